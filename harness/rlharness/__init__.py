@@ -1,0 +1,1 @@
+"""Locked reinforcement-learning stacks, proven by trainings that must really learn."""

@@ -1,0 +1,3 @@
+from rlharness.cli import main
+
+main(prog_name="rlharness")

@@ -1,0 +1,40 @@
+"""Where a JAX learner's parameters live, and whether that device computes what the CPU does."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import jax
+
+from smoke.events import Run
+
+
+def report_parameters(run: Run, params: Any) -> None:
+    """Pass the learner's own arrays: a copy made by numpy has lost its device."""
+    leaves = jax.tree_util.tree_leaves(params)
+    run.parameters(leaves, (platform for leaf in leaves for platform in _platforms(leaf)))
+
+
+def report_agreement(run: Run, loss: Callable[..., Any], params: Any, *batch: Any) -> None:
+    """Compare the scalar `loss(params, *batch)` and its gradient with the CPU's, on a GPU."""
+    if run.device == "cpu":
+        return
+
+    def loss_and_gradients(device: Any) -> tuple[Any, list[Any]]:
+        # A GPU's default precision rounds matrix products to ten bits.
+        with jax.default_matmul_precision("highest"):
+            arguments = jax.device_put((params, *batch), device)
+            value, gradients = jax.jit(jax.value_and_grad(loss))(*arguments)
+        return value, jax.tree_util.tree_leaves(gradients)
+
+    run.agreement(loss_and_gradients(jax.devices()[0]), loss_and_gradients(jax.devices("cpu")[0]))
+
+
+def _platforms(array: Any) -> list[str]:
+    if hasattr(array, "devices"):
+        devices = array.devices()
+    elif hasattr(array, "device_buffer"):  # before jax 0.4
+        devices = [array.device_buffer.device()]
+    else:
+        return ["cpu"]
+    return ["cuda" if device.platform == "gpu" else device.platform for device in devices]
