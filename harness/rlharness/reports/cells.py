@@ -1,0 +1,186 @@
+"""From runs to cells: the seeds and controls of one stack, smoke and device get one status."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC
+from enum import Enum
+from functools import cached_property
+
+from rlharness.reports.text import natural
+from rlharness.reports.versions import installed
+from rlharness.results import CellResult
+
+EXTERNAL = "external"
+PATCHED = "†"
+AGENTS = {
+    "qrdqn": "QR-DQN",
+    "mogmpo": "MoG-MPO",
+    "apex": "Ape-X",
+    "d4pg": "D4PG",
+    "qdagger": "QDagger",
+}
+FRAMEWORKS = {
+    "acme_jax": "Acme (JAX)",
+    "acme_tf": "Acme (TensorFlow)",
+    "dopamine_jax": "Dopamine",
+    "rllib": "RLlib",
+    "plain_jax": "Plain JAX",
+    "": "Commands",
+}
+
+
+class Status(Enum):
+    """Where the seeds of a cell differ, the first of these that any of them has is the cell's."""
+
+    FAIL = "✗", "fail", "failed, and the matrix did not expect it"
+    FIXED = "!", "fixed", "passed, though the matrix expects it to fail"
+    KNOWN_BAD = "⊘", "known bad", "failed as expected, by a named rule"
+    UPDATES = "◐", "updates only", "made real, finite updates; learning was not tested"
+    PASS = "✓", "pass", "learned, or met its command's own check"
+    NOT_RUN = "○", "not run", "the machine was in the way; says nothing of the stack"
+    CONTROL = "◇", "control", "a run that must not learn; says nothing of the stack"
+
+    def __init__(self, symbol: str, label: str, meaning: str) -> None:
+        self.symbol, self.label, self.meaning = symbol, label, meaning
+        self.slug = label.replace(" ", "-")
+
+
+WORKING = (Status.PASS, Status.UPDATES)
+UNEXPECTED = (Status.FAIL, Status.FIXED)
+_BY_OUTCOME = {status.slug: status for status in Status}
+
+
+def status_of(run: CellResult) -> Status:
+    if run.control:
+        return Status.CONTROL
+    if run.outcome == "pass" and run.proof == "updates":
+        return Status.UPDATES
+    return _BY_OUTCOME[run.outcome]
+
+
+def cause(run: CellResult) -> str:
+    """One line on why a run ended as it did; empty for a plain pass."""
+    why = ": ".join(filter(None, (run.reason, run.detail)))
+    if run.control:
+        return f"the {run.control} control {_control_verdict(run)}" + (f" ({why})" if why else "")
+    if run.outcome == "fixed":
+        return f"passed, but the matrix expects it to fail by {run.expect or run.rule or 'a rule'}"
+    return why
+
+
+def _control_verdict(run: CellResult) -> str:
+    if run.outcome in ("pass", "fixed"):
+        return "passed, so a pass of this smoke may not show learning"
+    if run.reason in ("no-learning", "no-updates"):
+        return "did not learn, as it should not"
+    return "showed nothing"
+
+
+def is_external(run: CellResult) -> bool:
+    return run.stack == EXTERNAL or run.nearest_lock is not None
+
+
+def repeat_command(run: CellResult) -> str:
+    where = ["--python", "PATH"] if is_external(run) else ["--stack", run.stack]
+    control = ["--control", run.control] if run.control else []
+    settings = ["--device", run.device, "--seed", str(run.seed), *control]
+    return shlex.join(["rlharness", "smoke", run.smoke, *where, *settings])
+
+
+def finish_time(run: CellResult) -> float:
+    """A sort key. A time with no zone is UTC, and a run with no time is the oldest."""
+    if run.finished is None:
+        return float("-inf")
+    return run.finished.replace(tzinfo=run.finished.tzinfo or UTC).timestamp()
+
+
+@dataclass(frozen=True)
+class Cell:
+    stack: str
+    smoke: str
+    device: str
+    seeds: list[CellResult]
+    controls: list[CellResult]
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.stack, self.smoke, self.device
+
+    @property
+    def name(self) -> str:
+        return f"{self.smoke} on {self.stack} ({self.device})"
+
+    @property
+    def runs(self) -> list[CellResult]:
+        return self.seeds + self.controls
+
+    @cached_property
+    def status(self) -> Status:
+        seen = {status_of(run) for run in self.runs}
+        return next(status for status in Status if status in seen)
+
+    @cached_property
+    def deciding(self) -> CellResult:
+        """The latest of the runs that give the cell its status."""
+        return max((run for run in self.runs if status_of(run) is self.status), key=finish_time)
+
+    @cached_property
+    def packages(self) -> dict[str, str]:
+        return installed(self.deciding)
+
+    @property
+    def agent(self) -> str | None:
+        return self.deciding.agent
+
+    @property
+    def framework(self) -> str:
+        """Empty for a user's command, whatever its name."""
+        prefix, slash, _ = self.smoke.partition("/")
+        return prefix if slash and self.agent else ""
+
+    @property
+    def patched(self) -> bool:
+        return bool(self.deciding.patches)
+
+    @property
+    def external(self) -> bool:
+        return is_external(self.deciding)
+
+    @property
+    def tally(self) -> str:
+        """How many of several seeds have the cell's status, as in `2/3`."""
+        alike = sum(status_of(run) is self.status for run in self.seeds)
+        return f"{alike}/{len(self.seeds)}" if len(self.seeds) > 1 else ""
+
+    @property
+    def mark(self) -> str:
+        parts = self.status.symbol, self.status.label, self.tally, PATCHED * self.patched
+        return " ".join(filter(None, parts))
+
+
+def group_cells(runs: Iterable[CellResult]) -> list[Cell]:
+    groups = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.key):
+        groups[run.stack, run.smoke, run.device].append(run)
+    cells = [
+        Cell(*key, [r for r in group if not r.control], [r for r in group if r.control])
+        for key, group in groups.items()
+    ]
+    return sorted(cells, key=lambda cell: natural(cell.stack))
+
+
+def count_statuses(cells: Iterable[Cell]) -> dict[Status, int]:
+    counts = Counter(cell.status for cell in cells)
+    first = (*WORKING, *Status)
+    return {status: counts[status] for status in first if counts[status]}
+
+
+def in_words(counts: dict[Status, int]) -> str:
+    return ", ".join(f"{count:,} {status.label}" for status, count in counts.items())
+
+
+def listed_order(known: dict[str, str], name: str) -> tuple[int, list[str]]:
+    """A sort key: the names of AGENTS or FRAMEWORKS as they are listed, then any others."""
+    return [*known, name].index(name), natural(name)

@@ -1,0 +1,80 @@
+"""JUnit XML: a suite for each stack and device, and a case for each run."""
+
+from collections import defaultdict
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from rlharness.reports.cells import UNEXPECTED, WORKING, Cell, cause, repeat_command, status_of
+from rlharness.reports.changes import Change
+from rlharness.reports.report import Report
+from rlharness.reports.text import printable
+from rlharness.results import CellResult
+
+
+def render(report: Report) -> str:
+    root = Element("testsuites", name="rlharness")
+    changes = {c.cell.key: c for c in report.comparison.changes} if report.comparison else {}
+    suites: dict[str, list[Cell]] = defaultdict(list)
+    for cell in report.cells:
+        suites[f"{cell.stack} ({cell.device})"].append(cell)
+    for name, cells in suites.items():
+        suite = _add(root, "testsuite", name=name)
+        for cell in cells:
+            for run in cell.runs:
+                _add_case(suite, run, None if run.control else changes.get(cell.key))
+    if report.missing:
+        suite = _add(root, "testsuite", name="shards")
+        for shard in report.missing:
+            name = f"shard {shard.index}/{shard.count}"
+            case = _add(suite, "testcase", classname="shards", name=name, time="0")
+            _add(case, "error", type="missing-shard", message=f"{name} is missing")
+    for element in (root, *root):
+        _count(element)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _add_case(suite: Element, run: CellResult, change: Change | None) -> None:
+    control = f", {run.control} control" if run.control else ""
+    case = _add(
+        suite,
+        "testcase",
+        classname=suite.attrib["name"],
+        name=f"{run.smoke} [seed {run.seed}{control}]",
+        time=f"{run.seconds.total:.3f}",
+    )
+    status = status_of(run)
+    message = ": ".join(filter(None, (status.label, run.rule, cause(run))))
+    text = "\n".join(_story(run, change))
+    if status in UNEXPECTED:
+        _add(case, "failure", text, type=run.reason or status.slug, message=message)
+        return
+    if status not in WORKING:
+        _add(case, "skipped", type=status.slug, message=message)
+    _add(case, "system-out", text)
+
+
+def _story(run: CellResult, change: Change | None) -> list[str]:
+    lines = [status_of(run).label]
+    lines += [f"Patched: {patch.file}: {patch.reason}" for patch in run.patches]
+    if change:
+        lines += [f"{change.kind}: {change.what}", f"Packages: {', '.join(change.packages)}"]
+    for finding in run.findings:
+        lines.append(f"{finding.rule or finding.kind}: {finding.explanation}")
+        lines += [f"Fix: {' or '.join(finding.fix)}"] if finding.fix else []
+        lines += [f"Source: {finding.source}"] if finding.source else []
+    lines += [run.traceback] if run.traceback else []
+    return [*lines, f"Repeat: {repeat_command(run)}"]
+
+
+def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Element:
+    element = SubElement(parent, tag, {key: printable(value) for key, value in attributes.items()})
+    element.text = printable(text) or None
+    return element
+
+
+def _count(element: Element) -> None:
+    tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for attribute, tag in tags.items():
+        element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    seconds = sum(float(case.attrib["time"]) for case in element.iter("testcase"))
+    element.set("time", f"{seconds:.3f}")

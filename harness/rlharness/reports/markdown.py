@@ -1,0 +1,176 @@
+"""GitHub-flavoured Markdown, for a README or a job summary."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from rlharness.reports.cells import PATCHED, Cell, Status, cause, count_statuses, repeat_command
+from rlharness.reports.changes import Comparison
+from rlharness.reports.grid import Row, Table, version_columns
+from rlharness.reports.newest import Answer
+from rlharness.reports.report import Report
+from rlharness.reports.text import natural, one_line, printable
+
+# GitHub drops a job summary of more than 1 MiB, so long lists and texts are cut.
+MOST_ITEMS = 50
+MOST_TRACEBACK = 3000
+MOST_LINE = 1000
+
+# An underscore inside a word is never emphasis; a colon starts a link or an emoji only if glued on.
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
+
+
+def render(report: Report) -> str:
+    blocks = ["# Compatibility report"]
+    if report.incomplete:
+        blocks.append(f"> **{report.incomplete}**")
+    blocks.append(report.summary + (f" Finished {report.finished}." if report.finished else ""))
+    for cell, warning in report.warnings[:MOST_ITEMS]:
+        blocks.append(f"> **Warning:** {_name(cell)}, {_text(warning)}")
+    sections = {
+        "Newest stack that works": [_answers(report.answers)] if report.answers else [],
+        "Changes": list(_changes(report.comparison)) if report.comparison else [],
+        "Unexpected": list(_unexpected(report.unexpected)),
+        "Grid": list(_grid(report)) if report.cells else [],
+        "Versions": [_versions(report.tables)] if report.cells else [],
+        "Known bad": _grouped(report.cells, Status.KNOWN_BAD),
+        "Not run": _grouped(report.cells, Status.NOT_RUN),
+    }
+    for title, section in sections.items():
+        blocks += [f"## {title}", *section] if section else []
+    return "\n\n".join(blocks) + "\n"
+
+
+def _answers(answers: list[Answer]) -> str:
+    def row(answer: Answer) -> list[str]:
+        names = [_text(answer.title), _text(answer.framework_title)]
+        if answer.best is None:
+            return [*names, answer.why_none, "", ""]
+        result = f"{answer.best.mark} on {_text(', '.join(answer.devices))}"
+        if answer.exceptions:
+            others = (f"{c.smoke} ({c.device})" for c in answer.exceptions)
+            result += f"; not {_text(', '.join(others))}"
+        return [*names, result, _text(answer.versions), _table_code(answer.command)]
+
+    return _table(["Agent", "Framework", "Result", "Versions", "Get it"], map(row, answers))
+
+
+def _changes(comparison: Comparison) -> Iterator[str]:
+    yield comparison.summary
+    for kind, changes in comparison.by_kind.items():
+        yield f"### {kind}"
+        rows = (
+            [_text(change.cell.name), _text(change.what), _list(change.packages)]
+            for change in changes[:MOST_ITEMS]
+        )
+        yield _table(["Cell", "Change", "Packages"], rows)
+        yield from _more(changes)
+
+
+def _unexpected(cells: list[Cell]) -> Iterator[str]:
+    for cell in cells[:MOST_ITEMS]:
+        run = cell.deciding
+        yield f"### {cell.mark}: {_name(cell)}"
+        if why := cause(run):
+            yield f"Cause: {_text(why)}"
+        for finding in run.findings[:3]:
+            parts = [f"- **{_text(finding.rule or finding.kind)}**: {_text(finding.explanation)}"]
+            parts += [f"Fix: {' or '.join(map(_code, finding.fix))}."] if finding.fix else []
+            parts += [f"Source: {_code(finding.source)}"] if finding.source else []
+            yield " ".join(parts)
+        if run.traceback:
+            yield _fenced(run.traceback[-MOST_TRACEBACK:])
+        yield f"Repeat: {_code(repeat_command(run))}"
+    yield from _more(cells)
+
+
+def _grid(report: Report) -> Iterator[str]:
+    for device, tables in groupby(report.tables, lambda table: table.device):
+        for table in tables:
+            yield f"### {_text(table.title)} on {_text(device)}"
+            rows = (
+                [_stack(row), *(row.cells[s].mark if s in row.cells else "" for s in table.smokes)]
+                for row in table.rows
+            )
+            yield _table(["Stack", *map(_text, table.headings)], rows)
+    legend = [f"{s.symbol} {s.label}: {s.meaning}." for s in count_statuses(report.cells)]
+    if any(cell.patched for cell in report.cells):
+        legend.append(f"{PATCHED} ran with patched packages.")
+    if any(cell.tally for cell in report.cells):
+        legend.append("2/3: two of three seeds ended so.")
+    yield " ".join([*legend, "Blank: no result."])
+
+
+def _versions(tables: list[Table]) -> str:
+    """A stack's devices share a line unless their versions differ."""
+    devices: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
+    columns = version_columns([row for table in tables for row in table.rows])
+    for table in tables:
+        for row in table.rows:
+            devices[_stack(row), tuple(row.versions.get(c, "") for c in columns)].add(table.device)
+    rows = (
+        [stack, _text(", ".join(sorted(devices[stack, versions]))), *map(_text, versions)]
+        for stack, versions in sorted(devices, key=lambda key: natural(key[0]))
+    )
+    return _table(["Stack", "Device", *columns], rows)
+
+
+def _grouped(cells: list[Cell], status: Status) -> list[str]:
+    """One line for each rule or cause, however many cells share it."""
+    groups = defaultdict(list)
+    for cell in cells:
+        if cell.status is status:
+            groups[cell.deciding.rule or cause(cell.deciding)].append(cell)
+    rows = []
+    for why, group in list(groups.items())[:MOST_ITEMS]:
+        fixes = (f.fix for f in group[0].deciding.findings if f.rule == why)
+        fix = " or ".join(map(_table_code, next(fixes, [])))
+        rows.append([_text(why) + (f". Fix: {fix}" if fix else ""), _list([c.name for c in group])])
+    return [_table(["Cause", "Cells"], rows), *_more(list(groups))] if rows else []
+
+
+def _stack(row: Row) -> str:
+    return _table_code(row.stack) + " (not a lock)" * row.external
+
+
+def _name(cell: Cell) -> str:
+    return f"{_code(cell.smoke)} on {_code(cell.stack)} ({_text(cell.device)})"
+
+
+def _list(items: Sequence[str]) -> str:
+    more = [f"and {len(items) - MOST_ITEMS:,} more"] if len(items) > MOST_ITEMS else []
+    return ", ".join([*map(_text, items[:MOST_ITEMS]), *more])
+
+
+def _more(items: Sequence[object]) -> list[str]:
+    hidden = len(items) - MOST_ITEMS
+    return [f"And {hidden:,} more, in index.html."] if hidden > 0 else []
+
+
+def _table(headings: list[str], rows: Iterable[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
+
+
+def _text(text: str) -> str:
+    line = one_line(text)
+    return _MARKUP.sub(r"\\\g<0>", line if len(line) <= MOST_LINE else f"{line[:MOST_LINE]}…")
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    line = printable(text).replace("\n", " ") or " "
+    ticks, gap = _ticks(line, 1), " " * ("`" in line)
+    return f"{ticks}{gap}{line}{gap}{ticks}"
+
+
+def _table_code(text: str) -> str:
+    return _code(text).replace("|", r"\|")
+
+
+def _fenced(text: str) -> str:
+    text = printable(text).rstrip()
+    return f"{_ticks(text, 3)}text\n{text}\n{_ticks(text, 3)}"

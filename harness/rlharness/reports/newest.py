@@ -1,0 +1,99 @@
+"""The newest stack that works, for each agent on each framework and for each command."""
+
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass
+
+from rlharness.reports.cells import (
+    AGENTS,
+    FRAMEWORKS,
+    WORKING,
+    Cell,
+    Status,
+    listed_order,
+)
+from rlharness.reports.text import natural
+from rlharness.reports.versions import headline, stack_order
+
+_LEADING = {"acme_tf": ("TensorFlow", "jax"), "rllib": ("ray", "TensorFlow")}
+
+
+@dataclass(frozen=True)
+class Answer:
+    subject: str  # an agent, or a command's smoke
+    framework: str
+    best: Cell | None
+    tried: list[Cell]
+
+    @property
+    def title(self) -> str:
+        return AGENTS.get(self.subject, self.subject) if self.framework else self.subject
+
+    @property
+    def framework_title(self) -> str:
+        return FRAMEWORKS.get(self.framework, self.framework) if self.framework else "command"
+
+    @property
+    def command(self) -> str:
+        return shlex.join(["rlharness", "env", self.best.stack, "DIR"]) if self.best else ""
+
+    @property
+    def versions(self) -> str:
+        found = headline(self.best.packages) if self.best else {}
+        leading = ("Python", *_LEADING.get(self.framework, ("jax", "jaxlib")))
+        return ", ".join(f"{name} {found[name]}" for name in leading if name in found)
+
+    @property
+    def devices(self) -> list[str]:
+        """Where the best stack passed the same smoke."""
+        best = self.best
+        return [c.device for c in self._beside_best if best and c.smoke == best.smoke and _works(c)]
+
+    @property
+    def exceptions(self) -> list[Cell]:
+        """The agent's other cells that fail on the best stack."""
+        return [c for c in self._beside_best if c.status in (Status.FAIL, Status.KNOWN_BAD)]
+
+    @property
+    def why_none(self) -> str:
+        if any(cell.external and cell.status in WORKING for cell in self.tried):
+            return "passed only outside a lock"
+        if all(cell.status in (Status.NOT_RUN, Status.CONTROL) for cell in self.tried):
+            return "not run"
+        if any(cell.status is Status.FIXED for cell in self.tried):
+            return "passed only where it is expected to fail"
+        return "no locked stack passed"
+
+    @property
+    def _beside_best(self) -> list[Cell]:
+        return [cell for cell in self.tried if self.best and cell.stack == self.best.stack]
+
+
+def newest_working(cells: list[Cell]) -> list[Answer]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[cell.agent if cell.agent and cell.framework else cell.smoke, cell.framework].append(
+            cell
+        )
+    answers = [Answer(*key, _best(tried), tried) for key, tried in groups.items()]
+    return sorted(
+        answers,
+        key=lambda a: (listed_order(AGENTS, a.subject), listed_order(FRAMEWORKS, a.framework)),
+    )
+
+
+def _works(cell: Cell) -> bool:
+    return cell.status in WORKING and not cell.external and cell.deciding.lock_sha256 is not None
+
+
+def _best(tried: list[Cell]) -> Cell | None:
+    """Learning outranks age. Among stacks of one age, the least troubled is best."""
+    failing = {cell.stack for cell in tried if cell.status in (Status.FAIL, Status.KNOWN_BAD)}
+
+    def rank(cell: Cell) -> tuple[object, ...]:
+        age, name = stack_order(cell.framework, cell.stack, cell.packages)
+        return cell.status is Status.PASS, age, cell.stack not in failing, not cell.patched, name
+
+    # max() keeps the first of equals: an agent's plainest smoke, on the CPU.
+    working = sorted(filter(_works, tried), key=lambda cell: (natural(cell.smoke), cell.device))
+    return max(working, key=rank, default=None)

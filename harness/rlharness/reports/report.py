@@ -1,0 +1,81 @@
+"""What every format shows, worked out once."""
+
+from dataclasses import dataclass
+
+from rlharness.reports.cells import (
+    UNEXPECTED,
+    Cell,
+    Status,
+    cause,
+    count_statuses,
+    finish_time,
+    group_cells,
+    in_words,
+)
+from rlharness.reports.changes import Comparison, compare
+from rlharness.reports.grid import Table, build_tables
+from rlharness.reports.newest import Answer, newest_working
+from rlharness.reports.shards import describe_missing, missing_shards
+from rlharness.reports.text import counted
+from rlharness.results import Results, Shard
+
+
+@dataclass(frozen=True)
+class Report:
+    cells: list[Cell]
+    tables: list[Table]
+    answers: list[Answer]
+    comparison: Comparison | None
+    missing: list[Shard]
+
+    @classmethod
+    def of(cls, results: Results, against: Results | None = None) -> "Report":
+        cells = group_cells(results.cells)
+        comparison = None if against is None else compare(cells, group_cells(against.cells))
+        missing = missing_shards([results])
+        return cls(cells, build_tables(cells), newest_working(cells), comparison, missing)
+
+    @property
+    def counts(self) -> dict[Status, int]:
+        """Of the locked stacks alone."""
+        return count_statuses(cell for cell in self.cells if not cell.external)
+
+    @property
+    def external_counts(self) -> dict[Status, int]:
+        return count_statuses(cell for cell in self.cells if cell.external)
+
+    @property
+    def scope(self) -> str:
+        locked = [cell for cell in self.cells if not cell.external]
+        stacks = {cell.stack for cell in locked}
+        return f"{counted(len(locked), 'cell')} on {counted(len(stacks), 'stack')}"
+
+    @property
+    def summary(self) -> str:
+        parts = ((self.scope, self.counts), ("Outside any lock", self.external_counts))
+        sentences = [f"{scope}: {in_words(counts)}." for scope, counts in parts if counts]
+        return " ".join(sentences) or "No cells."
+
+    @property
+    def finished(self) -> str:
+        runs = (run for cell in self.cells for run in cell.runs)
+        last = max(runs, key=finish_time, default=None)
+        return f"{last.finished:%Y-%m-%d %H:%M %Z}".strip() if last and last.finished else ""
+
+    @property
+    def incomplete(self) -> str:
+        return describe_missing(self.missing)
+
+    @property
+    def unexpected(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.status in UNEXPECTED]
+
+    @property
+    def warnings(self) -> list[tuple[Cell, str]]:
+        """Controls that passed, which casts doubt on the smoke rather than on the stack."""
+        return [
+            (cell, f"seed {run.seed}: {cause(run)}")
+            for cell in self.cells
+            for run in cell.controls
+            if run.outcome in ("pass", "fixed")
+        ]

@@ -1,0 +1,45 @@
+"""Which shards of a run are not among its results."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from rlharness.errors import BadInput
+from rlharness.results import Results, Shard
+
+SHARD_LIMIT = 10_000
+_NAMED = 20
+
+
+def missing_shards(parts: Sequence[Results]) -> list[Shard]:
+    """A run is on one device, so each device's shards must be whole by themselves."""
+    held: dict[int, dict[str | None, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for part in parts:
+        for count, indexes in _held_by(part).items():
+            for device in {cell.device for cell in part.cells} or {None}:
+                held[count][device] |= indexes
+    missing = []
+    for count, by_device in sorted(held.items()):
+        empty = by_device.pop(None, set())  # a shard with no cells names no device
+        whole = empty | (set.intersection(*by_device.values()) if by_device else set())
+        missing += [Shard(index=i, count=count) for i in range(1, count + 1) if i not in whole]
+    return missing
+
+
+def _held_by(part: Results) -> dict[int, set[int]]:
+    if part.shard is None:
+        return {}
+    if not 1 <= part.shard.index <= part.shard.count <= SHARD_LIMIT:
+        raise BadInput(
+            f"the results name shard {part.shard.index}/{part.shard.count}: "
+            f"a shard is I/N, with I from 1 to N and N at most {SHARD_LIMIT:,}"
+        )
+    return {part.shard.count: {part.shard.index}}
+
+
+def describe_missing(missing: Sequence[Shard]) -> str:
+    if not missing:
+        return ""
+    names = ", ".join(f"{shard.index}/{shard.count}" for shard in missing[:_NAMED])
+    more = f" and {len(missing) - _NAMED:,} more" if len(missing) > _NAMED else ""
+    subject = f"shard {names} is" if len(missing) == 1 else f"shards {names}{more} are"
+    return f"Incomplete: {subject} missing."
