@@ -1,0 +1,1 @@
+"""Diagnosis of a broken environment, offline, from its log and its package list."""
