@@ -1,0 +1,1 @@
+"""Smokes on the JAX agents of dm-acme."""

@@ -1,0 +1,1 @@
+"""Smokes on the TensorFlow agents of dm-acme."""
