@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 Array = Any  # jax.Array exists only from jax 0.4
+COMBINATION = tuple(map(int, "314159265358979323846264"))
 
 
 class Environment(NamedTuple):
@@ -57,5 +58,20 @@ def _move_point(position: Array, action: Array) -> tuple[Array, Array, Array]:
     return position, jnp.maximum(1 - 2 * jnp.linalg.norm(position), 0), jnp.bool_(False)
 
 
+def lock_position(state: Array) -> Array:
+    """Which digit of the combination is due: the state's range has an equal share for each."""
+    return ((state[..., 0] + 1) / 2 * len(COMBINATION)).astype(jnp.int32)
+
+
+def _turn_lock(state: Array, digit: Array) -> tuple[Array, Array, Array]:
+    """Enter the rest of a combination. Only opening the lock pays, and one mistake ends the try."""
+    position = lock_position(state)
+    right = digit == jnp.array(COMBINATION)[position]
+    opened = right & (position == len(COMBINATION) - 1)
+    middle_of_next = (position + 1.5) * 2 / len(COMBINATION) - 1
+    return middle_of_next[None], opened.astype(jnp.float32), opened | ~right
+
+
 CARTPOLE = Environment(_push_cart, state_size=4, start_range=0.05, horizon=200)
 POINT_MASS = Environment(_move_point, state_size=2, start_range=1.0, horizon=20)
+LOCK = Environment(_turn_lock, state_size=1, start_range=1.0, horizon=len(COMBINATION))

@@ -11,7 +11,7 @@ import rlax
 from smoke.events import Run
 from smoke.plain_jax.acting import Transition, epsilon_greedy
 from smoke.plain_jax.environments import CARTPOLE, Array
-from smoke.plain_jax.networks import mlp
+from smoke.plain_jax.networks import cartpole_mlp
 from smoke.plain_jax.training import Agent, Params, Schedule, Trainer
 
 QUANTILES = 16
@@ -23,7 +23,7 @@ SCHEDULE = Schedule(rounds=100, n_step=3)
 @hk.without_apply_rng
 @hk.transform
 def network(states: Array) -> Array:
-    return mlp(states, QUANTILES * ACTIONS).reshape(-1, QUANTILES, ACTIONS)
+    return cartpole_mlp(states, QUANTILES * ACTIONS).reshape(-1, QUANTILES, ACTIONS)
 
 
 def quantile_loss(quantiles_tm1: Array, target_quantiles_t: Array, batch: Transition) -> Array:
@@ -49,16 +49,19 @@ def q_values(params: Params, states: Array) -> Array:
     return network.apply(params, states).mean(axis=1)
 
 
-def main() -> None:
-    run = Run(threshold=150)
-    agent = Agent(
+def make_agent(run: Run) -> Agent:
+    return Agent(
         init=network.init,
         act=lambda params, states: q_values(params, states).argmax(axis=-1),
         explore=lambda params, key, states: epsilon_greedy(key, q_values(params, states), EPSILON),
         loss=loss,
         optimizer=optax.adam(run.learning_rate(2e-3)),
     )
-    Trainer(run, CARTPOLE, agent, SCHEDULE).train(good_enough=190)
+
+
+def main() -> None:
+    run = Run(threshold=150)
+    Trainer(run, CARTPOLE, make_agent(run), SCHEDULE).train(good_enough=190)
 
 
 if __name__ == "__main__":

@@ -53,6 +53,12 @@ class State(NamedTuple):
     key: Array
 
 
+def adam_by_part(run: Run, rates: dict[str, float]) -> optax.GradientTransformation:
+    """Adam with its own learning rate for each top-level entry of the parameters."""
+    optimizers = {part: optax.adam(run.learning_rate(rate)) for part, rate in rates.items()}
+    return optax.multi_transform(optimizers, {part: part for part in rates})
+
+
 class Trainer:
     """Runs one agent on one environment, and tells `run` what happens."""
 
