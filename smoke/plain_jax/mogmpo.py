@@ -60,8 +60,10 @@ def policy_loss(
     online: tfd.Distribution, target: tfd.Distribution, duals: Params, actions: Array, values: Array
 ) -> Array:
     """The E-step weighs the target policy's [sample, batch] actions; the M-step fits them."""
+    # The duals are made positive here: rlax 0.1.4 skips its projection in the KL penalty.
     temperature, mean_penalty, stddev_penalty = (
-        rlax.LagrangePenalty(duals[name], bound) for name, bound in KL_BOUNDS.items()
+        rlax.LagrangePenalty(jax.nn.softplus(duals[name]) + 1e-6, bound)
+        for name, bound in KL_BOUNDS.items()
     )
     new_mean = tfd.MultivariateNormalDiag(online.mean(), target.stddev())
     new_stddev = tfd.MultivariateNormalDiag(target.mean(), online.stddev())
@@ -73,7 +75,7 @@ def policy_loss(
             (target.kl_divergence(new_mean), mean_penalty),
             (target.kl_divergence(new_stddev), stddev_penalty),
         ],
-        projection_operator=lambda dual: jax.nn.softplus(dual) + 1e-6,
+        projection_operator=lambda dual: dual,
     )
     return losses
 
