@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 
 import acme
 import numpy as np
@@ -61,18 +61,25 @@ class Evaluator:
         return mean_return
 
 
+def rounds(task: Task, evaluate: Evaluator) -> Iterator[int]:
+    """Number the rounds of training, with evaluations around them, until the task is solved."""
+    for number in range(1, task.rounds + 1):
+        if evaluate() >= task.solved:
+            break
+        yield number
+    # Always a fresh one: an evaluation that stops the training was picked for being high.
+    evaluate()
+
+
 def train(run: Run, task: Task, agent: acme.Actor, losses: LossLog, evaluate: Evaluator) -> None:
-    """Train in rounds, until the task is solved or its budget is spent."""
+    """Train an agent that acts and learns in one thread."""
     loop = acme.EnvironmentLoop(task.make(run.seed), agent, logger=loggers.NoOpLogger())
     steps = 0
-    while evaluate() < task.solved and steps < task.steps:
-        round_end = steps + task.steps_per_round
-        while steps < round_end:
+    for number in rounds(task, evaluate):
+        while steps < number * task.steps_per_round:
             steps = loop.run_episode()["steps"]
             run.steps(steps)
             losses.report()
-    # The evaluation that stopped the training was picked for being high.
-    evaluate()
 
 
 def fixed_batch(task: Task, size: int = 32) -> types.Transition:
