@@ -22,7 +22,7 @@ ACTION_SIZE = 2
 COMPONENTS = 3
 SAMPLES = 8  # actions for each state
 KL_BOUNDS = {"temperature": 0.1, "mean": 0.05, "stddev": 0.001}
-SCHEDULE = Schedule(rounds=40, batch_size=32, n_step=3, discount=0.8)
+SCHEDULE = Schedule(rounds=60, batch_size=32, n_step=3, discount=0.8)
 
 
 @hk.without_apply_rng

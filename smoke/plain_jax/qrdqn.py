@@ -16,8 +16,8 @@ from smoke.plain_jax.training import Agent, Params, Schedule, Trainer
 
 QUANTILES = 16
 ACTIONS = 2
-EPSILON = 0.2
-SCHEDULE = Schedule(rounds=100, n_step=3)
+EPSILON = 0.5  # with less, some seeds take five times as long
+SCHEDULE = Schedule(rounds=100, n_step=5)
 
 
 @hk.without_apply_rng
