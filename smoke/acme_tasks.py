@@ -81,12 +81,6 @@ def from_gym(name: str, episode_steps: int, seed: int) -> dm_env.Environment:
     return wrappers.SinglePrecisionWrapper(wrappers.GymWrapper(environment))
 
 
-def balloon(seed: int) -> dm_env.Environment:
-    # The module before the colon registers the environment, and only one stack has it.
-    name = "balloon_learning_environment.env.balloon_env:BalloonLearningEnvironment-v0"
-    return from_gym(name, 25, seed)
-
-
 # Random play scores about 22, and the most is 200.
 CARTPOLE = Task(
     functools.partial(from_gym, "CartPole-v1", 200),
@@ -108,4 +102,9 @@ LUNAR_LANDER = Task(
     steps_per_round=400,
     episodes=1,
 )
-BALLOON = Task(balloon, rounds=2, steps_per_round=40, episodes=1)
+BALLOON = Task(
+    functools.partial(from_gym, "BalloonLearningEnvironment-v0", 25),
+    rounds=2,
+    steps_per_round=40,
+    episodes=1,
+)
