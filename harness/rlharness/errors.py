@@ -1,4 +1,4 @@
-"""The errors that reach a user. Each message names the cause and, where there is one, the remedy."""
+"""The errors that reach a user. Each message names the cause, and any remedy."""
 
 
 class HarnessError(Exception):

@@ -25,7 +25,9 @@ _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = b"" if (large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
+            data = (
+                b"" if (large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
+            )
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
     if large or len(data) > limit:

@@ -92,6 +92,8 @@ class CellResult(Struct, kw_only=True):
     traceback: str | None = None
     findings: list[Finding] = []
     finished: datetime | None = None
+    fingerprint: str | None = None  # of its lock, its smoke's entry and its smoke's files
+    reused: bool = False  # kept from an earlier run by --changed or --resume
 
     @property
     def key(self) -> tuple[str, str, str, int, str]:
@@ -107,12 +109,19 @@ class Shard(Struct, kw_only=True):
 class Results(Struct, kw_only=True):
     format: int = FORMAT
     shard: Shard | None = None
+    missing_shards: list[Shard] = []  # only in merged results
     cells: list[CellResult]
 
     @property
     def exit_code(self) -> int:
         outcomes = {cell.outcome for cell in self.cells}
-        return 1 if outcomes & {"fail", "fixed"} else 3 if "not-run" in outcomes else 0
+        return (
+            1
+            if outcomes & {"fail", "fixed"}
+            else 3
+            if "not-run" in outcomes or self.missing_shards
+            else 0
+        )
 
 
 class _Header(Struct):

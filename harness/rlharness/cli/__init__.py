@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from rlharness.cli.options import matrix_option
 from rlharness.errors import CannotRun, HarnessError
 
 COMMANDS = ("list", "smoke", "lock", "report", "env", "export", "init", "clean", "doctor")
@@ -39,5 +40,6 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rlharness")
-def main() -> None:
+@matrix_option
+def main(matrix_path: object) -> None:
     """Locked reinforcement-learning stacks, proven by trainings that must really learn."""

@@ -1,0 +1,1 @@
+"""Cells: planning, supervising and judging them."""

@@ -1,0 +1,53 @@
+"""A whole run as the command line does it: schedule, show, record and report."""
+
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from rlharness import terminal
+from rlharness.cells.plan import Cell
+from rlharness.cells.recording import DEFAULT_OUT, Recording
+from rlharness.cells.schedule import run_cells
+from rlharness.results import Results, Shard
+
+
+def run_and_record(
+    cells: list[Cell],
+    out: Path | None = None,
+    *,
+    jobs: int | None = None,
+    shard: Shard | None = None,
+    changed: bool = False,
+    resume: bool = False,
+) -> Results:
+    out = out or DEFAULT_OUT
+    recording = Recording(cells, out, shard)
+    reused = []
+    if changed or resume:
+        from rlharness.cells.changes import reusable
+
+        reused = reusable(cells, out, failures_too=resume)
+    recording.add(*reused)
+    waiting = {cell.key: cell for cell in cells}
+    warned = False
+    with terminal.Display() as display:
+        for result in reused:
+            label = waiting.pop(result.key).label
+            display.finish(label, terminal.describe(label, result, out))
+        running = run_cells(
+            list(waiting.values()), out, jobs, lambda cell, text: display.update(cell.label, text)
+        )
+        with closing(running):
+            for result in running:
+                recording.add(result)
+                cell = waiting[result.key]
+                display.finish(cell.label, terminal.describe(cell.label, result, out))
+                if not warned and (warned := terminal.was_exposed(cell.smoke, result)):
+                    display.finish("", terminal.EXPOSED)
+    recording.write_reports()
+    counts = Counter(result.outcome for result in recording.results.cells)
+    summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    click.echo(f"{summary or 'no cells to run'}; report: {out / 'index.html'}", err=True)
+    return recording.results

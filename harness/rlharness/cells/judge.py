@@ -1,0 +1,126 @@
+"""From what was observed to a verdict."""
+
+import re
+import signal
+from typing import Literal
+
+from rlharness.cells.evidence import Evidence
+from rlharness.cells.supervise import Fault, Observation
+from rlharness.doctor.logs import Failure
+from rlharness.doctor.rules import Rule
+from rlharness.matrix.model import Device, Metric, Smoke
+from rlharness.results import Outcome
+
+# The largest relative error against the CPU. Full float32 differs by about 1e-7; a wrong
+# kernel differs by far more than the rounding of a long sum.
+TOLERANCE = 1e-3
+
+_OUT_OF_MEMORY = re.compile(r"MemoryError|RESOURCE_EXHAUSTED|ResourceExhausted|OUT_OF_MEMORY")
+_IN_AN_IMPORT = re.compile(r"^\s+(import [\w.]+|from [\w.]+ import )", re.MULTILINE)
+_FELL_BACK = re.compile(
+    r"^.*(falling back to cpu|Skipping registering GPU devices"
+    r"|Unable to initialize backend 'cuda').*",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def find_fault(
+    smoke: Smoke, device: Device, seen: Observation, cause: Failure | None
+) -> Fault | None:
+    """The first reason why this run is no pass, if there is one."""
+    evidence = seen.evidence
+    if seen.stopped_for:
+        return seen.stopped_for
+    if elsewhere := evidence.devices - {device}:
+        where = ", ".join(sorted(elsewhere))
+        return Fault("wrong-device", f"the parameters lived on {where}, not on {device}")
+    if device == "cuda" and not evidence.devices and (line := _FELL_BACK.search(seen.log)):
+        return Fault("wrong-device", line[0].strip())
+    if evidence.not_finite:
+        return Fault("not-finite", evidence.not_finite)
+    if seen.exit_code != 0:
+        return _unclean_end(seen.exit_code, cause)
+    if evidence.garbled:
+        return Fault("crash", evidence.garbled)
+    if smoke.module:
+        return _updates_fault(evidence, device) or _learning_fault(evidence)
+    return _metric_fault(smoke.metric, evidence) if smoke.metric else None
+
+
+def _unclean_end(exit_code: int | None, cause: Failure | None) -> Fault:
+    if exit_code is None:
+        return Fault("crash", "its supervisor was ended from outside")
+    if exit_code == -signal.SIGKILL and cause is None:
+        return Fault("crash", "it was killed by SIGKILL, as when the system runs out of memory")
+    if cause is None:
+        name = signal.strsignal(-exit_code) if exit_code < 0 else None
+        return Fault("crash", f"it died: {name}" if name else f"it exited with code {exit_code}")
+    if _OUT_OF_MEMORY.search(cause.line):
+        return Fault("out-of-memory", cause.line)
+    if cause.type in ("ImportError", "ModuleNotFoundError") or _IN_AN_IMPORT.search(
+        cause.traceback
+    ):
+        return Fault("import", cause.line)
+    return Fault("crash", cause.line)
+
+
+def _updates_fault(evidence: Evidence, device: Device) -> Fault | None:
+    if evidence.updates == 0:
+        return Fault("no-updates", "it ended cleanly, but the learner made no update")
+    if len(evidence.digests) < 2:
+        return Fault("no-learning", "it did not report its parameters both before and after")
+    if device == "cpu":
+        return None
+    if (agreement := evidence.agreement) is None:
+        return Fault("wrong-device", "it did not compare a loss and gradient with the CPU's")
+    for name, error in (("loss", agreement.loss_error), ("gradient", agreement.gradient_error)):
+        if not error <= TOLERANCE:
+            detail = f"the {name} differs from the CPU's by {error:.1e}, over {TOLERANCE:.0e}"
+            return Fault("wrong-device", detail)
+    return None
+
+
+def _learning_fault(evidence: Evidence) -> Fault | None:
+    problems = []
+    if (threshold := evidence.threshold) is not None:
+        returns = evidence.returns
+        if not returns or returns[0][0] > 0 or returns[-1][0] == 0:
+            problems.append("it was not evaluated both untrained and trained")
+        elif returns[0][1] >= threshold:
+            problems.append(f"untrained, it already scored {returns[0][1]:.4g} of {threshold:g}")
+        elif returns[-1][1] <= threshold:
+            problems.append(f"the return {returns[-1][1]:.4g} did not beat {threshold:g}")
+    if evidence.digests[0] == evidence.digests[-1]:
+        problems.append("the parameters did not change")
+    return Fault("no-learning", ", and ".join(problems)) if problems else None
+
+
+def _metric_fault(metric: Metric, evidence: Evidence) -> Fault | None:
+    if not evidence.returns:
+        return Fault("no-learning", f"it printed no number that matches {metric.pattern!r}")
+    value = evidence.returns[-1][1]
+    if metric.at_least is not None and value < metric.at_least:
+        return Fault("no-learning", f"the metric ended at {value:g}, under {metric.at_least:g}")
+    if metric.at_most is not None and value > metric.at_most:
+        return Fault("no-learning", f"the metric ended at {value:g}, over {metric.at_most:g}")
+    return None
+
+
+def proof_of(
+    smoke: Smoke, evidence: Evidence
+) -> Literal["learned", "updates", "metric", "exit-code"]:
+    if smoke.module:
+        return "updates" if evidence.threshold is None else "learned"
+    return "metric" if smoke.metric else "exit-code"
+
+
+def outcome_of(
+    fault: Fault | None, expected: Rule | None, log: str, cause: Failure | None
+) -> Outcome:
+    if fault is None:
+        return "fixed" if expected else "pass"
+    if expected is None or fault.reason in ("wrong-device", "out-of-memory"):
+        return "fail"
+    # The signature must be what it died of, not something that it printed on the way.
+    died_of = cause.traceback if cause and fault.reason in ("import", "crash") else log
+    return "known-bad" if expected.shows_in(died_of) else "fail"

@@ -1,0 +1,89 @@
+"""The scratch home, the copy of the smoke, and the variables that a smoke starts with."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from rlharness.cells.gpus import Gpu
+from rlharness.cells.plan import Cell
+from rlharness.matrix.model import Smoke
+from rlharness.paths import bundled_folder
+from rlharness.stacks.interpreter import Interpreter
+
+# These would change what runs, or hand the smoke a registry's credentials.
+_LEFT_OUT = (
+    *("PYTHON", "PYTEST_", "VIRTUAL_ENV", "CONDA", "MAMBA_", "PIP_", "UV_", "XDG_", "LD_"),
+    *("JAX_", "XLA_", "TF_", "RAY_", "RLHARNESS_"),
+)
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    folder: Path
+    variables: dict[str, str]
+    events: Path
+
+
+def source_files(smoke: Smoke, folder: Path) -> dict[str, Path]:
+    """What is staged, by its path there: the bundled smokes, and over them the matrix's own."""
+    files = {}
+    top = (smoke.module or "").partition(".")[0]
+    for root, name in ((bundled_folder(), "smoke"), (folder, top)):
+        for path in [root / f"{name}.py", *(root / name).rglob("*")]:
+            if path.is_file() and "__pycache__" not in path.parts:
+                files[path.relative_to(root).as_posix()] = path
+    return files
+
+
+def stage(cell: Cell, interpreter: Interpreter, gpu: Gpu | None, scratch: Path) -> Launch:
+    smoke, home, events = cell.smoke, scratch / "home", scratch / "events"
+    home.mkdir()
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(_LEFT_OUT)}
+    variables |= interpreter.variables | {
+        "HOME": str(home),
+        "TMPDIR": str(scratch),
+        "PATH": _joined(str(interpreter.executable.parent), os.environ.get("PATH")),
+        "PYTHONNOUSERSITE": "1",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONFAULTHANDLER": "1",
+        "PYTHONIOENCODING": "utf-8:backslashreplace",
+        "PYTHONHASHSEED": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RLHARNESS_SEED": str(cell.seed),
+        "RLHARNESS_DEVICE": cell.device,
+        "RLHARNESS_CONTROL": cell.control or "",
+    }
+    if smoke.cores != "all":
+        variables |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(smoke.cores))
+    variables |= _device_variables(gpu, interpreter)
+    if smoke.module:
+        for name, source in source_files(smoke, cell.matrix.folder).items():
+            (copy := scratch / "staged" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
+        variables["PYTHONPATH"] = _joined(str(scratch / "staged"), variables.get("PYTHONPATH"))
+        variables["RLHARNESS_EVENTS"] = str(events)
+        command, folder = ["python", "-m", smoke.module], home
+    else:
+        command, folder = smoke.command, cell.matrix.folder
+    if command[0] in ("python", "python3"):
+        command = [str(interpreter.executable), *command[1:]]
+    return Launch([*command, *smoke.args], folder, variables | smoke.env, events)
+
+
+def _device_variables(gpu: Gpu | None, interpreter: Interpreter) -> dict[str, str]:
+    if gpu is None:
+        return {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+    # Containers put the driver on the loader's path. A system CUDA there would hide the lock's.
+    loader_path = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    driver = [entry for entry in loader_path if entry and Path(entry, "libcuda.so.1").exists()]
+    return {
+        "CUDA_VISIBLE_DEVICES": gpu.uuid,
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "LD_LIBRARY_PATH": _joined(interpreter.variables.get("LD_LIBRARY_PATH"), *driver),
+    }
+
+
+def _joined(*entries: str | None) -> str:
+    return os.pathsep.join(filter(None, entries))

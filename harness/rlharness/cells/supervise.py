@@ -1,0 +1,97 @@
+"""Running one smoke: gathering what it reports, and stopping it when it must be stopped."""
+
+import re
+import time
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rlharness.cells.evidence import Evidence
+from rlharness.cells.log import CellLog
+from rlharness.cells.staging import Launch
+from rlharness.matrix.model import Smoke
+from rlharness.processes.supervised import Supervised
+from rlharness.progress import Progress
+
+DEFAULT_STALL = 120
+_CHECK_EVERY = 0.1
+
+
+class Fault(NamedTuple):
+    reason: str
+    detail: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    evidence: Evidence
+    exit_code: int | None
+    stopped_for: Fault | None
+    isolated: bool
+    log: str
+    startup: float
+    train: float
+
+
+def supervise(smoke: Smoke, launch: Launch, log: CellLog, progress: Progress) -> Observation:
+    evidence = Evidence()
+    metric = smoke.metric and re.compile(smoke.metric.pattern, re.MULTILINE)
+    stopped_for = None
+    begun = checked = moved = time.monotonic()
+    seen = evidence.progress
+    with Supervised(
+        launch.command, variables=launch.variables, folder=launch.folder, isolate=not smoke.network
+    ) as process:
+        for chunk in process.output(_CHECK_EVERY):
+            lines = log.write(chunk)
+            if metric:
+                evidence.read_metric(metric, lines)
+            if (now := time.monotonic()) - checked < _CHECK_EVERY:
+                continue
+            checked = now
+            evidence.read_events(launch.events)
+            progress(_status(smoke, evidence))
+            if evidence.progress != seen:
+                seen, moved = evidence.progress, now
+            if stopped_for is None:
+                stopped_for = _fault(smoke, evidence, process, now - begun, now - moved)
+                if stopped_for:
+                    log.write(f"\n[rlharness] stopped: {stopped_for.detail}\n".encode())
+                    process.stop(dump_stacks=stopped_for.reason == "hang")
+    if metric:
+        evidence.read_metric(metric, log.write(b"\n"))
+    evidence.read_events(launch.events, last=True)
+    ended = time.monotonic()
+    started = (evidence.started_at or ended) if smoke.module else begun
+    return Observation(
+        evidence=evidence,
+        exit_code=process.exit_code,
+        stopped_for=stopped_for,
+        isolated=process.isolated,
+        log=log.text,
+        startup=max(min(started, ended) - begun, 0),
+        train=max(ended - started, 0),
+    )
+
+
+def _fault(
+    smoke: Smoke, evidence: Evidence, process: Supervised, running: float, idle: float
+) -> Fault | None:
+    stall = smoke.stall or (DEFAULT_STALL if smoke.module else None)
+    if evidence.garbled:
+        return Fault("crash", evidence.garbled)
+    if stall and idle > stall:
+        return Fault("hang", f"no progress for {stall:g} s, after {evidence.updates} updates")
+    if running > smoke.timeout:
+        return Fault("hang", f"still running at its timeout of {smoke.timeout:g} s")
+    if smoke.memory_gib and process.memory() > smoke.memory_gib * 2**30:
+        return Fault("out-of-memory", f"it used more than its limit of {smoke.memory_gib:g} GiB")
+    return None
+
+
+def _status(smoke: Smoke, evidence: Evidence) -> str:
+    latest = f"{evidence.returns[-1][1]:.4g}" if evidence.returns else None
+    if not smoke.module:
+        return f"run, metric {latest}" if latest else "run"
+    if evidence.started_at is None:
+        return "import"
+    return f"train, {evidence.updates} updates" + (f", return {latest}" if latest else "")

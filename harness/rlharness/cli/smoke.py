@@ -1,0 +1,69 @@
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rlharness.cli.options import PATH, device_option, json_option, matrix_option
+from rlharness.results import Shard, encode_results
+
+
+def _shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,4})/(\d{1,4})", text.strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter("give I/N with I from 1 to N, such as 1/3")
+    return Shard(index=int(match[1]), count=int(match[2]))
+
+
+@click.command("smoke")
+@click.argument("names", nargs=-1, metavar="[AGENT|SMOKE]...")
+@click.option("--stack", "stacks", multiple=True, metavar="ID", help="May be repeated.")
+@click.option("--all", "all_stacks", is_flag=True, help="Every stack that has the device.")
+@device_option
+@click.option("--python", metavar="PATH", help="An existing interpreter, in place of a stack.")
+@click.option("--seed", type=click.IntRange(0, 2**30), default=0, metavar="N", help="First seed.")
+@click.option("--seeds", type=click.IntRange(1, 1000), default=1, metavar="COUNT")
+@click.option(
+    "--control", metavar="NAME", help="`frozen`: updates have no effect, so it must fail."
+)
+@click.option(
+    "--jobs", type=click.IntRange(1, 512), metavar="N", help="Cores to use. Default: all."
+)
+@click.option("--shard", callback=_shard, metavar="I/N", help="This machine's part of the cells.")
+@click.option("--since", metavar="REVISION", help="Only cells that differ from this git revision.")
+@click.option("--changed", is_flag=True, help="Reuse results in --out that are as expected.")
+@click.option("--resume", is_flag=True, help="Reuse every finished result in --out.")
+@click.option("--out", type=PATH, metavar="DIR", help="Default: reports/local.")
+@json_option
+@matrix_option
+def command(
+    jobs: int | None,
+    shard: Shard | None,
+    since: str | None,
+    changed: bool,
+    resume: bool,
+    out: Path | None,
+    as_json: bool,
+    matrix_path: Path | None,
+    **chosen: Any,
+) -> None:
+    """Build stacks from their locks, train in them, and give a verdict."""
+    from rlharness.cells.campaign import run_and_record
+    from rlharness.cells.plan import Selection, plan
+    from rlharness.cells.shards import cells_of_shard
+    from rlharness.matrix.read import load_matrix
+
+    cells = plan(load_matrix(matrix_path), Selection(**chosen))
+    if since is not None:
+        from rlharness.cells.changes import touched_since
+
+        cells = touched_since(cells, since)
+    if shard:
+        cells = cells_of_shard(cells, shard)
+    results = run_and_record(cells, out, jobs=jobs, shard=shard, changed=changed, resume=resume)
+    if as_json:
+        click.echo(encode_results(results), nl=False)
+    sys.exit(results.exit_code)

@@ -1,0 +1,1 @@
+"""matrix.toml: its shape, how it is read, and how stacks inherit."""

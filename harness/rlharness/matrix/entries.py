@@ -1,0 +1,133 @@
+"""The entries of matrix.toml as they are written, each checked by itself."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from datetime import date
+from pathlib import PurePosixPath
+from typing import Any
+
+import msgspec
+
+from rlharness.errors import BadInput
+from rlharness.matrix.model import Cuda, Packages, Patch, Smoke
+from rlharness.matrix.requirements import check_requirement
+from rlharness.matrix.tables import convert, key_path
+from rlharness.privacy import without_credentials
+
+MOST_STACKS = 1000
+
+# Ids become file names, nox sessions and arguments, so none may look like a path or an option.
+_WORD = r"[^\W_][\w.+-]{0,79}"
+_WORD_IS = "up to 80 letters, digits and . _ + -, starting with a letter or a digit"
+
+
+class StackEntry(Packages, kw_only=True):
+    description: str = ""
+    extends: str | None = None
+    axes: dict[str, list[str]] = {}
+    python: str | None = None
+    as_of: date | None = None
+    glibc: str | None = None
+    include: list[str] = []
+    patches: list[Patch] | None = None
+    cuda: Cuda | bool | None = None
+    smokes: list[str] | None = None
+    expect: dict[str, str] | None = None
+
+
+def read_smoke(name: str, table: object) -> Smoke:
+    where = key_path("smokes", name)
+    _require(name, rf"{_WORD}(/{_WORD})?", where, f"{_WORD_IS}; or two such words around a /")
+    smoke = msgspec.structs.replace(convert(table, Smoke, where), name=name)
+    if bool(smoke.module) == bool(smoke.command):
+        raise BadInput(f"{where}: give either `module` or `command`")
+    if smoke.module:
+        _require(smoke.module, r"[^\W\d]\w*(\.[^\W\d]\w*)*", f"{where}.module", "a module's name")
+    if smoke.agent is not None:
+        _require(smoke.agent, _WORD, f"{where}.agent", _WORD_IS)
+    for variable in smoke.env:
+        _require(variable, r"[A-Za-z_]\w*", f"{where}.env", "a variable's name")
+    if any("\0" in word for word in (*smoke.command, *smoke.args, *smoke.env.values())):
+        raise BadInput(f"{where}: a command cannot hold a NUL character")
+    if smoke.metric:
+        _check_metric(smoke, f"{where}.metric")
+    return smoke
+
+
+def _check_metric(smoke: Smoke, where: str) -> None:
+    assert smoke.metric
+    if smoke.module:
+        raise BadInput(f"{where}: a metric is for a `command`; a module reports events")
+    bounds = [bound for bound in (smoke.metric.at_least, smoke.metric.at_most) if bound is not None]
+    if len(bounds) != 1 or not math.isfinite(bounds[0]):
+        raise BadInput(f"{where}: give one number, either `at-least` or `at-most`")
+    try:
+        groups = re.compile(smoke.metric.pattern).groups
+    except re.error as error:
+        raise BadInput(f"{where}.pattern is not a regular expression: {error}") from error
+    if groups != 1:
+        raise BadInput(f"{where}.pattern needs exactly one (group), around the number")
+
+
+def read_stacks(template: str, table: object) -> Iterator[tuple[str, StackEntry]]:
+    """One stack, or one for each combination of its axes."""
+    where = key_path("stacks", template)
+    entry = convert(table, StackEntry, where)
+    for axis, values in entry.axes.items():
+        if not values or f"{{{axis}}}" not in template:
+            raise BadInput(f"{where}.axes: {axis!r} needs values, and {{{axis}}} in the stack's id")
+    if math.prod(map(len, entry.axes.values())) > MOST_STACKS:
+        raise BadInput(f"{where}.axes make more than the limit of {MOST_STACKS} stacks")
+    for combination in itertools.product(*entry.axes.values()):
+        chosen = dict(zip(entry.axes, combination, strict=True))
+        stack_id = _filled(template, chosen)
+        filled = convert(_filled(table, chosen), StackEntry, where) if chosen else entry
+        filled.python = filled.python or chosen.get("python")
+        _check_stack(stack_id, filled, key_path("stacks", stack_id))
+        yield stack_id, filled
+
+
+def _filled(value: Any, chosen: dict[str, str]) -> Any:
+    if isinstance(value, str):
+        return re.sub(r"\{([\w-]+)\}", lambda match: chosen.get(match[1], match[0]), value)
+    if isinstance(value, list):
+        return [_filled(item, chosen) for item in value]
+    if isinstance(value, dict):
+        return {key: _filled(item, chosen) for key, item in value.items()}
+    return value
+
+
+def _check_stack(stack_id: str, entry: StackEntry, where: str) -> None:
+    _require(stack_id, _WORD, where, _WORD_IS)
+    if entry.python is not None:
+        _require(entry.python, r"3\.\d+(\.\d+)?", f"{where}.python", 'a version such as "3.12"')
+    if entry.glibc is not None:
+        _require(entry.glibc, r"2\.(17|28|3[1-9]|40)", f"{where}.glibc", "2.17, 2.28 or 2.31-2.40")
+    _check_packages(entry, where)
+    if isinstance(entry.cuda, Cuda):
+        _check_packages(entry.cuda, f"{where}.cuda")
+    for patch in entry.patches or []:
+        file = PurePosixPath(patch.file)
+        if file.is_absolute() or ".." in file.parts or not patch.file.isprintable():
+            raise BadInput(f"{where}.patches: {patch.file!r} must be a path inside site-packages")
+
+
+def _check_packages(packages: Packages, where: str) -> None:
+    for key in ("requirements", "overrides"):
+        for requirement in getattr(packages, key):
+            check_requirement(requirement, f"{where}.{key}")
+    for name in packages.exclude:
+        _require(name, _WORD, f"{where}.exclude", "a package's name, with no version")
+    for spec in packages.conda:
+        _require(spec, r"\w[\w.-]*[\w.*,|<>=!~+ ]*", f"{where}.conda", "such as jaxlib=0.3.20")
+    for url in packages.indexes:
+        _require(url, r"(https?|file)://\S+", f"{where}.indexes", "a URL")
+    for place in packages.find_links:
+        _require(place, r"[^\x00-\x1f]+", f"{where}.find-links", "a URL or a folder")
+
+
+def _require(text: str, pattern: str, where: str, wanted: str) -> None:
+    if not re.fullmatch(pattern, text):
+        raise BadInput(f"{where}: {without_credentials(text)!r} must be {wanted}")

@@ -1,0 +1,153 @@
+"""Finding and reading a matrix, and tying its entries together."""
+
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rlharness import names
+from rlharness.doctor.rules import read_rules
+from rlharness.errors import BadInput
+from rlharness.files import read_text
+from rlharness.matrix.entries import MOST_STACKS, StackEntry, read_smoke, read_stacks
+from rlharness.matrix.inherit import combine, inherit
+from rlharness.matrix.model import Cuda, Matrix, Stack, Table
+from rlharness.matrix.requirements import read_requirements
+from rlharness.matrix.tables import convert, key_path
+from rlharness.paths import bundled_folder
+
+FORMAT = 1
+_MOST_ANCESTORS = 50
+
+
+class _Document(Table, kw_only=True):
+    format: int = FORMAT
+    default_stack: str | None = None
+    rules: list[str] = []
+    smokes: dict[str, Any] = {}
+    stacks: dict[str, Any] = {}
+
+
+def load_matrix(path: Path | None = None) -> Matrix:
+    """The matrix at `path`; otherwise ./matrix.toml, or else the bundled one."""
+    bundled = bundled_folder() / "matrix.toml"
+    if path is None:
+        path = Path("matrix.toml") if Path("matrix.toml").exists() else bundled
+    path = path.absolute()
+    text = read_text(path)
+    is_bundled = path.resolve() == bundled or text == read_text(bundled)
+    try:
+        return _matrix(path, _document(text), None if is_bundled else load_matrix(bundled))
+    except BadInput as error:
+        raise BadInput(f"{path.name}: {error}") from error
+
+
+def _document(text: str) -> _Document:
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"not valid TOML: {error}") from error
+    if table.get("format", FORMAT) != FORMAT:
+        raise BadInput(
+            f"format is {table['format']!r}, but this release reads format {FORMAT}: "
+            "correct it, or upgrade rlharness"
+        )
+    return convert(table, _Document, "")
+
+
+def _matrix(path: Path, document: _Document, bundled: Matrix | None) -> Matrix:
+    entries: dict[str, StackEntry] = {}
+    for template, table in document.stacks.items():
+        for stack_id, entry in read_stacks(template, table):
+            if stack_id in entries:
+                raise BadInput(f"{key_path('stacks', stack_id)} is defined twice")
+            entries[stack_id] = entry
+        if len(entries) > MOST_STACKS:
+            raise BadInput(f"there are more than the limit of {MOST_STACKS} stacks")
+    own_smokes = {name: read_smoke(name, table) for name, table in document.smokes.items()}
+    matrix = Matrix(
+        path=path,
+        stacks={},
+        smokes=(bundled.smokes if bundled else {}) | own_smokes,
+        default_stack=None,
+        own_rules={
+            name: rule
+            for file in document.rules
+            for name, rule in read_rules(path.parent / file).items()
+        },
+        bundled=bundled,
+    )
+    for stack_id in entries:
+        _add_stack(matrix, stack_id, entries, ())
+    default = document.default_stack or next(iter(entries), None)
+    return replace(
+        matrix,
+        stacks={stack_id: matrix.stacks[stack_id] for stack_id in entries},
+        default_stack=default
+        and names.choose(default, matrix.known_stacks, "stack", "default-stack"),
+    )
+
+
+def _add_stack(
+    matrix: Matrix, stack_id: str, entries: dict[str, StackEntry], heirs: tuple[str, ...]
+) -> Stack:
+    if stack_id in matrix.stacks:
+        return matrix.stacks[stack_id]
+    entry, where = entries[stack_id], key_path("stacks", stack_id)
+    if stack_id in heirs:
+        cycle = " -> ".join((*heirs[heirs.index(stack_id) :], stack_id))
+        raise BadInput(f"{where}.extends makes a cycle: {cycle}")
+    if len(heirs) > _MOST_ANCESTORS:
+        raise BadInput(f"{where}.extends: a stack may have {_MOST_ANCESTORS} ancestors at most")
+    parent = None
+    if entry.extends is not None:
+        bundled = matrix.bundled.stacks if matrix.bundled else {}
+        name = names.choose(entry.extends, bundled | entries, "stack", f"{where}.extends")
+        if name in bundled and (name == stack_id or name not in entries):
+            parent = bundled[name]
+        else:
+            parent = _add_stack(matrix, name, entries, (*heirs, stack_id))
+    matrix.stacks[stack_id] = _stack(matrix, stack_id, entry, parent, where)
+    return matrix.stacks[stack_id]
+
+
+def _stack(
+    matrix: Matrix, stack_id: str, entry: StackEntry, parent: Stack | None, where: str
+) -> Stack:
+    base = parent or Stack(id=stack_id, python="", folder=matrix.folder)
+    if not (entry.python or base.python):
+        raise BadInput(f'{where}: give `python = "3.12"`, or a stack that it `extends`')
+    included = combine(*(read_requirements(matrix.folder / file) for file in entry.include))
+    smokes = base.smokes
+    if entry.smokes is not None:
+        smokes = [names.choose(n, matrix.smokes, "smoke", f"{where}.smokes") for n in entry.smokes]
+    expect = {} if entry.expect == {} else {s: r for s, r in base.expect.items() if s in smokes}
+    for smoke, rule in (entry.expect or {}).items():
+        listed = names.choose(smoke, smokes, "smoke of this stack", f"{where}.expect")
+        expect[listed] = matrix.rule(rule, f"{where}.expect").id
+    repatched = {patch.file for patch in entry.patches or []}
+    patches = [] if entry.patches == [] else [p for p in base.patches if p.file not in repatched]
+    return Stack(
+        id=stack_id,
+        python=entry.python or base.python,
+        folder=matrix.folder,
+        description=entry.description,
+        parent=parent,
+        as_of=entry.as_of or base.as_of,
+        glibc=entry.glibc or base.glibc,
+        packages=inherit(base.packages, inherit(included, combine(entry))),
+        patches=patches + (entry.patches or []),
+        cuda=_cuda(entry, base, matrix, where),
+        smokes=list(dict.fromkeys(smokes)),
+        expect=expect,
+    )
+
+
+def _cuda(entry: StackEntry, base: Stack, matrix: Matrix, where: str) -> Cuda | None:
+    if isinstance(entry.cuda, Cuda):
+        return entry.cuda
+    if entry.cuda and base.cuda is None:
+        raise BadInput(f"{where}.cuda: there is none to inherit; give a table with `requirements`")
+    # A user who extends a bundled stack pays for a CUDA lock only by asking for one.
+    inherits = base.folder == matrix.folder if entry.cuda is None else entry.cuda
+    return base.cuda if inherits else None

@@ -1,0 +1,99 @@
+"""The harness's side of a command that runs under the warden."""
+
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+from rlharness.errors import CannotRun
+
+_WARDEN = Path(__file__).with_name("warden.py")
+
+
+class Supervised:
+    """A running command. Leaving the `with` block ends it and all that it started."""
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        *,
+        variables: Mapping[str, str],
+        folder: Path,
+        isolate: bool = False,
+    ) -> None:
+        self._link, far_end = socket.socketpair()
+        with far_end:
+            # Its own session keeps the terminal's Ctrl-C for the harness, which then ends it.
+            self._warden = subprocess.Popen(
+                [sys.executable, "-P", str(_WARDEN)],
+                stdin=far_end.fileno(),
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        self._replies = self._link.makefile("rb")
+        order = {
+            "command": list(map(str, command)),
+            "variables": dict(variables),
+            "folder": str(folder),
+            "isolate": isolate,
+        }
+        self._link.sendall(json.dumps(order).encode() + b"\n")
+        if "isolated" not in (reply := self._reply()):
+            output = self._warden.communicate()[0].decode(errors="replace")
+            raise CannotRun("system", f"cannot supervise a process here: {output[-500:]}")
+        self.isolated: bool = reply["isolated"]
+        self.exit_code: int | None = None  # stays None if it was stopped
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._replies.close()
+        self._link.close()
+        assert self._warden.stdout
+        self._warden.stdout.close()
+        self._warden.wait()
+
+    def output(self, tick: float = 0.1) -> Iterator[bytes]:
+        """What it prints until it ends, with an empty chunk after each `tick` of silence."""
+        assert self._warden.stdout
+        pipe = self._warden.stdout.fileno()
+        while True:
+            if select.select([pipe], [], [], tick)[0]:
+                if not (chunk := os.read(pipe, 2**16)):
+                    break
+                yield chunk
+            elif self._warden.poll() is None:
+                yield b""
+            elif not select.select([pipe], [], [], 0)[0]:
+                break
+        self.exit_code = self._reply().get("exit_code")
+
+    def stop(self, *, dump_stacks: bool = False) -> None:
+        with suppress(OSError):
+            self._link.sendall(b"dump" if dump_stacks else b"stop")
+
+    def memory(self) -> int:
+        """The bytes that its processes hold, counting shared pages for none of them."""
+        import psutil
+
+        total = 0
+        with suppress(psutil.Error):
+            for process in psutil.Process(self._warden.pid).children(recursive=True):
+                with suppress(psutil.Error):
+                    usage = process.memory_info()
+                    total += usage.rss - getattr(usage, "shared", 0)
+        return total
+
+    def _reply(self) -> dict[str, Any]:
+        with suppress(OSError):
+            reply: dict[str, Any] = json.loads(self._replies.readline() or "{}")
+            return reply
+        return {}

@@ -1,0 +1,145 @@
+"""A small process between the harness and a command, run as a script.
+
+It adopts every descendant that is orphaned, so one that leaves its process group is still
+found. Its standard input is a socket to the harness. When that closes, for whatever reason
+(SIGKILL too), it ends them all.
+"""
+
+import ctypes
+import fcntl
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
+MOST_DUMPS = 16
+LINUX = sys.platform == "linux"
+
+libc = ctypes.CDLL(None)
+
+
+def isolate() -> bool:
+    """Leave only the loopback interface in reach, if the system allows it."""
+    if not LINUX:
+        return False
+    if can_isolate():
+        enter_namespace()
+    return all(name == "lo" or not stats.isup for name, stats in psutil.net_if_stats().items())
+
+
+def can_isolate() -> bool:
+    # Tried in a child: Ubuntu grants the namespace, then forbids its loopback, with no way back.
+    if (child := os.fork()) == 0:
+        try:
+            enter_namespace()
+        except OSError:
+            os._exit(1)
+        os._exit(0)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def enter_namespace() -> None:
+    user, group = os.geteuid(), os.getegid()
+    if libc.unshare(CLONE_NEWNET) != 0:
+        if libc.unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0:
+            raise OSError("no namespace")
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
+        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+def say(text: str) -> None:
+    with suppress(OSError):
+        os.write(1, f"\n[rlharness] {text}\n".encode(errors="replace"))
+
+
+def dump_stacks() -> None:
+    """Under PYTHONFAULTHANDLER, SIGABRT makes Python print every thread's stack as it dies."""
+    for process in psutil.Process().children(recursive=True)[:MOST_DUMPS]:
+        with suppress(psutil.Error):
+            if not Path(process.exe()).name.startswith("python"):
+                continue
+            say(f"stacks of process {process.pid}: {' '.join(process.cmdline())[:200]}")
+            process.send_signal(signal.SIGABRT)
+            deadline = time.monotonic() + 2
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.01)
+
+
+def end_descendants(group: int) -> None:
+    with suppress(OSError):
+        os.killpg(group, signal.SIGKILL)
+    with suppress(ChildProcessError):
+        while True:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
+            time.sleep(0.005)
+
+
+def watch(child: int, harness: socket.socket) -> int | None:
+    """The command's exit code, or None if the harness asked to stop, or is gone."""
+    while True:
+        ended, status = os.waitpid(-1, os.WNOHANG)
+        if ended == child:
+            return os.waitstatus_to_exitcode(status)
+        if not ended and select.select([harness], [], [], 0.02)[0]:
+            with suppress(OSError):
+                if harness.recv(16) == b"dump":
+                    dump_stacks()
+            return None
+
+
+def main() -> None:
+    harness = socket.socket(fileno=0)
+
+    def tell(**message: Any) -> None:
+        with suppress(OSError):
+            harness.sendall(json.dumps(message).encode() + b"\n")
+
+    order = json.loads(harness.makefile("rb").readline())
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(stop, lambda *_: harness.shutdown(socket.SHUT_RD))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    tell(isolated=order["isolate"] and isolate())
+    if LINUX:
+        libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        child = subprocess.Popen(
+            order["command"],
+            cwd=order["folder"],
+            env=order["variables"],
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=lambda: LINUX and libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),
+        )
+    except OSError as error:
+        say(f"cannot start {order['command'][0]!r}: {error.strerror}")
+        tell(exit_code=127)
+        return
+    try:
+        tell(exit_code=watch(child.pid, harness))
+    finally:
+        end_descendants(child.pid)
+
+
+if __name__ == "__main__":
+    main()

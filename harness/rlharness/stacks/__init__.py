@@ -1,0 +1,1 @@
+"""Stacks: locking, building, caching and exporting them."""

@@ -1,0 +1,86 @@
+"""Filling a folder from a lock."""
+
+from pathlib import Path
+
+from rlharness.errors import BuildFailed
+from rlharness.files import replace_file
+from rlharness.matrix.model import Patch
+from rlharness.progress import Progress
+from rlharness.stacks import cache, conda
+from rlharness.stacks.interpreter import LOADER_FOLDER
+from rlharness.stacks.lockfile import Lock, PypiPackage
+from rlharness.stacks.owners import require_single_owners
+from rlharness.stacks.uv import Sources, Uv
+
+
+def install(
+    lock: Lock, prefix: Path, sources: Sources, progress: Progress, *, copy: bool = False
+) -> None:
+    """With `copy` the files are the folder's own, and not hard links into the cache."""
+    site_packages = prefix / "lib" / f"python{lock.python_minor}" / "site-packages"
+    with cache.workbench(progress) as scratch:
+        conda.install(lock.conda, prefix, progress, copy=copy)
+        uv = Uv(prefix / "bin" / "python", lock.glibc, sources, scratch, progress)
+        for group in _groups(lock.pypi):
+            _install_group(uv, group, ["--link-mode=copy"] if copy else [])
+    require_single_owners(prefix, site_packages)
+    for patch in lock.patches:
+        _apply(patch, site_packages)
+    _fill_loader_folder(prefix, site_packages)
+
+
+def _groups(packages: list[PypiPackage]) -> list[list[PypiPackage]]:
+    """As few calls of uv as the packages' build requirements allow."""
+    groups: list[list[PypiPackage]] = []
+    for package in packages:
+        for group in groups:
+            versions = {need.name: need.version for other in group for need in other.build}
+            if group[0].is_git == package.is_git and all(
+                versions.get(need.name, need.version) == need.version for need in package.build
+            ):
+                group.append(package)
+                break
+        else:
+            groups.append([package])
+    return groups
+
+
+def _install_group(uv: Uv, group: list[PypiPackage], options: list[str]) -> None:
+    needs = sorted({need.hashed_pin for package in group for need in package.build})
+    uv.run(
+        "install the packages",
+        "install",
+        "--no-deps",
+        f"--requirements={uv.file('pins.txt', [package.hashed_pin for package in group]).name}",
+        f"--build-constraints={uv.file('build.txt', needs).name}",
+        "--require-build-hashes",
+        *([] if group[0].is_git else ["--require-hashes"]),  # a commit is its own hash
+        *options,
+    )
+
+
+def _apply(patch: Patch, site_packages: Path) -> None:
+    path = site_packages / patch.file
+    if not path.resolve().is_relative_to(site_packages.resolve()) or not path.is_file():
+        raise BuildFailed(f"cannot patch {patch.file}: no package of this stack has that file")
+    content, old = path.read_bytes(), patch.old.encode()
+    if (count := content.count(old)) != 1:
+        raise BuildFailed(
+            f"cannot patch {patch.file}: it holds {patch.old!r} {count} times, not once"
+        )
+    replace_file(path, content.replace(old, patch.new.encode()))
+    for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
+        bytecode.unlink()
+
+
+def _fill_loader_folder(prefix: Path, site_packages: Path) -> None:
+    """Reverb and Launchpad look for libpython, and old TensorFlow for CUDA, on the loader's path.
+
+    All of `lib` there would also give git and curl the stack's OpenSSL.
+    """
+    (folder := prefix / LOADER_FOLDER).mkdir(parents=True)
+    libraries = [*prefix.glob("lib/libpython3*.so.*")]
+    if (site_packages / "tensorflow").is_dir():
+        libraries += site_packages.glob("nvidia/*/lib/*.so*")
+    for name, library in {library.name: library for library in libraries}.items():
+        (folder / name).symlink_to(Path("../..") / library.relative_to(prefix))

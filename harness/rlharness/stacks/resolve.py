@@ -1,0 +1,160 @@
+"""From a stack to its lock: conda-forge first, then PyPI under that interpreter."""
+
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from importlib.metadata import distributions
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from rlharness.errors import BadInput, BuildFailed
+from rlharness.matrix.inherit import packages_on
+from rlharness.matrix.model import Device, Stack
+from rlharness.matrix.requirements import package_name
+from rlharness.privacy import without_credentials
+from rlharness.progress import Progress, silent
+from rlharness.stacks import cache
+from rlharness.stacks.host import require_supported_platform
+from rlharness.stacks.lockfile import FORMAT, Lock, PypiPackage
+from rlharness.stacks.uv import Sources, Uv
+
+
+def resolve(
+    stack: Stack,
+    device: Device = "cpu",
+    *,
+    like: Sequence[Lock] = (),
+    exactly: Mapping[str, str] | None = None,
+    progress: Progress = silent,
+) -> Lock:
+    """Lock a stack. Versions in `like` hold where they can, the later first; `exactly` must."""
+    from rlharness.stacks import conda
+
+    require_supported_platform(stack.glibc)
+    packages = packages_on(stack, device)
+    held = {package.name: package for lock in like for package in lock.conda}
+    with cache.workbench() as scratch:
+        from_conda = conda.solve(
+            stack.python, packages.conda, stack.glibc, [*held.values()], progress
+        )
+        conda.install(from_conda, scratch / "python", progress)
+        uv = Uv(
+            scratch / "python/bin/python", stack.glibc, Sources.of(stack, device), scratch, progress
+        )
+        provided, their_needs = _conda_python_packages(scratch / "python")
+        excluded = {*map(package_name, packages.exclude), *provided}
+        resolver = _Resolver(uv, stack, like)
+        from_pypi = resolver.compile(
+            [r for r in packages.requirements + their_needs if package_name(r) not in excluded],
+            preferred=[package for lock in like for package in lock.pypi],
+            overrides=packages.overrides,
+            excludes=sorted(excluded),
+            constraints=[f"{name}=={version}" for name, version in (exactly or {}).items()],
+            needed_extras=stack.cuda.requirements if stack.cuda and device == "cuda" else [],
+        )
+        from_pypi = [resolver.with_build_requirements(p) if p.source else p for p in from_pypi]
+    return Lock(
+        format=FORMAT,
+        stack=stack.id,
+        device=device,
+        inputs="",
+        python=next(package.version for package in from_conda if package.name == "python"),
+        glibc=stack.glibc,
+        find_links=list(map(without_credentials, packages.find_links)),
+        indexes=list(map(without_credentials, packages.indexes)),
+        patches=stack.patches,
+        conda=from_conda,
+        pypi=from_pypi,
+    )
+
+
+def _conda_python_packages(prefix: Path) -> tuple[list[str], list[str]]:
+    """Their names on PyPI, and what they require of it."""
+    found = list(distributions(path=list(map(str, prefix.glob("lib/python3.*/site-packages")))))
+    needs = [need for one in found for need in one.requires or [] if "extra" not in need]
+    return [package_name(one.name) for one in found], needs
+
+
+class _Resolver:
+    def __init__(self, uv: Uv, stack: Stack, like: Sequence[Lock]) -> None:
+        self.uv, self.stack, self.like = uv, stack, like
+        day_after = stack.as_of and stack.as_of + timedelta(days=1)
+        self.cut_off = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
+
+    def compile(
+        self,
+        requirements: list[str],
+        preferred: Sequence[PypiPackage] = (),
+        needed_extras: Sequence[str] = (),
+        **lists: list[str],
+    ) -> list[PypiPackage]:
+        if not requirements:
+            return []
+        # uv prefers the versions that its output file already holds.
+        output = self.uv.file("pylock.toml", _as_pylock(preferred))
+        printed = self.uv.run(
+            f"resolve {self.stack.id}",
+            "compile",
+            self.uv.file("requirements.in", requirements).name,
+            f"--output-file={output.name}",
+            "--no-header",
+            *(f"--{key}={self.uv.file(f'{key}.txt', v).name}" for key, v in lists.items() if v),
+            *self.cut_off,
+        )
+        for name, extra in re.findall(
+            r"`(\S+?)==\S+` does not have an extra named `(.+?)`", printed
+        ):
+            if any(package_name(need) == name and extra in need for need in needed_extras):
+                raise BuildFailed(f"{self.stack.id}: this {name} has no extra {extra!r} for CUDA")
+        rows = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
+        return [self._package(row) for row in rows]
+
+    def _package(self, row: dict[str, Any]) -> PypiPackage:
+        package = PypiPackage(name=row["name"], version=row.get("version", "0"))
+        if git := row.get("vcs"):
+            inside = f"#subdirectory={git['subdirectory']}" if "subdirectory" in git else ""
+            url = f"git+{without_credentials(git['url'])}@{git['commit-id']}{inside}"
+            return replace(package, url=url, source=True)
+        if "directory" in row:
+            raise BadInput(
+                f"{self.stack.id}: {package.name} is a folder, which has no hash to lock; "
+                "give a wheel or a git URL"
+            )
+        if archive := row.get("archive"):
+            url = archive.get("url") or (self.uv.scratch / archive["path"]).resolve().as_uri()
+            package = replace(package, url=without_credentials(url))
+            files, source = [archive], not url.partition("#")[0].endswith(".whl")
+        else:
+            files, source = row.get("wheels") or [row["sdist"]], not row.get("wheels")
+        digests = {file.get("hashes", {}).get("sha256") for file in files}
+        if None in digests:
+            raise BuildFailed(f"{self.stack.id}: the source of {package.name} gives no sha256")
+        return replace(package, sha256=sorted(digests), source=source)
+
+    def with_build_requirements(self, package: PypiPackage) -> PypiPackage:
+        for lock in reversed(self.like):
+            for known in lock.pypi:
+                same_python = lock.python.startswith(f"{self.stack.python}.")
+                if same_python and replace(known, build=[]) == package:
+                    return known
+        # Only a real build shows them all: a backend may ask for more once it runs.
+        printed = self.uv.run(
+            f"build {package.name} from source",
+            "install",
+            *("--no-deps", "--no-cache", "--verbose", f"--target=built-{package.name}"),
+            f"--requirements={self.uv.file('source.txt', [package.pin]).name}",
+            *self.cut_off,
+        )
+        needs = sorted(set(re.findall(r"Installing build requirement: (\S+==\S+)", printed)))
+        return replace(package, build=self.compile(needs))
+
+
+def _as_pylock(packages: Sequence[PypiPackage]) -> list[str]:
+    rows = [
+        f'{{ name = "{package.name}", version = "{package.version}" }},'
+        for package in {package.name: package for package in packages}.values()
+    ]
+    return ['lock-version = "1.0"', 'created-by = "rlharness"', "packages = [", *rows, "]"]
