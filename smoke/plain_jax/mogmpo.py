@@ -105,7 +105,10 @@ def make_agent(run: Run) -> Agent:
 
 def main() -> None:
     run = Run(threshold=12)
-    Trainer(run, POINT_MASS, make_agent(run), SCHEDULE).train(good_enough=16)
+    params = Trainer(run, POINT_MASS, make_agent(run), SCHEDULE).train(good_enough=16)
+    # Users also call a policy outside jit, and some versions of TFP break only on concrete arrays.
+    at_goal = policy.apply(params["policy"], jnp.zeros(POINT_MASS.state_size))
+    print(f"At the goal, actions have the mean {at_goal.mean()} and stddev {at_goal.stddev()}.")
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ class Trainer:
         self.run, self.environment, self.agent, self.schedule = run, environment, agent, schedule
         self._steps = self._updates = 0
 
-    def train(self, good_enough: float) -> None:
+    def train(self, good_enough: float) -> Params:
         """A whole smoke. It stops early at a return of `good_enough`."""
         state = self.start(jax.random.PRNGKey(self.run.seed))
         state = self.report(state)
@@ -76,6 +76,7 @@ class Trainer:
             if mean_return >= good_enough:
                 break
         self.compare_devices(self.report(state))
+        return state.params
 
     def collect(self, state: State) -> State:
         state = self._collect(state)
