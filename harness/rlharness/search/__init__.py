@@ -1,0 +1,1 @@
+"""Searches over the function that runs a cell: `bisect` and `revive`."""
