@@ -22,7 +22,7 @@ def report_agreement(run: Run, loss: Callable[..., Any], params: Any, *batch: An
 
     def loss_and_gradients(device: Any) -> tuple[Any, list[Any]]:
         # A GPU's default precision rounds matrix products to ten bits.
-        with jax.default_matmul_precision("highest"):
+        with jax.default_matmul_precision("float32"):
             arguments = jax.device_put((params, *batch), device)
             value, gradients = jax.jit(jax.value_and_grad(loss))(*arguments)
         return value, jax.tree_util.tree_leaves(gradients)

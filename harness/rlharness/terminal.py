@@ -22,11 +22,11 @@ _COLOURS = {"pass": "green", "known-bad": "yellow", "fail": "red", "fixed": "red
 class Display:
     """A line for each piece of work under way: redrawn on a terminal, printed rarely elsewhere."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, redraw: bool = True) -> None:
         self._lock = threading.Lock()
         self._printed: dict[str, tuple[str, float]] = {}
         self._bars = None
-        if sys.stderr.isatty():
+        if redraw and sys.stderr.isatty():
             from rich import progress
             from rich.console import Console
 

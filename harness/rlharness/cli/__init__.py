@@ -1,6 +1,8 @@
 """The command line. A command's module is imported only when it is called."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -8,8 +10,12 @@ import click
 
 from rlharness.cli.options import matrix_option
 from rlharness.errors import CannotRun, HarnessError
+from rlharness.privacy import without_credentials
 
-COMMANDS = ("list", "smoke", "lock", "report", "env", "export", "init", "clean", "doctor")
+COMMANDS = (
+    *("list", "smoke", "lock", "report", "env", "export", "init", "clean"),
+    *("doctor", "bisect", "revive"),
+)
 
 
 class Commands(click.Group):
@@ -23,19 +29,23 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with reporting_errors():
             return super().invoke(ctx)
-        except HarnessError as error:
-            click.echo(f"error: {error}", err=True)
-            sys.exit(error.exit_code)
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            click.echo(f"error: {error}", err=True)
-            sys.exit(CannotRun.exit_code)
-        except KeyboardInterrupt:
-            click.echo("interrupted", err=True)
-            sys.exit(130)
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """Turn an expected failure into one message and its exit code."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (HarnessError, OSError) as error:
+        click.echo(f"error: {without_credentials(str(error))}", err=True)
+        sys.exit(getattr(error, "exit_code", CannotRun.exit_code))
+    except KeyboardInterrupt:
+        click.echo("interrupted", err=True)
+        sys.exit(130)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -32,3 +32,23 @@ device_option = click.option(
     show_default=True,
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+
+
+def selection_options(function: F) -> F:
+    """The fields of a `Selection`, and `jobs`."""
+    option, number = click.option, click.IntRange
+    for decorate in reversed(
+        [
+            click.argument("names", nargs=-1, metavar="[AGENT|SMOKE]..."),
+            option("--stack", "stacks", multiple=True, metavar="ID", help="May be repeated."),
+            option("--all", "all_stacks", is_flag=True, help="Every stack that has the device."),
+            device_option,
+            option("--python", metavar="PATH", help="An existing interpreter, not a stack."),
+            option("--seed", type=number(0, 2**30), default=0, metavar="N", help="The first seed."),
+            option("--seeds", type=number(1, 1000), default=1, metavar="COUNT", help="How many."),
+            option("--control", metavar="NAME", help="`frozen`: updates have no effect."),
+            option("--jobs", type=number(1, 512), metavar="N", help="Cores to use. Default: all."),
+        ]
+    ):
+        function = decorate(function)
+    return function

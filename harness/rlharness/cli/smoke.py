@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rlharness.cli.options import PATH, device_option, json_option, matrix_option
+from rlharness.cli.options import PATH, json_option, matrix_option, selection_options
 from rlharness.results import Shard, encode_results
 
 
@@ -19,19 +19,7 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard | N
 
 
 @click.command("smoke")
-@click.argument("names", nargs=-1, metavar="[AGENT|SMOKE]...")
-@click.option("--stack", "stacks", multiple=True, metavar="ID", help="May be repeated.")
-@click.option("--all", "all_stacks", is_flag=True, help="Every stack that has the device.")
-@device_option
-@click.option("--python", metavar="PATH", help="An existing interpreter, in place of a stack.")
-@click.option("--seed", type=click.IntRange(0, 2**30), default=0, metavar="N", help="First seed.")
-@click.option("--seeds", type=click.IntRange(1, 1000), default=1, metavar="COUNT")
-@click.option(
-    "--control", metavar="NAME", help="`frozen`: updates have no effect, so it must fail."
-)
-@click.option(
-    "--jobs", type=click.IntRange(1, 512), metavar="N", help="Cores to use. Default: all."
-)
+@selection_options
 @click.option("--shard", callback=_shard, metavar="I/N", help="This machine's part of the cells.")
 @click.option("--since", metavar="REVISION", help="Only cells that differ from this git revision.")
 @click.option("--changed", is_flag=True, help="Reuse results in --out that are as expected.")

@@ -74,6 +74,9 @@ def _check_metric(smoke: Smoke, where: str) -> None:
 def read_stacks(template: str, table: object) -> Iterator[tuple[str, StackEntry]]:
     """One stack, or one for each combination of its axes."""
     where = key_path("stacks", template)
+    if template.isdigit() and isinstance(table, dict) and any(key[:1].isdigit() for key in table):
+        whole = f"{template}.{next(iter(table))}"
+        raise BadInput(f'{where}: TOML splits at dots, so put the id in quotes: [stacks."{whole}"]')
     entry = convert(table, StackEntry, where)
     for axis, values in entry.axes.items():
         if not values or f"{{{axis}}}" not in template:
@@ -115,8 +118,8 @@ def _check_stack(stack_id: str, entry: StackEntry, where: str) -> None:
 
 
 def _check_packages(packages: Packages, where: str) -> None:
-    for key in ("requirements", "overrides"):
-        for requirement in getattr(packages, key):
+    for key in ("requirements", "overrides", "build-constraints"):
+        for requirement in getattr(packages, key.replace("-", "_")):
             check_requirement(requirement, f"{where}.{key}")
     for name in packages.exclude:
         _require(name, _WORD, f"{where}.exclude", "a package's name, with no version")

@@ -19,6 +19,7 @@ def inherit(parent: Packages, child: Packages) -> Packages:
         parent,
         requirements=unless_named(parent.requirements, *sources),
         overrides=unless_named(parent.overrides, *sources, child.overrides),
+        build_constraints=unless_named(parent.build_constraints, child.build_constraints),
         conda=unless_named(parent.conda, *sources, child.overrides),
         exclude=unless_named(parent.exclude, *sources, child.overrides),
     )

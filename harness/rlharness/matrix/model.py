@@ -52,6 +52,7 @@ class Patch(Table, kw_only=True):
 class Packages(Table, kw_only=True):
     requirements: list[str] = []
     overrides: list[str] = []
+    build_constraints: list[str] = []
     conda: list[str] = []
     exclude: list[str] = []
     find_links: list[str] = []

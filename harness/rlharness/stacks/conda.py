@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -141,11 +140,10 @@ def install(
 
 def _record(package: CondaPackage, at: rattler.Channel) -> rattler.RepoDataRecord:
     subdir, file_name = package.file.split("/")
-    build = re.sub(r"\.(conda|tar\.bz2)$", "", file_name).rpartition("-")[2]
     record = rattler.PackageRecord(
         package.name,
         package.version,
-        rattler.BuildString(build),
+        rattler.BuildString(package.build),
         0,
         subdir,
         noarch="python" if subdir == "noarch" and package.python_package else None,

@@ -29,6 +29,10 @@ class Receipt(msgspec.Struct):
     packages: dict[str, str]
 
 
+def prefix_of(lock: Lock) -> Path:
+    return cache_folder() / "envs" / lock.content_digest[:16]
+
+
 def read_receipt(prefix: Path) -> Receipt | None:
     try:
         receipt = msgspec.json.decode((prefix / RECEIPT).read_bytes(), type=Receipt)
@@ -41,8 +45,8 @@ def read_receipt(prefix: Path) -> Receipt | None:
 def environment(lock: Lock, sources: Sources, progress: Progress = silent) -> Iterator[Interpreter]:
     """The lock's interpreter, safe from `rlharness clean` until the block ends."""
     require_supported_platform(lock.glibc)
-    name = lock.content_digest[:16]
-    prefix = cache_folder() / "envs" / name
+    prefix = prefix_of(lock)
+    name = prefix.name
     with cache.locked(cache.lock_file(name), "`rlharness clean`", progress, shared=True):
         if (receipt := read_receipt(prefix)) is None:
             with cache.locked(cache.lock_file(f"{name}.build"), "another build", progress):

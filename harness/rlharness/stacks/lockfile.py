@@ -26,6 +26,10 @@ class CondaPackage(Table, kw_only=True):
     sha256: Sha256
     python_package: bool = False
 
+    @property
+    def build(self) -> str:
+        return self.file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+
 
 class PypiPackage(Table, kw_only=True):
     name: Word
@@ -98,7 +102,11 @@ def read_lock(path: Path) -> Lock:
 def render_lock(lock: Lock) -> str:
     lines = ["# Written by `rlharness lock`. To change it, change matrix.toml."]
     for key, value in msgspec.to_builtins(lock).items():
-        lines += ["", f"{key} = {_toml(value)}"] if _is_rows(value) else [f"{key} = {_toml(value)}"]
+        lines += (
+            ["", f"{key} = {toml_value(value)}"]
+            if _is_rows(value)
+            else [f"{key} = {toml_value(value)}"]
+        )
     return "\n".join(lines) + "\n"
 
 
@@ -106,10 +114,10 @@ def _is_rows(value: Any) -> bool:
     return isinstance(value, list) and isinstance(value[0], dict)
 
 
-def _toml(value: Any, indent: str = "") -> str:
+def toml_value(value: Any, indent: str = "") -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{k} = {_toml(v, indent)}" for k, v in value.items()) + " }"
+        return "{ " + ", ".join(f"{k} = {toml_value(v, indent)}" for k, v in value.items()) + " }"
     if _is_rows(value):
-        rows = "".join(f"{indent}  {_toml(row, indent + '  ')},\n" for row in value)
+        rows = "".join(f"{indent}  {toml_value(row, indent + '  ')},\n" for row in value)
         return f"[\n{rows}{indent}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

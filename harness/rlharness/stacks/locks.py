@@ -66,7 +66,10 @@ def write_lock(
         if start.folder == stack.folder and state(start, "cpu") != "current":
             write_lock(start, "cpu", progress=progress)
         like.append(current_lock(start, "cpu", progress))
-    lock = resolve(stack, device, like=like, progress=progress)
+    return store_lock(stack, device, resolve(stack, device, like=like, progress=progress))
+
+
+def store_lock(stack: Stack, device: Device, lock: Lock) -> Lock:
     lock.inputs = _inputs(stack, device)
     replace_file(stack.lock_path(device), render_lock(lock))
     return lock
@@ -112,5 +115,7 @@ def require_not_stale(stack: Stack, device: Device) -> None:
 
 def current_lock(stack: Stack, device: Device, progress: Progress = silent) -> Lock:
     """The stored lock, written now if there is none yet. A stale one is refused."""
+    if device not in stack.devices:
+        raise BadInput(f"{stack.id} has no CUDA variant: `rlharness list` shows which stacks do")
     require_not_stale(stack, device)
     return stored_lock(stack, device) or write_lock(stack, device, progress=progress)

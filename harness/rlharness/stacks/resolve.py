@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
+from packaging.requirements import Requirement
 
 from rlharness.errors import BadInput, BuildFailed
 from rlharness.matrix.inherit import packages_on
@@ -46,9 +47,10 @@ def resolve(
         )
         provided, their_needs = _conda_python_packages(scratch / "python")
         excluded = {*map(package_name, packages.exclude), *provided}
-        resolver = _Resolver(uv, stack, like)
+        requirements = [_at_held_commit(text, like) for text in packages.requirements]
+        resolver = _Resolver(uv, stack, like, packages.build_constraints)
         from_pypi = resolver.compile(
-            [r for r in packages.requirements + their_needs if package_name(r) not in excluded],
+            [r for r in requirements + their_needs if package_name(r) not in excluded],
             preferred=[package for lock in like for package in lock.pypi],
             overrides=packages.overrides,
             excludes=sorted(excluded),
@@ -79,10 +81,11 @@ def _conda_python_packages(prefix: Path) -> tuple[list[str], list[str]]:
 
 
 class _Resolver:
-    def __init__(self, uv: Uv, stack: Stack, like: Sequence[Lock]) -> None:
-        self.uv, self.stack, self.like = uv, stack, like
+    def __init__(self, uv: Uv, stack: Stack, like: Sequence[Lock], build_tools: list[str]) -> None:
+        self.uv, self.stack, self.like, self.build_tools = uv, stack, like, build_tools
         day_after = stack.as_of and stack.as_of + timedelta(days=1)
-        self.cut_off = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
+        self.options = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
+        self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
 
     def compile(
         self,
@@ -100,9 +103,9 @@ class _Resolver:
             "compile",
             self.uv.file("requirements.in", requirements).name,
             f"--output-file={output.name}",
-            "--no-header",
+            *("--no-header", "--generate-hashes"),
             *(f"--{key}={self.uv.file(f'{key}.txt', v).name}" for key, v in lists.items() if v),
-            *self.cut_off,
+            *self.options,
         )
         for name, extra in re.findall(
             r"`(\S+?)==\S+` does not have an extra named `(.+?)`", printed
@@ -138,7 +141,7 @@ class _Resolver:
         for lock in reversed(self.like):
             for known in lock.pypi:
                 same_python = lock.python.startswith(f"{self.stack.python}.")
-                if same_python and replace(known, build=[]) == package:
+                if same_python and replace(known, build=[]) == package and self._allowed(known):
                     return known
         # Only a real build shows them all: a backend may ask for more once it runs.
         printed = self.uv.run(
@@ -146,10 +149,18 @@ class _Resolver:
             "install",
             *("--no-deps", "--no-cache", "--verbose", f"--target=built-{package.name}"),
             f"--requirements={self.uv.file('source.txt', [package.pin]).name}",
-            *self.cut_off,
+            *self.options,
         )
         needs = sorted(set(re.findall(r"Installing build requirement: (\S+==\S+)", printed)))
         return replace(package, build=self.compile(needs))
+
+    def _allowed(self, known: PypiPackage) -> bool:
+        return all(
+            Requirement(constraint).specifier.contains(tool.version, prereleases=True)
+            for constraint in self.build_tools
+            for tool in known.build
+            if tool.name == package_name(constraint)
+        )
 
 
 def _as_pylock(packages: Sequence[PypiPackage]) -> list[str]:

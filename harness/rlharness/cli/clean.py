@@ -1,0 +1,17 @@
+import click
+
+from rlharness.paths import cache_folder
+from rlharness.stacks.clean import clean
+
+
+@click.command("clean")
+@click.option("--dry-run", is_flag=True, help="Only show what the cache holds.")
+@click.option("--keep-downloads", is_flag=True, help="Free the environments alone.")
+def command(dry_run: bool, keep_downloads: bool) -> None:
+    """Show and free the cache. What is in use stays."""
+    freed, done = 0, "would be freed" if dry_run else "freed"
+    for entry in clean(dry_run=dry_run, keep_downloads=keep_downloads):
+        freed += 0 if entry.in_use else entry.size
+        fate = "in use, kept" if entry.in_use else done
+        click.echo(f"{entry.size / 1e6:8,.0f} MB  {entry.label}: {fate}")
+    click.echo(f"{freed / 1e6:8,.0f} MB  {done} in {cache_folder()}")

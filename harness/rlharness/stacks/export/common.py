@@ -1,0 +1,55 @@
+"""What the formats share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlharness.privacy import without_credentials
+from rlharness.stacks.lockfile import Lock
+from rlharness.stacks.uv import Sources
+
+
+@dataclass(frozen=True)
+class Export:
+    lock: Lock
+    install_with: str
+    body: str
+    missing: list[str]
+
+    @property
+    def text(self) -> str:
+        lock = self.lock
+        notes = [
+            f"{lock.stack} on {lock.device}, for Python {lock.python_minor} on Linux x86_64.",
+            f"Install with: {self.install_with}",
+            *(f"MISSING: {' '.join(gap.split())}" for gap in self.missing),
+        ]
+        return without_credentials("".join(f"# {note}\n" for note in notes) + self.body)
+
+
+def beyond_any_format(lock: Lock) -> list[str]:
+    gaps = [
+        f"the patch of {p.file}, where {p.old!r} must become {p.new!r}: {p.reason}"
+        for p in lock.patches
+    ]
+    if built := [package.name for package in lock.pypi if package.build]:
+        gaps.append(f"the versions of the tools that build {', '.join(built)} from source")
+    if {"dm-reverb", "dm-launchpad"} & lock.versions.keys():
+        gaps.append("libpython on LD_LIBRARY_PATH, which Reverb and Launchpad need")
+    return gaps
+
+
+def beyond_pypi(lock: Lock) -> list[str]:
+    from_conda = [package for package in lock.conda if package.python_package]
+    gaps = [f"{p.name} {p.version}, which comes from conda-forge" for p in from_conda]
+    return gaps + beyond_any_format(lock)
+
+
+def source_options(sources: Sources) -> list[str]:
+    """The stack's own sources, as lines of a requirements file."""
+    links = [
+        x if "://" in x else Path(sources.folder, x).resolve().as_uri() for x in sources.find_links
+    ]
+    return [
+        *(f"--extra-index-url {index}" for index in sources.indexes),
+        *(f"--find-links {link}" for link in links),
+    ]

@@ -1,0 +1,1 @@
+"""Cells as pytest tests, spread over the workers of pytest-xdist."""

@@ -1,0 +1,41 @@
+"""What a `smoke-<stack>` nox session runs."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+import pytest
+
+from rlharness.cells.hardware import usable_cores
+from rlharness.cells.plan import Selection, plan
+from rlharness.cells.recording import DEFAULT_OUT
+from rlharness.cli import reporting_errors
+from rlharness.cli.options import PATH, matrix_option, selection_options
+from rlharness.matrix.read import load_matrix
+from rlharness.testing.order import ORDER, Order
+
+
+@click.command()
+@selection_options
+@click.option("--out", type=PATH, metavar="DIR", help="Default: reports/local/STACK.")
+@matrix_option
+def main(jobs: int | None, out: Path | None, matrix_path: Path | None, **chosen: Any) -> None:
+    """Run the chosen cells under pytest."""
+    with reporting_errors(), tempfile.TemporaryDirectory(prefix="rlh-") as slots:
+        matrix, selection = load_matrix(matrix_path), Selection(**chosen)
+        cells, cores = plan(matrix, selection), jobs or usable_cores()
+        out = out or DEFAULT_OUT / cells[0].stack_id
+        order = Order(str(matrix.path), selection, str(out), slots, cores)
+        os.environ[ORDER] = msgspec.json.encode(order).decode()
+        here = Path(__file__).parent
+        # The project's own pytest settings and conftest files are not for these tests.
+        arguments = [str(here / "cells.py"), "-c", os.devnull, f"--rootdir={here}", "--noconftest"]
+        arguments += ["-p", "rlharness.testing.plugin", "-p", "no:cacheprovider", "-v", "--tb=no"]
+        sys.exit(pytest.main([*arguments, "-rN", f"--numprocesses={min(cores, len(cells))}"]))
+
+
+main()

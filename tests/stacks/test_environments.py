@@ -1,0 +1,123 @@
+"""Building and sharing cached environments."""
+
+import json
+import platform
+
+import pytest
+
+from rlharness.errors import CannotRun
+from rlharness.stacks import conda
+from rlharness.stacks.host import require_supported_platform
+from support import rlharness, smoke, start, tiny_project, wait_until, wheel
+
+
+def test_a_patch_shows_in_the_result_and_leaves_the_cache_alone(tmp_path):
+    wheel(tmp_path / "wheels", "alpha", "1.2")
+    stacks = """
+    patches = [{ file = "alpha/__init__.py", old = "1.2", new = "9", reason = "a test" }]
+    [stacks.plain]
+    extends = "tiny"
+    patches = []
+    [stacks.unfit]
+    extends = "tiny"
+    patches = [{ file = "alpha/__init__.py", old = "absent", new = "9", reason = "a test" }]
+    """
+    tiny_project(tmp_path, code="import alpha; assert alpha.VERSION == '9'", stack=stacks)
+    _, (patched,) = smoke(cwd=tmp_path)
+    assert patched["outcome"] == "pass"
+    assert patched["patches"] == [{"file": "alpha/__init__.py", "reason": "a test"}]
+    _, (plain, unfit) = smoke("--stack", "plain", "--stack", "unfit", cwd=tmp_path)
+    assert (plain["detail"], plain["patches"]) == ("AssertionError", [])
+    assert (unfit["reason"], "'absent' 0 times" in unfit["detail"]) == ("build", True)
+
+
+def test_no_file_has_two_owners(tmp_path):
+    wheel(tmp_path / "wheels", "alpha", "1.3")
+    wheel(tmp_path / "wheels", "alpha-nightly", "2", {"alpha/__init__.py": "NIGHTLY = True"})
+    tiny_project(tmp_path, ["alpha", "alpha-nightly"])
+    _, (cell,) = smoke(cwd=tmp_path)
+    assert cell["reason"] == "build"
+    assert "alpha and alpha-nightly both own 1 files" in cell["detail"]
+
+
+def test_eight_runs_and_clean_share_one_cache(tmp_path):
+    wheel(tmp_path / "wheels", "alpha", "1.4")
+    tiny_project(tmp_path)
+    env = {"RLHARNESS_CACHE": str(tmp_path / "cache")}
+    assert rlharness("lock", cwd=tmp_path, env=env).returncode == 0
+    runs = [start("smoke", "--out", f"out{n}", cwd=tmp_path, env=env) for n in range(8)]
+    for _ in range(3):
+        assert rlharness("clean", cwd=tmp_path, env=env).returncode == 0
+    errors = [run.communicate()[1] for run in runs]
+    assert [run.returncode for run in runs] == [0] * 8, errors
+
+
+def test_clean_spares_an_environment_in_use(tmp_path):
+    code = "import os, time\nopen('.up', 'w')\nwhile os.path.exists('.up'): time.sleep(0.01)"
+    tiny_project(tmp_path, [], code + "\nimport csv")
+    env = {"RLHARNESS_CACHE": str(tmp_path / "cache")}
+    run = start("smoke", cwd=tmp_path, env=env)
+    wait_until((tmp_path / ".up").exists)
+    assert "tiny (cpu): in use, kept" in rlharness("clean", cwd=tmp_path, env=env).stdout
+    (tmp_path / ".up").unlink()
+    assert (run.communicate(), run.returncode)[1] == 0
+    assert "would be freed" in rlharness("clean", "--dry-run", cwd=tmp_path, env=env).stdout
+    assert len(list(tmp_path.glob("cache/envs/*"))) == 1
+    assert "tiny (cpu): freed" in rlharness("clean", cwd=tmp_path, env=env).stdout
+    assert not list(tmp_path.glob("cache/envs/*"))
+
+
+def test_a_build_that_was_killed_is_never_used(tmp_path):
+    wheel(tmp_path / "wheels", "alpha", "1.5")
+    tiny_project(tmp_path)
+    env = {"RLHARNESS_CACHE": str(tmp_path / "cache")}
+    assert rlharness("lock", cwd=tmp_path, env=env).returncode == 0
+    run = start("smoke", cwd=tmp_path, env=env)
+    wait_until(lambda: list(tmp_path.glob("cache/envs/*/lib")))
+    run.kill()
+    run.communicate()
+    exit_code, (cell,) = smoke(cwd=tmp_path, env=env)
+    assert (exit_code, cell["packages"]) == (0, {"alpha": "1.5"})
+
+
+def test_paths_with_spaces_and_accents(tmp_path):
+    folder = tmp_path / "mes expériences"
+    wheel(folder / "wheels", "alpha", "1.6")
+    tiny_project(folder, code="import alpha, ssl, sqlite3")
+    env = {"RLHARNESS_CACHE": str(folder / ".mon câche")}
+    arguments = ["--matrix", folder / "matrix.toml", "smoke", "--json", "--out", "résultats 1"]
+    done = rlharness(*arguments, cwd=tmp_path, env=env)
+    assert json.loads(done.stdout)["cells"][0]["outcome"] == "pass", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "libc"),
+    [
+        ("Darwin", "arm64", ("", "")),
+        ("Windows", "AMD64", ("", "")),
+        ("Linux", "aarch64", ("glibc", "2.36")),
+        ("Linux", "x86_64", ("glibc", "2.17")),
+        ("Linux", "x86_64", ("musl", "1.2")),
+    ],
+)
+def test_an_unfit_platform_is_pointed_to_the_image(monkeypatch, system, machine, libc):
+    monkeypatch.setattr(platform, "system", lambda: system)
+    monkeypatch.setattr(platform, "machine", lambda: machine)
+    monkeypatch.setattr(platform, "libc_ver", lambda: libc)
+    with pytest.raises(CannotRun, match=f"{system} {machine}.*Dockerfile.cpu"):
+        require_supported_platform("2.28")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "channel_alias: https://mirror.invalid/conda/",
+        "custom_channels: {conda-forge: https://mirror.invalid/conda}",
+        "mirrored_channels: {conda-forge: [https://mirror.invalid/conda/conda-forge]}",
+    ],
+)
+def test_condas_mirror_is_used(tmp_path, monkeypatch, setting):
+    (tmp_path / "condarc").write_text(setting)
+    monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
+    monkeypatch.delenv("CONDA_CHANNEL_ALIAS", raising=False)
+    assert conda.channel().base_url == "https://mirror.invalid/conda/conda-forge/"
