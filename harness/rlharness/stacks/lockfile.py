@@ -35,6 +35,7 @@ class PypiPackage(Table, kw_only=True):
     name: Word
     version: Word
     url: Annotated[str, Meta(pattern=r"^\w\S*\Z")] | None = None  # git at a commit, or one file
+    revision: str | None = None  # the branch or tag that led to the commit
     sha256: list[Sha256] = []
     source: bool = False  # it has no wheel for this stack
     build: "list[PypiPackage]" = []  # what building it needs
@@ -111,7 +112,7 @@ def render_lock(lock: Lock) -> str:
 
 
 def _is_rows(value: Any) -> bool:
-    return isinstance(value, list) and isinstance(value[0], dict)
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
 
 
 def toml_value(value: Any, indent: str = "") -> str:

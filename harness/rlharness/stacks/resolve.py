@@ -19,7 +19,7 @@ from rlharness.privacy import without_credentials
 from rlharness.progress import Progress, silent
 from rlharness.stacks import cache
 from rlharness.stacks.host import require_supported_platform
-from rlharness.stacks.lockfile import FORMAT, Lock, PypiPackage
+from rlharness.stacks.lockfile import FORMAT, Lock, PypiPackage, toml_value
 from rlharness.stacks.uv import Sources, Uv
 
 
@@ -47,10 +47,9 @@ def resolve(
         )
         provided, their_needs = _conda_python_packages(scratch / "python")
         excluded = {*map(package_name, packages.exclude), *provided}
-        requirements = [_at_held_commit(text, like) for text in packages.requirements]
         resolver = _Resolver(uv, stack, like, packages.build_constraints)
         from_pypi = resolver.compile(
-            [r for r in requirements + their_needs if package_name(r) not in excluded],
+            [r for r in packages.requirements + their_needs if package_name(r) not in excluded],
             preferred=[package for lock in like for package in lock.pypi],
             overrides=packages.overrides,
             excludes=sorted(excluded),
@@ -96,7 +95,7 @@ class _Resolver:
     ) -> list[PypiPackage]:
         if not requirements:
             return []
-        # uv prefers the versions that its output file already holds.
+        # uv prefers the versions and commits that its output file already holds.
         output = self.uv.file("pylock.toml", _as_pylock(preferred))
         printed = self.uv.run(
             f"resolve {self.stack.id}",
@@ -120,7 +119,7 @@ class _Resolver:
         if git := row.get("vcs"):
             inside = f"#subdirectory={git['subdirectory']}" if "subdirectory" in git else ""
             url = f"git+{without_credentials(git['url'])}@{git['commit-id']}{inside}"
-            return replace(package, url=url, source=True)
+            return replace(package, url=url, revision=git.get("requested-revision"), source=True)
         if "directory" in row:
             raise BadInput(
                 f"{self.stack.id}: {package.name} is a folder, which has no hash to lock; "
@@ -164,8 +163,12 @@ class _Resolver:
 
 
 def _as_pylock(packages: Sequence[PypiPackage]) -> list[str]:
-    rows = [
-        f'{{ name = "{package.name}", version = "{package.version}" }},'
-        for package in {package.name: package for package in packages}.values()
-    ]
-    return ['lock-version = "1.0"', 'created-by = "rlharness"', "packages = [", *rows, "]"]
+    rows = []
+    for package in {package.name: package for package in packages}.values():
+        row: dict[str, Any] = {"name": package.name, "version": package.version}
+        if package.url and package.is_git:
+            url, _, commit = package.url.removeprefix("git+").partition("#")[0].rpartition("@")
+            revision = {"requested-revision": package.revision} if package.revision else {}
+            row["vcs"] = {"type": "git", "url": url, "commit-id": commit, **revision}
+        rows.append(row)
+    return ['lock-version = "1.0"', 'created-by = "rlharness"', f"packages = {toml_value(rows)}"]
