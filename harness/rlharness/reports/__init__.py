@@ -3,15 +3,21 @@
 from pathlib import Path
 
 from rlharness.files import replace_file
-from rlharness.reports import junit, markdown
+from rlharness.reports import badges, junit, markdown, page
 from rlharness.reports.report import Report
+from rlharness.reports.shards import missing_shards
 from rlharness.results import Results
 
-__all__ = ["write_reports"]
+__all__ = ["write_formats", "write_reports"]
 
 
 def write_reports(results: Results, out: Path, against: Results | None = None) -> None:
     """Write every format into `out`, the folder that the results' `log` paths start from."""
-    report = Report.of(results, against)
+    write_formats(Report.of(results, against, missing_shards([results])), out)
+
+
+def write_formats(report: Report, out: Path) -> None:
+    replace_file(out / "index.html", page.render(report, out))
     replace_file(out / "report.md", markdown.render(report))
     replace_file(out / "junit.xml", junit.render(report))
+    badges.write(report, out / "badges")

@@ -80,8 +80,8 @@ def _change(earlier: Cell, cell: Cell) -> Change | None:
         what = f"{before.status.label} → {after.status.label}"
         why = cause(after.deciding)
         return Change(kind, cell, f"{what}: {why}" if why else what, _moves(before, after))
-    if before.status in _PASSED and after.status in _PASSED and (what := _slowdown(before, after)):
-        return Change("Slower", cell, what, _moves(before, after))
+    if before.status in _PASSED and after.status in _PASSED and (lag := _slowdown(before, after)):
+        return Change("Slower", cell, lag, _moves(before, after))
     return None
 
 

@@ -1,0 +1,66 @@
+"""SVG badges: one for the whole run, and one for each locked stack and each agent."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from rlharness.files import replace_file
+from rlharness.reports.cells import AGENTS, PATCHED, WORKING, Cell, Status, count_statuses, in_words
+from rlharness.reports.report import Report
+from rlharness.reports.templating import TEMPLATES
+from rlharness.reports.text import file_name, one_line
+
+RED, AMBER, GREEN, GREY = "#b42318", "#946200", "#1a7f37", "#636c76"
+
+
+def write(report: Report, folder: Path) -> None:
+    badges = render(report)
+    for name, badge in badges.items():
+        replace_file(folder / name, badge)
+    # A badge left from an earlier run would vouch for a stack that this run never saw.
+    for old in (*folder.glob("stack-*.svg"), *folder.glob("agent-*.svg")):
+        if old.name not in badges:
+            old.unlink(missing_ok=True)
+
+
+def render(report: Report) -> dict[str, str]:
+    """Each badge by its file name."""
+    locked = [cell for cell in report.cells if cell.seeds and not cell.external]
+    groups = defaultdict(list, {("all.svg", "rlharness"): locked})
+    for cell in locked:
+        groups[f"stack-{file_name(cell.stack)}.svg", cell.stack].append(cell)
+        if cell.agent:
+            label = AGENTS.get(cell.agent, cell.agent)
+            groups[f"agent-{file_name(cell.agent)}.svg", label].append(cell)
+    return {
+        name: _badge(one_line(label), cells, bool(report.missing))
+        for (name, label), cells in groups.items()
+    }
+
+
+def _badge(label: str, cells: list[Cell], incomplete: bool) -> str:
+    counts = count_statuses(cells)
+    message = in_words(counts) or "no lock was run"
+    message += f" {PATCHED}patched" * any(cell.patched for cell in cells)
+    if incomplete:
+        message = f"shards missing; {message}"
+    return TEMPLATES.get_template("badge.svg").render(
+        label=label,
+        message=message,
+        colour=_colour(counts, incomplete),
+        label_width=_width(label),
+        message_width=_width(message),
+    )
+
+
+def _colour(counts: dict[Status, int], incomplete: bool) -> str:
+    if Status.FAIL in counts:
+        return RED
+    works = any(status in counts for status in WORKING)
+    if incomplete or Status.FIXED in counts or (works and Status.NOT_RUN in counts):
+        return AMBER
+    return GREEN if works else GREY
+
+
+def _width(text: str) -> int:
+    """Roughly, in pixels. The badge stretches its text to fit, whatever font the viewer has."""
+    return sum(4 if c in " .,:;-ijlft" else 10 if c in "mwMW" else 7 for c in text)

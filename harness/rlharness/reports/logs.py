@@ -1,0 +1,30 @@
+"""The logs that results point to. Results may be a stranger's, so no path leaves their folder."""
+
+import os
+import shutil
+from pathlib import Path
+
+TAIL_BYTES = 4000
+
+
+def find_log(folder: Path, log: str | None) -> Path | None:
+    """The file's real path, if it is a plain file inside `folder`."""
+    if not log or Path(log).is_absolute():
+        return None
+    try:
+        path = (folder / log).resolve()
+        return path if path.is_relative_to(folder.resolve()) and path.is_file() else None
+    except (OSError, RuntimeError, ValueError):  # too long a name, a loop of links, a NUL
+        return None
+
+
+def read_tail(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        return "…" * bool(start) + file.read(TAIL_BYTES).decode(errors="replace")
+
+
+def copy_log(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)  # never write through a link
+    shutil.copyfile(source, target)

@@ -1,0 +1,89 @@
+"""Many results files into one: shards, devices, seeds and runs made again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from rlharness.errors import BadInput
+from rlharness.reports.cells import finish_time
+from rlharness.reports.logs import copy_log, find_log
+from rlharness.reports.shards import missing_shards
+from rlharness.reports.text import file_name
+from rlharness.results import CellResult, Results, Shard, read_results, write_results
+
+RESULTS = "results.json"
+
+
+class Found(NamedTuple):
+    run: CellResult
+    folder: Path  # where its `log` starts from
+
+
+@dataclass(frozen=True)
+class Merged:
+    found: list[Found]
+    missing: list[Shard]
+
+    @property
+    def results(self) -> Results:
+        return Results(cells=[run for run, _ in self.found])
+
+
+def merge(paths: Sequence[Path]) -> Merged:
+    """Of two runs with one key the later wins; at a tie, the one that was named last."""
+    parts = [(read_results(file), file.parent) for path in paths for file in _results_files(path)]
+    if not any(results.cells or results.shard for results, _ in parts):
+        raise BadInput(f"there are no cells in {', '.join(map(str, paths))}")
+    runs = (Found(run, folder) for results, folder in parts for run in results.cells)
+    latest = {found.run.key: found for found in sorted(runs, key=lambda f: finish_time(f.run))}
+    missing = missing_shards([results for results, _ in parts])
+    return Merged([latest[key] for key in sorted(latest)], missing)
+
+
+def write_merged(merged: Merged, out: Path) -> Results:
+    """Write results.json with its logs. A log that is absent or out of bounds becomes null."""
+    cells = [
+        replace(run, log=log)
+        for (run, _), log in zip(merged.found, _gather_logs(merged.found, out), strict=True)
+    ]
+    results = replace(merged.results, cells=cells)
+    write_results(results, out / RESULTS)
+    return results
+
+
+def _results_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if files := sorted(path.rglob(RESULTS)):
+        return files
+    raise BadInput(f"there is no {RESULTS} in {path} or below it")
+
+
+def _gather_logs(found: list[Found], out: Path) -> Iterator[str | None]:
+    out = out.resolve()
+    sources = [find_log(folder, run.log) for run, folder in found]
+    taken = set(sources)  # a log that already lies in `out` stays, and is not written over
+    for (run, _), source in zip(found, sources, strict=True):
+        if source is None:
+            yield None
+        elif source.is_relative_to(out / "logs"):
+            yield source.relative_to(out).as_posix()
+        else:
+            name = next(name for name in _log_names(run) if out / name not in taken)
+            taken.add(out / name)
+            copy_log(source, out / name)
+            yield str(name)
+
+
+def _log_names(run: CellResult) -> Iterator[PurePosixPath]:
+    """Its own name if that cannot be taken for anything but a log, then names made from its key."""
+    own = PurePosixPath(run.log or "")
+    if own.parts[0] == "logs" and own.suffix == ".log" and ".." not in own.parts:
+        yield own
+    stem = " ".join(map(str, run.key))
+    while True:
+        yield PurePosixPath("logs", f"{file_name(stem)}.log")
+        stem += " "

@@ -1,0 +1,105 @@
+"""One self-contained HTML page. The answers and the grid are plain HTML; details open from JSON."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+from markupsafe import Markup
+
+from rlharness.reports.cells import (
+    AGENTS,
+    PATCHED,
+    Cell,
+    Status,
+    cause,
+    count_statuses,
+    listed_order,
+    repeat_command,
+    status_of,
+)
+from rlharness.reports.grid import stack_packages, version_columns
+from rlharness.reports.logs import find_log, read_tail
+from rlharness.reports.report import Report
+from rlharness.reports.templating import TEMPLATES
+from rlharness.reports.text import printable
+from rlharness.reports.versions import COLUMNS, installed
+from rlharness.results import CellResult
+
+SCRIPTS = ("dom.js", "curve.js", "details.js", "filters.js", "page.js")
+STYLES = ("page.css", "details.css")
+
+
+def render(report: Report, folder: Path) -> str:
+    """`folder` is where the page goes, and where the results' `log` paths start from."""
+    script = _assets(SCRIPTS)
+    agents = {cell.agent for cell in report.cells if cell.agent}
+    return TEMPLATES.get_template("page.html").render(
+        report=report,
+        devices=[(d, list(tables)) for d, tables in groupby(report.tables, lambda t: t.device)],
+        index={cell.key: number for number, cell in enumerate(report.cells)},
+        agents={a: AGENTS.get(a, a) for a in sorted(agents, key=lambda a: listed_order(AGENTS, a))},
+        statuses=count_statuses(report.cells),
+        PATCHED=PATCHED,
+        cause=cause,
+        version_columns=version_columns,
+        style=Markup(_assets(STYLES)),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=Markup(msgspec.json.encode(_data(report, folder)).decode().replace("<", r"\u003c")),
+    )
+
+
+def _assets(names: tuple[str, ...]) -> str:
+    folder = files("rlharness.reports") / "templates"
+    return "\n".join((folder / name).read_text("utf-8") for name in names)
+
+
+def _data(report: Report, folder: Path) -> dict[str, Any]:
+    # Most runs share their hundred packages with others, so each set is stored once.
+    package_sets: dict[tuple[tuple[str, str], ...], int] = {}
+    of_stack = stack_packages(report.cells)
+
+    def stored(packages: dict[str, str]) -> int:
+        return package_sets.setdefault(tuple(packages.items()), len(package_sets))
+
+    def describe(cell: Cell) -> dict[str, Any]:
+        own = cell.packages if cell.deciding.packages else of_stack[cell.stack, cell.device]
+        return {
+            "key": cell.key,
+            "agent": cell.agent,
+            "status": cell.status.slug,
+            "patched": cell.patched,
+            "external": cell.external,
+            "packages": stored(own),
+            "deciding": cell.runs.index(cell.deciding),
+            "runs": [
+                {**_run(run, folder), "packages": stored(installed(run))} for run in cell.runs
+            ],
+        }
+
+    cells = [describe(cell) for cell in report.cells]
+    return {
+        "cells": cells,
+        "packageSets": [sorted(packages) for packages in package_sets],
+        "aliases": {heading.lower(): names for heading, names in COLUMNS.items()},
+        "statuses": {s.slug: {"symbol": s.symbol, "label": s.label} for s in Status},
+    }
+
+
+def _run(run: CellResult, folder: Path) -> dict[str, Any]:
+    log = find_log(folder, run.log)
+    return {
+        **msgspec.structs.asdict(run),
+        "status": status_of(run).slug,
+        "seed": str(run.seed),  # JavaScript would round a large one
+        "detail": printable(cause(run)),
+        "traceback": printable(run.traceback or ""),
+        "repeat": repeat_command(run),
+        "log": log and f"./{quote(log.relative_to(folder.resolve()).as_posix())}",
+        "tail": printable(read_tail(log)) if log and run.outcome != "pass" else None,
+    }
