@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-# Patterns only ever see this much of a line, so none can take more than linear time on a log.
+# Longer lines are cut up, so that no pattern can take more than linear time on a log.
 LINE_LIMIT = 1000
 
 # Pasting often loses the escape character, or spells it out.
@@ -13,7 +13,7 @@ _COLOUR = re.compile(
 _PREFIX = re.compile(
     r"""(?:
         >(?!>)                                               # a quotation in Markdown
-      | \d{4}-\d\d-\d\dT[\d:.]+Z                             # GitHub Actions
+      | \[?\d{4}-\d\d-\d\dT[\d:.]+Z\]?                       # CI
       | \#\d+\ \d+\.\d+                                      # docker build
       | E(?=\ {3})                                           # pytest
       | (?P<process>
@@ -26,6 +26,7 @@ _PREFIX = re.compile(
     re.VERBOSE,
 )
 _JOINT = re.compile(r' (?=File "[^"]{1,300}", line \d|[\w.]{0,80}(?:Error|Exception): )')
+_PIECE = re.compile(rf".{{1,{LINE_LIMIT}}}(?= [A-Za-z]|$)|.{{{LINE_LIMIT}}}")
 _PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:\[\]()][^:\[\]]{0,300}?\.pyx?|<[\w -]{1,60}>)"
 _FRAMES = [
     re.compile(pattern)
@@ -34,6 +35,7 @@ _FRAMES = [
         rf"File {_PATH}:(?P<line>\d+)(?:, in (?P<name>[^\s(]+).*)?$",  # IPython 8
         rf"{_PATH}:(?P<line>\d+):? in (?P<name>\S+)$",  # pytest, rich
         rf"\[?{_PATH}(?:\]\(\S+\))? in (?P<name>[^\s(]+)(?:\(.*)?$",  # IPython 7, Colab
+        r"\[?(?P<path>\S.{0,300}?\.ipynb)(?:\]\(\S+\))? Cell \d+",  # VS Code
         r"(?P<path>(?:Cell|Input) In ?\[\d+\]), (?:line (?P<line>\d+)|in )",
     )
 ]
@@ -54,12 +56,15 @@ def clean_lines(log: str) -> Iterator[tuple[str, str]]:
             line = line.strip("│ ")
         is_flattened = '", line ' in line and ("Error: " in line or line.count('", line ') > 1)
         for part in _JOINT.split(line) if is_flattened else (line,):
-            yield process, part[:LINE_LIMIT]
+            if len(part) <= LINE_LIMIT:
+                yield process, part
+            else:
+                yield from ((process, piece) for piece in _PIECE.findall(part))
 
 
 def parse_frame(line: str) -> tuple[str, str, str] | None:
     """The path, line number and function of a traceback's frame, in any tool's spelling."""
-    if "File " in line or " in " in line or " In" in line:
+    if "File " in line or " in " in line or " In" in line or " Cell " in line:
         text = line.strip(" `|")
         for pattern in _FRAMES:
             if found := pattern.match(text):

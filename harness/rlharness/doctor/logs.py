@@ -7,12 +7,17 @@ from typing import NamedTuple
 
 from rlharness.doctor.lines import clean_lines, parse_frame
 
-_ERROR = re.compile(r"(?<![\w.])(?P<type>(?:[\w.]{0,120})(?:Error|Exception)(?:\(\w+\))?): +(?=\S)")
+_ERROR = re.compile(r"(?<![\w.])(?P<type>[\w.]{1,120}(?:Error|Exception)(?:\(\w+\))?): +(?=\S)")
 _RAISED = re.compile(
     r"(?P<type>(?:[\w<>]+\.)*_?[A-Z]\w*[a-z]\w*(?:\(\w+\))?)(?::\s*|$)",
 )
-_ERROR_NAME = re.compile(r"Error|Exception|Warning|Exit|Interrupt|Iteration|\.")
-_ARROW = re.compile(r"\s*(?:-*>|❱) *\d+ (.*)")
+_ERROR_NAME = re.compile(
+    r"\wError|Exception|\wWarning|Exit|Interrupt|Iteration|NotFound|DeprecatedEnv|\."
+)
+_ARROW = re.compile(r"\s*(?:-*>|❱) *(?:\d+|\[\d+\](?:\(\S+\))?|<a .*?</a>) (.*)")
+_LISTING = re.compile(
+    r"\[?\d|<a |\(\.\.\.\)"
+)  # the lines that a notebook shows round the one that failed
 _CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error ---")
 # Code raises these to steer itself: one that was being handled caused nothing.
@@ -88,7 +93,7 @@ class _Process:
             self._finish(raised["type"], text[raised.end() :])
         elif arrow := _ARROW.match(line):
             self.frames[-1] = self.frames[-1]._replace(source=arrow[1].strip(" │"))
-        elif line[0].isspace() and not self.frames[-1].source and not text[:1].isdigit():
+        elif line[0].isspace() and not self.frames[-1].source and not _LISTING.match(text):
             self.frames[-1] = self.frames[-1]._replace(source=text)
         else:
             self.other_lines[text] = None

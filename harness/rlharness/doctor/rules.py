@@ -15,6 +15,7 @@ from rlharness.errors import BadInput
 from rlharness.files import read_text
 
 DATA = Path(__file__).parent / "data"
+_Pattern = Annotated[str, Meta(min_length=1)]
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 
 
@@ -38,11 +39,14 @@ class Sighting(NamedTuple):
 class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fields=True):
     id: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9.-]*$")]
     kind: Literal["drift", "setup", "code"] = "drift"
-    signature: Annotated[list[Annotated[str, Meta(min_length=1)]], Meta(min_length=1)]
+    signature: list[_Pattern] = []
+    unless: list[_Pattern] = []  # any of these, beside the signature, makes it another fault
     packages: list[str] = []
     clash: list[str] = []  # the versions that are affected; `python` counts as a package
     certain: bool = False  # ordinary use of those versions meets it, so a package list is enough
     fix: list[str] = []
+    adapted_after: date | None = None  # the caller's releases after this day may have adapted
+    paired: bool = False  # the catalogue knows which builds of the first two packages go together
     explanation: str
     source: str | None = None
     proof: Proof | None = None
@@ -53,7 +57,7 @@ class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fie
 
     def find_in(self, log: Log) -> Sighting | None:
         """All patterns must match one traceback or, if the first is outside any, the log."""
-        if not re.search(self.signature[0], log.text, re.MULTILINE):
+        if not self.signature or not re.search(self.signature[0], log.text, re.MULTILINE):
             return None
         for failure in log.failures:
             text = failure.traceback
@@ -65,12 +69,16 @@ class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fie
     def _match(self, text: str, context: str) -> dict[str, str] | None:
         values: dict[str, str] = {}
         for pattern in self.signature:
-            escaped = {name: re.escape(value) for name, value in values.items()}
-            if not (found := re.search(fill(pattern, escaped), text, re.MULTILINE)):
+            if not (found := _search(pattern, values, text)):
                 return None
             values |= {name: value for name, value in found.groupdict().items() if value}
             text = context
-        return values
+        return None if any(_search(one, values, context) for one in self.unless) else values
+
+
+def _search(pattern: str, values: dict[str, str], text: str) -> re.Match[str] | None:
+    escaped = {name: re.escape(value) for name, value in values.items()}
+    return re.search(fill(pattern, escaped), text, re.MULTILINE)
 
 
 class _RuleFile(Struct, forbid_unknown_fields=True):
@@ -111,9 +119,9 @@ def _fault(rule: Rule) -> str | None:
     from packaging.requirements import InvalidRequirement, Requirement
 
     groups: dict[str, str] = {}
-    for pattern in rule.signature:
+    for pattern in rule.signature + rule.unless:
         try:
-            groups |= dict.fromkeys(re.compile(fill(pattern, groups)).groupindex, "1")
+            groups |= dict.fromkeys(re.compile(fill(pattern, groups)).groupindex, "1.0")
         except re.error as error:
             return f"{pattern!r} is not a regular expression: {error}"
     for requirement in [*rule.clash, *(fill(fix, groups) for fix in rule.fix)]:
@@ -121,6 +129,10 @@ def _fault(rule: Rule) -> str | None:
             Requirement(requirement)
         except InvalidRequirement:
             return f"{requirement!r} is not a requirement, such as 'jax<0.4.24'"
+    if not rule.signature and not rule.certain:
+        return "give a `signature`"
+    if rule.paired and len(rule.packages) < 2:
+        return "`paired` needs two `packages`"
     if rule.certain and not rule.clash:
         return "`certain` needs the versions in `clash`"
     return None

@@ -1,0 +1,60 @@
+"""The clashes that will strike, foreseen from a package list alone."""
+
+from collections.abc import Iterator
+
+from rlharness.doctor.bounds import indexed, installed_bit
+from rlharness.doctor.from_index import name_clash
+from rlharness.doctor.index import history
+from rlharness.doctor.installation import Installation
+from rlharness.doctor.logs import Frame
+from rlharness.doctor.lookup import Entry
+from rlharness.doctor.places import Place
+from rlharness.doctor.releases import catalogue, owner_of
+from rlharness.doctor.symptoms import Missing
+from rlharness.results import Finding
+
+
+def failing_imports(installation: Installation) -> Iterator[Finding]:
+    """One finding for each package that needs, on import, what another package lacks."""
+    for caller, package in catalogue().items():
+        bit = _exact_bit(caller, installation)
+        if not package.is_indexed or bit is None:
+            continue
+        by_owner: dict[str, list[tuple[Entry, Missing, int]]] = {}
+        for used, using in history(caller).uses_on_import.items():
+            if using >> bit & 1 and (lack := _lack(used, installation)):
+                by_owner.setdefault(lack[0].package, []).append(lack)
+        for lacks in by_owner.values():
+            # The name that is furthest away sets the bound.
+            entry, missing, at = max(lacks, key=lambda lack: _distance(lack[0], lack[2]))
+            place = Place(caller, package.modules[0], Frame("", "", "<module>"))
+            finding = name_clash(entry, 1 << at, missing, place, installation)
+            finding.explanation += f" So `import {package.modules[0]}` will fail."
+            yield finding
+
+
+def _exact_bit(package: str, installation: Installation) -> int | None:
+    """A build from git may hold anything, so nothing is foretold of it."""
+    bit = installed_bit(package, installation)
+    listed = installation.packages.get(package, "").partition("+")[0]
+    return bit if bit is not None and indexed(package)[bit].version == listed else None
+
+
+def _lack(used: str, installation: Installation) -> tuple[Entry, Missing, int] | None:
+    owner = owner_of(used)
+    bit = _exact_bit(owner, installation) if owner else None
+    if owner is None or bit is None:
+        return None
+    known = history(owner)
+    module, _, name = used.rpartition(".")
+    having = known.having(module, name) | known.modules.get(used, 0)
+    is_certain = known.modules.get(module, 0) & ~known.dynamic.get(module, 0)
+    if not having or having >> bit & 1 or not is_certain >> bit & 1:
+        return None
+    return Entry(owner, having, ~having, used), Missing("name", module, name), bit
+
+
+def _distance(entry: Entry, bit: int) -> int:
+    return min(
+        abs(one - bit) for one in range(entry.having.bit_length()) if entry.having >> one & 1
+    )

@@ -1,0 +1,160 @@
+"""Exact bounds, for a name that came or went in an indexed package."""
+
+from difflib import get_close_matches
+
+from rlharness.doctor.bounds import (
+    at_least,
+    below,
+    first_after,
+    indexed,
+    installed_bit,
+    runs,
+    union,
+)
+from rlharness.doctor.index import Mask, history
+from rlharness.doctor.installation import Installation
+from rlharness.doctor.logs import Failure
+from rlharness.doctor.lookup import Entry, look_up, uses_of
+from rlharness.doctor.places import Place, culprit, places
+from rlharness.doctor.releases import Release
+from rlharness.doctor.symptoms import Missing, missing_in
+from rlharness.results import Finding
+
+SOURCE = "the index of releases"
+
+
+def from_index(failure: Failure, installation: Installation) -> Finding | None:
+    missing = missing_in(failure)
+    entry = missing and look_up(missing, failure, installation)
+    if not missing or not entry:
+        return None
+    place = culprit(failure)
+    is_other_library = bool(place and place.package not in (None, entry.package))
+    if not entry.having:
+        return None if place and place.package else _never_there(missing, entry)
+    if place and place.package == entry.package and _is_own_import(place):
+        return _damaged(missing, entry, installation)
+    if suspects := _suspects(entry, failure, installation):
+        return name_clash(
+            entry, suspects, missing, place if is_other_library else None, installation
+        )
+    has_changed = entry.could_lack & ((1 << len(indexed(entry.package))) - 1)
+    return None if is_other_library and has_changed else _damaged(missing, entry, installation)
+
+
+def _is_own_import(place: Place) -> bool:
+    return place.frame.function == "<module>" and ".examples." not in place.module
+
+
+def _suspects(entry: Entry, failure: Failure, installation: Installation) -> Mask:
+    """The releases that may be the installed one."""
+    if (bit := installed_bit(entry.package, installation)) is not None:
+        return 1 << bit & ~entry.having
+    every = indexed(entry.package)
+    suspects = ((1 << len(every)) - 1) & ~entry.having
+    on_python = union(1 << bit for bit, one in enumerate(every) if one.runs_on(installation.python))
+    modules = history(entry.package).modules
+    in_frames = [modules[place.module] for place in places(failure) if place.module in modules]
+    for clue in (entry.could_lack, on_python, *in_frames):
+        suspects = suspects & clue or suspects
+    return suspects
+
+
+def name_clash(
+    entry: Entry, suspects: Mask, missing: Missing, caller: Place | None, installation: Installation
+) -> Finding:
+    owner, every = entry.package, indexed(entry.package)
+    stretches = runs(entry.having)
+    earlier = [run for run in stretches if suspects >> run.stop]
+    run = earlier[-1] if earlier else stretches[0]
+    went = every[run.stop] if earlier else None
+    came = every[run.start] if suspects & ((1 << run.start) - 1) else None
+    bounds = [f">={came.version}"] if came else []
+    bounds += [f"<{went.version}"] if went else []
+    fix = [owner + ",".join(bounds)]
+    fix += [at_least(owner, every[later.start]) for later in stretches if later.start > run.stop][
+        :1
+    ]
+    story = [f"came in {owner} {came.version}"] if came else []
+    story += [f"went in {owner} {went.version}"] if went else []
+    explanation = f"{entry.label} {' and '.join(story)}"
+    if version := installation.version(owner):
+        explanation += f", and {version} is installed"
+    if caller and caller.package:
+        explanation += f". {installation.describe(caller.package)} uses it"
+        fix += _caller_fix(caller, missing, owner, went, came, installation)
+    return Finding(
+        kind="drift",
+        packages=[*filter(None, [caller and caller.package]), owner],
+        fix=fix,
+        confidence="inferred",
+        explanation=f"{explanation}.",
+        source=SOURCE,
+    )
+
+
+def _caller_fix(
+    caller: Place,
+    missing: Missing,
+    owner: str,
+    went: Release | None,
+    came: Release | None,
+    installation: Installation,
+) -> list[str]:
+    """The nearest of the caller's releases that do without the name."""
+    package = caller.package or ""
+    every, bit = indexed(package), installed_bit(package, installation)
+    using = runs(_using(caller, uses_of(package, missing, owner)))
+    if run := next((run for run in reversed(using) if bit is None or bit in run), None):
+        if went:
+            return [at_least(package, every[run.stop])] if run.stop < len(every) else []
+        return [below(package, every[run.start])] if run.start else []
+    change = went or came
+    adapted = change and first_after(package, change.day)
+    return [(at_least if went else below)(package, adapted)] if adapted else []
+
+
+def _using(caller: Place, spellings: list[str]) -> Mask:
+    if not spellings:
+        return 0
+    known = history(caller.package or "")
+    using = 0
+    for spelling in spellings:
+        by_module = known.uses[spelling]
+        using |= by_module.get(caller.module, 0) | known.uses_on_import.get(spelling, 0)
+        using |= union(by_module.values()) & ~known.modules.get(caller.module, 0)  # it moved
+    return using
+
+
+def _never_there(missing: Missing, entry: Entry) -> Finding | None:
+    known = history(entry.package)
+    if missing.scope not in known.names:
+        return None
+    names = " ".join(names for _, names in known.names[missing.scope]).split()
+    close = get_close_matches(missing.name, names, n=1, cutoff=0.8)
+    if not close and missing.kind == "name" and known.dynamic.get(missing.scope):
+        return None
+    guess = f"Is it {close[0]}?" if close else "It is a slip, or is written for unreleased code."
+    return Finding(
+        kind="code",
+        packages=[entry.package],
+        confidence="inferred",
+        explanation=f"No indexed release of {entry.package} has {entry.label}. {guess}",
+        source=SOURCE,
+    )
+
+
+def _damaged(missing: Missing, entry: Entry, installation: Installation) -> Finding:
+    if missing.kind == "name" and missing.dotted in history(entry.package).modules:
+        advice = f"It is a module: `import {missing.dotted}` before using it. If that fails too,"
+    else:
+        advice = "So this is not a matter of versions:"
+    return Finding(
+        kind="setup",
+        packages=[entry.package],
+        confidence="inferred",
+        explanation=f"{installation.describe(entry.package)} should have {entry.label}. {advice} "
+        "a file of yours may hide the package, another environment may be running, or the install "
+        "is damaged. Reinstall it, and restart the notebook if you use one.",
+        source=SOURCE,
+    )

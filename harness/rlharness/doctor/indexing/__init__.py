@@ -1,0 +1,1 @@
+"""Reads real releases to make the index. A diagnosis never imports this."""

@@ -1,0 +1,164 @@
+"""What a piece of Python defines, and what it uses, read without running it."""
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_GUARD = re.compile(r"hasattr|version|TYPE_CHECKING|__main__", re.IGNORECASE)
+
+
+@dataclass
+class Definitions:
+    bound: dict[str, bool] = field(default_factory=dict)  # False if deleted again
+    stars: list[str] = field(default_factory=list)  # from these, import *
+    exported: list[str] | None = None  # __all__
+    # `Class.member`, `Class:Base`, `function(keyword)` and `Class.method(keyword)`, by owner
+    details: dict[str, list[str]] = field(default_factory=dict)
+
+    def read(self, body: list[ast.stmt]) -> None:
+        for node in body:
+            match node:
+                case ast.If(test=test) if "TYPE_CHECKING" in ast.unparse(test):
+                    self.read(node.body if isinstance(test, ast.UnaryOp) else node.orelse)
+                case ast.If() | ast.For():
+                    self.read([*node.body, *node.orelse])
+                case ast.Try():
+                    handlers = [line for handler in node.handlers for line in handler.body]
+                    self.read([*handlers, *node.body, *node.orelse, *node.finalbody])
+                case ast.With():
+                    self.read(node.body)
+                case _:
+                    self._read_simple(node)
+
+    def _read_simple(self, node: ast.stmt) -> None:
+        match node:
+            case ast.ImportFrom(names=[ast.alias(name="*")]):
+                self.stars.append("." * node.level + (node.module or ""))
+            case ast.Import() | ast.ImportFrom():
+                for alias in node.names:
+                    self.bound[alias.asname or alias.name.partition(".")[0]] = True
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                self.bound[node.name] = True
+                self.details[node.name] = _keywords(node.name, node)
+            case ast.ClassDef():
+                self.bound[node.name] = True
+                self._read_class(node)
+            case ast.Delete():
+                self.bound |= {ast.unparse(target): False for target in node.targets}
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
+                for name in _targets(node):
+                    self.bound[name] = True
+                    self._read_table(name, node.value)
+
+    def _read_table(self, name: str, value: ast.expr | None) -> None:
+        match name, value:
+            case "__all__", ast.List(elts=items) | ast.Tuple(elts=items):
+                names = [str(item.value) for item in items if isinstance(item, ast.Constant)]
+                self.exported = [*(self.exported or []), *names]
+            case "_deprecations", ast.Dict(keys=keys, values=entries):
+                # JAX's form, name: (message, object). Without an object, the name is gone.
+                for key, entry in zip(keys, entries, strict=True):
+                    if isinstance(key, ast.Constant) and isinstance(entry, ast.Tuple):
+                        is_served = ast.unparse(entry.elts[-1]) != "None"
+                        if is_served or str(key.value) not in self.bound:
+                            self.bound[str(key.value)] = is_served
+
+    def _read_class(self, node: ast.ClassDef) -> None:
+        bases = [ast.unparse(base).partition("[")[0].rpartition(".")[2] for base in node.bases]
+        members = set()
+        for item in node.body:
+            members.update(_targets(item))
+            if isinstance(item, _Function):
+                members.add(item.name)
+                members.update(_attributes_set(item))
+                method = f"{node.name}.{item.name}"
+                self.details[method] = _keywords(method, item)
+        self.details[node.name] = [f"{node.name}.{member}" for member in members]
+        self.details[node.name] += [f"{node.name}:{base}" for base in bases]
+        constructor = f"{node.name}.__init__"
+        if constructor not in self.details:  # as in a dataclass
+            fields = [item for item in node.body if isinstance(item, ast.AnnAssign)]
+            if names := [name for item in fields for name in _targets(item)]:
+                self.details[constructor] = [f"{constructor}({name})" for name in names]
+
+
+def _keywords(name: str, node: _Function) -> list[str]:
+    return [f"{name}({argument.arg})" for argument in node.args.args + node.args.kwonlyargs]
+
+
+def _targets(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.Assign):
+        targets = node.targets
+    else:
+        targets = [node.target] if isinstance(node, ast.AnnAssign | ast.AugAssign) else []
+    flat = [one for target in targets for one in getattr(target, "elts", [target])]
+    return [target.id for target in flat if isinstance(target, ast.Name)]
+
+
+def _attributes_set(method: _Function) -> list[str]:
+    if method.name != "__init__":
+        return []
+    stored = [node for node in ast.walk(method) if isinstance(node, ast.Attribute)]
+    return [node.attr for node in stored if isinstance(node.ctx, ast.Store)]
+
+
+@dataclass
+class Uses:
+    """Dotted names as they are written. Those behind a `try` or a version check are left out."""
+
+    aliases: dict[str, str] = field(default_factory=dict)
+    # Each maps to when it is needed: on "import", in an "annotation" read on import, or "later".
+    imports: set[tuple[str, str]] = field(default_factory=set)
+    names: set[tuple[str, str]] = field(default_factory=set)
+
+    def read(self, node: ast.AST, when: str = "import") -> None:
+        match node:
+            case ast.Constant() | ast.Name():
+                pass
+            case ast.Import() | ast.ImportFrom():
+                self._read_import(node, when)
+            case ast.Attribute() if dotted := _dotted(node):
+                if when != "guarded" and isinstance(node.ctx, ast.Load):
+                    self.names.add((dotted, when))
+            case _:
+                if isinstance(node, ast.Call) and node.keywords and when != "guarded":
+                    self._read_keywords(node)
+                for part, value in ast.iter_fields(node):
+                    for child in value if isinstance(value, list) else [value]:
+                        if isinstance(child, ast.AST) and child._fields:
+                            self.read(child, _when(node, part, when))
+
+    def _read_keywords(self, node: ast.Call) -> None:
+        if called := _dotted(node.func):
+            self.names.update((f"{called}({word.arg})", "later") for word in node.keywords)
+
+    def _read_import(self, node: ast.Import | ast.ImportFrom, when: str) -> None:
+        for alias in node.names:
+            if isinstance(node, ast.Import):
+                full, root = alias.name, alias.name.partition(".")[0]
+                self.aliases[alias.asname or root] = full if alias.asname else root
+            else:
+                full = "." * node.level + ".".join(filter(None, [node.module, alias.name]))
+                self.aliases[alias.asname or alias.name] = full
+            if when != "guarded":
+                self.imports.add((full.removesuffix(".*"), when))
+
+
+def _when(node: ast.AST, part: str, when: str) -> str:
+    if when == "guarded" or (isinstance(node, ast.Try) and node.handlers):
+        return "guarded"
+    if isinstance(node, ast.If | ast.IfExp) and part != "test":
+        return "guarded" if _GUARD.search(ast.unparse(node.test)) else "later"
+    if part in ("annotation", "returns"):
+        return "annotation" if when == "import" else "guarded"
+    is_deferred = isinstance(node, _Function | ast.Lambda) and part == "body"
+    return "later" if is_deferred or isinstance(node, ast.BoolOp) else when
+
+
+def _dotted(node: ast.expr) -> str | None:
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None

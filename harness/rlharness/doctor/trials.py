@@ -1,0 +1,72 @@
+"""A throwaway environment, in which the index and the proofs try real releases."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cache
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple
+
+from rlharness.processes.supervised import Supervised
+from rlharness.progress import silent
+from rlharness.stacks import conda
+from rlharness.stacks.cache import workbench
+from rlharness.stacks.installed import inspect_interpreter
+from rlharness.stacks.lockfile import CondaPackage
+from rlharness.stacks.uv import Sources, Uv
+
+_GLIBC = "2.28"
+_SECONDS = 900
+
+
+class Run(NamedTuple):
+    exit_code: int | None  # None if it ran out of time
+    output: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    uv: Uv
+
+    def install(self, requirements: Sequence[str], as_of: date | None = None) -> None:
+        """With their dependencies. They win over those dependencies' own bounds."""
+        pins = self.uv.file("pins.txt", requirements)
+        cut_off = [f"--exclude-newer={as_of + timedelta(days=1)}T00:00:00Z"] if as_of else []
+        self.uv.run("install", "install", f"--requirements={pins}", f"--overrides={pins}", *cut_off)
+
+    def swap(self, requirements: Sequence[str]) -> None:
+        """These, and no other change."""
+        self.uv.run("install", "install", "--no-deps", *requirements)
+
+    def versions(self) -> dict[str, str]:
+        seen = inspect_interpreter(self.uv.python, isolated=True)
+        return {"python": seen.version, **seen.packages}
+
+    def run(self, code: str) -> Run:
+        """Run a script, in a folder of its own and with no network."""
+        with workbench() as scratch:
+            (scratch / "main.py").write_text(code, encoding="utf-8")
+            variables = {"PATH": os.defpath, "HOME": str(scratch), "LANG": "C.UTF-8"}
+            command: list[str | Path] = [self.uv.python, scratch / "main.py"]
+            output, end = b"", monotonic() + _SECONDS
+            with Supervised(command, variables=variables, folder=scratch, isolate=True) as process:
+                for chunk in process.output():
+                    output += chunk
+                    if monotonic() > end:
+                        break
+        return Run(process.exit_code, output.decode(errors="replace"))
+
+
+@cache
+def _solve(python: str, specs: tuple[str, ...]) -> list[CondaPackage]:
+    return conda.solve(python, specs, _GLIBC, [], silent)
+
+
+@contextmanager
+def trial(python: str, from_conda: Sequence[str] = ()) -> Iterator[Trial]:
+    with workbench() as scratch:
+        conda.install(_solve(python, tuple(from_conda)), scratch / "python", silent)
+        yield Trial(Uv(scratch / "python/bin/python", _GLIBC, Sources(scratch), scratch, silent))
