@@ -5,7 +5,6 @@ from pathlib import Path
 from rlharness.files import replace_file
 from rlharness.reports import badges, junit, markdown, page
 from rlharness.reports.report import Report
-from rlharness.reports.shards import missing_shards
 from rlharness.results import Results
 
 __all__ = ["write_formats", "write_reports"]
@@ -13,7 +12,7 @@ __all__ = ["write_formats", "write_reports"]
 
 def write_reports(results: Results, out: Path, against: Results | None = None) -> None:
     """Write every format into `out`, the folder that the results' `log` paths start from."""
-    write_formats(Report.of(results, against, missing_shards([results])), out)
+    write_formats(Report.of(results, against), out)
 
 
 def write_formats(report: Report, out: Path) -> None:

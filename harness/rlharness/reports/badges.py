@@ -4,7 +4,16 @@ from collections import defaultdict
 from pathlib import Path
 
 from rlharness.files import replace_file
-from rlharness.reports.cells import AGENTS, PATCHED, WORKING, Cell, Status, count_statuses, in_words
+from rlharness.reports.cells import (
+    AGENTS,
+    PATCHED,
+    WORKING,
+    Cell,
+    Status,
+    count_statuses,
+    in_words,
+    status_of,
+)
 from rlharness.reports.report import Report
 from rlharness.reports.templating import TEMPLATES
 from rlharness.reports.text import file_name, one_line
@@ -38,25 +47,25 @@ def render(report: Report) -> dict[str, str]:
 
 
 def _badge(label: str, cells: list[Cell], incomplete: bool) -> str:
-    counts = count_statuses(cells)
-    message = in_words(counts) or "no lock was run"
+    message = in_words(count_statuses(cells)) or "no lock was run"
     message += f" {PATCHED}patched" * any(cell.patched for cell in cells)
     if incomplete:
         message = f"shards missing; {message}"
     return TEMPLATES.get_template("badge.svg").render(
         label=label,
         message=message,
-        colour=_colour(counts, incomplete),
+        colour=_colour(cells, incomplete),
         label_width=_width(label),
         message_width=_width(message),
     )
 
 
-def _colour(counts: dict[Status, int], incomplete: bool) -> str:
-    if Status.FAIL in counts:
+def _colour(cells: list[Cell], incomplete: bool) -> str:
+    seen = {status_of(run) for cell in cells for run in cell.seeds}
+    if Status.FAIL in seen:
         return RED
-    works = any(status in counts for status in WORKING)
-    if incomplete or Status.FIXED in counts or (works and Status.NOT_RUN in counts):
+    works = any(status in seen for status in WORKING)
+    if incomplete or Status.FIXED in seen or (works and Status.NOT_RUN in seen):
         return AMBER
     return GREEN if works else GREY
 

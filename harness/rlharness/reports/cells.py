@@ -39,7 +39,7 @@ class Status(Enum):
     KNOWN_BAD = "⊘", "known bad", "failed as expected, by a named rule"
     UPDATES = "◐", "updates only", "made real, finite updates; learning was not tested"
     PASS = "✓", "pass", "learned, or met its command's own check"
-    NOT_RUN = "○", "not run", "the machine was in the way; says nothing of the stack"
+    NOT_RUN = "○", "not run", "could not run here; says nothing of the stack"
     CONTROL = "◇", "control", "a run that must not learn; says nothing of the stack"
 
     def __init__(self, symbol: str, label: str, meaning: str) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from rlharness.reports.cells import FRAMEWORKS, Cell, finish_time, listed_order
+from rlharness.reports.cells import AGENTS, FRAMEWORKS, Cell, finish_time, listed_order
 from rlharness.reports.text import natural
 from rlharness.reports.versions import COLUMNS, headline, stack_order
 
@@ -61,6 +61,7 @@ def build_tables(cells: list[Cell]) -> list[Table]:
             for name in sorted(stacks, key=order.__getitem__, reverse=True)
         ]
         rows.sort(key=lambda row: row.external)
-        smokes = sorted({smoke for row in rows for smoke in row.cells}, key=natural)
+        agents = {smoke: cell.agent or "" for row in rows for smoke, cell in row.cells.items()}
+        smokes = sorted(agents, key=lambda s: (listed_order(AGENTS, agents[s]), natural(s)))
         tables.append(Table(device, framework, smokes, rows))
     return sorted(tables, key=lambda t: (t.device, listed_order(FRAMEWORKS, t.framework)))

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 
 from rlharness.reports.cells import PATCHED, Cell, Status, cause, count_statuses, repeat_command
 from rlharness.reports.changes import Comparison
@@ -48,6 +47,7 @@ def _answers(answers: list[Answer]) -> str:
         if answer.best is None:
             return [*names, answer.why_none, "", ""]
         result = f"{answer.best.mark} on {_text(', '.join(answer.devices))}"
+        result += ", patched" * answer.best.patched
         if answer.exceptions:
             others = (f"{c.smoke} ({c.device})" for c in answer.exceptions)
             result += f"; not {_text(', '.join(others))}"
@@ -86,14 +86,13 @@ def _unexpected(cells: list[Cell]) -> Iterator[str]:
 
 
 def _grid(report: Report) -> Iterator[str]:
-    for device, tables in groupby(report.tables, lambda table: table.device):
-        for table in tables:
-            yield f"### {_text(table.title)} on {_text(device)}"
-            rows = (
-                [_stack(row), *(row.cells[s].mark if s in row.cells else "" for s in table.smokes)]
-                for row in table.rows
-            )
-            yield _table(["Stack", *map(_text, table.headings)], rows)
+    for table in report.tables:
+        yield f"### {_text(table.title)} on {_text(table.device)}"
+        rows = (
+            [_stack(row), *(row.cells[s].mark if s in row.cells else "" for s in table.smokes)]
+            for row in table.rows
+        )
+        yield _table(["Stack", *map(_text, table.headings)], rows)
     legend = [f"{s.symbol} {s.label}: {s.meaning}." for s in count_statuses(report.cells)]
     if any(cell.patched for cell in report.cells):
         legend.append(f"{PATCHED} ran with patched packages.")

@@ -29,13 +29,13 @@ class Merged:
 
     @property
     def results(self) -> Results:
-        return Results(cells=[run for run, _ in self.found])
+        return Results(cells=[run for run, _ in self.found], missing_shards=self.missing)
 
 
 def merge(paths: Sequence[Path]) -> Merged:
     """Of two runs with one key the later wins; at a tie, the one that was named last."""
     parts = [(read_results(file), file.parent) for path in paths for file in _results_files(path)]
-    if not any(results.cells or results.shard for results, _ in parts):
+    if not any(results.cells or results.shard or results.missing_shards for results, _ in parts):
         raise BadInput(f"there are no cells in {', '.join(map(str, paths))}")
     runs = (Found(run, folder) for results, folder in parts for run in results.cells)
     latest = {found.run.key: found for found in sorted(runs, key=lambda f: finish_time(f.run))}
@@ -81,7 +81,7 @@ def _gather_logs(found: list[Found], out: Path) -> Iterator[str | None]:
 def _log_names(run: CellResult) -> Iterator[PurePosixPath]:
     """Its own name if that cannot be taken for anything but a log, then names made from its key."""
     own = PurePosixPath(run.log or "")
-    if own.parts[0] == "logs" and own.suffix == ".log" and ".." not in own.parts:
+    if own.parent == PurePosixPath("logs") and own.suffix == ".log":
         yield own
     stem = " ".join(map(str, run.key))
     while True:

@@ -35,7 +35,10 @@ class Answer:
 
     @property
     def command(self) -> str:
-        return shlex.join(["rlharness", "env", self.best.stack, "DIR"]) if self.best else ""
+        if self.best is None:
+            return ""
+        device = [] if self.best.device == "cpu" else ["--device", self.best.device]
+        return shlex.join(["rlharness", "env", self.best.stack, "DIR", *device])
 
     @property
     def versions(self) -> str:
@@ -62,6 +65,8 @@ class Answer:
             return "not run"
         if any(cell.status is Status.FIXED for cell in self.tried):
             return "passed only where it is expected to fail"
+        if any(run.outcome == "pass" for cell in self.tried for run in cell.seeds):
+            return "no locked stack passed on every seed"
         return "no locked stack passed"
 
     @property
@@ -72,9 +77,8 @@ class Answer:
 def newest_working(cells: list[Cell]) -> list[Answer]:
     groups = defaultdict(list)
     for cell in cells:
-        groups[cell.agent if cell.agent and cell.framework else cell.smoke, cell.framework].append(
-            cell
-        )
+        subject = cell.agent if cell.agent and cell.framework else cell.smoke
+        groups[subject, cell.framework].append(cell)
     answers = [Answer(*key, _best(tried), tried) for key, tried in groups.items()]
     return sorted(
         answers,

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from importlib.resources import files
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -26,12 +25,12 @@ from rlharness.reports.grid import stack_packages, version_columns
 from rlharness.reports.logs import find_log, read_tail
 from rlharness.reports.report import Report
 from rlharness.reports.templating import TEMPLATES
-from rlharness.reports.text import printable
+from rlharness.reports.text import counted, printable
 from rlharness.reports.versions import COLUMNS, installed
 from rlharness.results import CellResult
 
 SCRIPTS = ("dom.js", "curve.js", "details.js", "filters.js", "page.js")
-STYLES = ("page.css", "details.css")
+STYLES = ("page.css", "details.css", "narrow.css")
 
 
 def render(report: Report, folder: Path) -> str:
@@ -40,12 +39,12 @@ def render(report: Report, folder: Path) -> str:
     agents = {cell.agent for cell in report.cells if cell.agent}
     return TEMPLATES.get_template("page.html").render(
         report=report,
-        devices=[(d, list(tables)) for d, tables in groupby(report.tables, lambda t: t.device)],
         index={cell.key: number for number, cell in enumerate(report.cells)},
         agents={a: AGENTS.get(a, a) for a in sorted(agents, key=lambda a: listed_order(AGENTS, a))},
         statuses=count_statuses(report.cells),
         PATCHED=PATCHED,
         cause=cause,
+        counted=counted,
         version_columns=version_columns,
         style=Markup(_assets(STYLES)),
         script=Markup(script),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rlharness.errors import BadInput, CannotRun
+from rlharness.errors import BadInput
 from rlharness.reports import terminal, write_formats
 from rlharness.reports.merge import merge, write_merged
 from rlharness.reports.report import Report
@@ -21,7 +21,7 @@ def publish(paths: Sequence[Path], against: Path | None, out: Path) -> Published
     merged = merge(paths)
     earlier = merge([against]).results if against else None  # first, since it may lie in `out`
     results = write_merged(merged, out)
-    report = Report.of(results, earlier, merged.missing)
+    report = Report.of(results, earlier)
     write_formats(report, out)
     summary = f"{terminal.render(report)}\nReport: {out / 'index.html'}"
-    return Published(summary, results.exit_code or (CannotRun.exit_code if report.missing else 0))
+    return Published(summary, results.exit_code)

@@ -15,7 +15,7 @@ from rlharness.reports.cells import (
 from rlharness.reports.changes import Comparison, compare
 from rlharness.reports.grid import Table, build_tables
 from rlharness.reports.newest import Answer, newest_working
-from rlharness.reports.shards import describe_missing
+from rlharness.reports.shards import describe_missing, missing_shards
 from rlharness.reports.text import counted
 from rlharness.results import Results, Shard
 
@@ -29,9 +29,10 @@ class Report:
     missing: list[Shard]
 
     @classmethod
-    def of(cls, results: Results, against: Results | None, missing: list[Shard]) -> "Report":
+    def of(cls, results: Results, against: Results | None = None) -> "Report":
         cells = group_cells(results.cells)
         comparison = None if against is None else compare(cells, group_cells(against.cells))
+        missing = missing_shards([results])
         return cls(cells, build_tables(cells), newest_working(cells), comparison, missing)
 
     @property

@@ -27,14 +27,23 @@ def missing_shards(parts: Sequence[Results]) -> list[Shard]:
 
 
 def _held_by(part: Results) -> dict[int, set[int]]:
-    if part.shard is None:
-        return {}
-    if not 1 <= part.shard.index <= part.shard.count <= SHARD_LIMIT:
+    """The indexes for each count. Merged results hold all that they do not name as missing."""
+    lacking = defaultdict(set)
+    for shard in map(_checked, part.missing_shards):
+        lacking[shard.count].add(shard.index)
+    held = {count: set(range(1, count + 1)) - indexes for count, indexes in lacking.items()}
+    if part.shard:
+        held[part.shard.count] = {_checked(part.shard).index}
+    return held
+
+
+def _checked(shard: Shard) -> Shard:
+    if not 1 <= shard.index <= shard.count <= SHARD_LIMIT:
         raise BadInput(
-            f"the results name shard {part.shard.index}/{part.shard.count}: "
+            f"the results name shard {shard.index}/{shard.count}: "
             f"a shard is I/N, with I from 1 to N and N at most {SHARD_LIMIT:,}"
         )
-    return {part.shard.count: {part.shard.index}}
+    return shard
 
 
 def describe_missing(missing: Sequence[Shard]) -> str:

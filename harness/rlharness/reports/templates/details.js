@@ -38,8 +38,8 @@ function findingView({ rule, kind, confidence, explanation, fix, source }) {
   );
 }
 
-function returns({ return_before: before, return_after: after, threshold }) {
-  const change = [before, after].filter((value) => value !== null).map(number);
+function returns({ agent, return_before: before, return_after: after, threshold }) {
+  const change = (agent ? [before, after] : [after]).filter((value) => value !== null).map(number);
   return joined([change.join(" → "), threshold !== null && `threshold ${number(threshold)}`]);
 }
 
@@ -61,7 +61,7 @@ function factsView(cell, run) {
   const times = Object.entries(run.seconds).map(([stage, s]) => s && `${stage} ${s.toFixed(1)} s`);
   const patches = run.patches.map(({ file, reason }) => html("p", {}, code(file), `: ${reason}`));
   return facts({
-    Return: returns(run),
+    [run.agent ? "Return" : "Metric"]: returns(run),
     Updates: run.updates && number(run.updates),
     Time: joined(times),
     Hardware: joined([cpu, cores && `${cores} cores`, memory && `${number(memory)} GiB`, system]),
@@ -71,6 +71,7 @@ function factsView(cell, run) {
     Patches: patches.length && patches,
     Expected: run.expect && ["to fail by ", code(run.expect)],
     Finished: run.finished?.replace("T", " ").replace(/\.\d+/, "").replace("Z", " UTC"),
+    Reused: run.reused && "kept from an earlier run",
     Log: run.log && html("a", { href: run.log }, decodeURIComponent(run.log.slice(2))),
   });
 }
@@ -92,14 +93,20 @@ function runView(cell, run) {
     unexplained && facts({ Rule: code(run.rule) }),
     run.findings.length && part("Diagnosis", run.findings.map(findingView)),
     run.traceback && part("Traceback", block(run.traceback)),
-    finitePoints(run).length && part("Return while training", curve(run, others, width)),
+    finitePoints(run).length &&
+      part(
+        "Return while training",
+        curve(run, others, width),
+        others.length && html("p", { class: "quiet" }, "The thin lines are this cell's other runs."),
+      ),
     part(
       "Repeat it",
       html("div", { class: "command" }, code(run.repeat), html("button", { class: "copy" }, "Copy")),
     ),
     factsView(cell, run),
     run.tail && folded("End of the log", block(run.tail)),
-    packages.length && folded(`Packages (${packages.length})`, html("ul", { class: "packages" }, packages)),
+    packages.length &&
+      folded(`Packages (${packages.length})`, html("ul", { class: "packages" }, packages)),
   );
 }
 
