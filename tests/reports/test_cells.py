@@ -1,4 +1,5 @@
 import shlex
+from datetime import datetime
 
 import pytest
 
@@ -43,6 +44,11 @@ def test_an_existing_interpreter_is_counted_apart():
     assert report_of(run(**FAILED), run(**EXTERNAL)).summary == (
         "1 cell on 1 stack: 1 fail. Outside any lock: 1 pass."
     )
+
+
+def test_the_finishing_time_is_the_last_one_in_utc():
+    late = run(seed=1, finished=datetime.fromisoformat("2026-12-02T18:37+05:30"))
+    assert report_of(run(), late, run(seed=2, finished=None)).finished == "2026-12-02 13:07 UTC"
 
 
 def test_the_command_that_repeats_a_run():

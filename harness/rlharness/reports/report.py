@@ -1,5 +1,6 @@
 """What every format shows, worked out once."""
 
+import time
 from dataclasses import dataclass
 
 from rlharness.reports.cells import (
@@ -58,9 +59,8 @@ class Report:
 
     @property
     def finished(self) -> str:
-        runs = (run for cell in self.cells for run in cell.runs)
-        last = max(runs, key=finish_time, default=None)
-        return f"{last.finished:%Y-%m-%d %H:%M %Z}".strip() if last and last.finished else ""
+        times = [finish_time(run) for cell in self.cells for run in cell.runs if run.finished]
+        return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(max(times))) if times else ""
 
     @property
     def incomplete(self) -> str:

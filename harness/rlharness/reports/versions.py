@@ -1,5 +1,7 @@
 """The packages that a report shows for each stack, and the order of stacks by age."""
 
+from functools import cache
+
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -19,10 +21,12 @@ COLUMNS = {
     "ray": ("ray",),
 }
 
+_canonical = cache(canonicalize_name)  # the same hundred names come with every run
+
 
 def installed(run: CellResult) -> dict[str, str]:
     """Every package of a run by its canonical name, and Python among them."""
-    packages: dict[str, str] = {canonicalize_name(n): v for n, v in run.packages.items()}
+    packages: dict[str, str] = {_canonical(n): v for n, v in run.packages.items()}
     return {"python": run.python, **packages} if run.python else packages
 
 

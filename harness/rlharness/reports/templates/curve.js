@@ -35,7 +35,7 @@ function curve(run, others, width) {
     y.ticks.map((t) => [level(t, ""), label(number(t), { x: left - 8, y: y.at(t) + 4 }, "end")]),
     x.ticks.map((t) => label(number(t), { x: x.at(t), y: bottom + 18 }, "middle")),
     label("updates", { x: (left + right) / 2, y: height - 4 }, "middle"),
-    others.map((other) => line(finitePoints(other), "other")),
+    others.map((other) => line(finitePoints(other), `other ${other.status}`)),
     line(own, "own"),
     (own.length > 60 ? [] : own).map(([updates, value]) =>
       svg(
@@ -46,7 +46,7 @@ function curve(run, others, width) {
     ),
     thresholds.map((t) => [
       level(t, "threshold"),
-      label(`threshold ${number(t)}`, { class: "threshold", x: left + 6, y: y.at(t) - 6 }, "start"),
+      label(`threshold ${number(t)}`, { class: "threshold", x: right, y: y.at(t) - 6 }, "end"),
     ]),
   );
 }

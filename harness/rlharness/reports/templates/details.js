@@ -97,7 +97,7 @@ function runView(cell, run) {
       part(
         "Return while training",
         curve(run, others, width),
-        others.length && html("p", { class: "quiet" }, "The thin lines are this cell's other runs."),
+        others.length && html("p", { class: "quiet" }, "Thin lines: other seeds. Dotted: controls."),
       ),
     part(
       "Repeat it",
