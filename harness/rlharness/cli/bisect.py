@@ -1,0 +1,48 @@
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rlharness.cli.options import PATH, device_option, json_option, matrix_option
+
+
+@click.command("bisect")
+@click.argument("package", metavar="PACKAGE|all")
+@click.argument("command", nargs=-1, metavar="[-- COMMAND...]")
+@click.option("--good", required=True, metavar="VERSION|DAY", help="Where it works.")
+@click.option("--bad", required=True, metavar="VERSION|DAY", help="Where it fails: newer or older.")
+@click.option("--stack", metavar="ID", help="The stack whose other packages are held still.")
+@click.option("--requirements", type=PATH, metavar="FILE", help="In place of a stack.")
+@click.option("--smoke", metavar="NAME", help="A smoke or an agent, in place of a command.")
+@click.option("--python-version", metavar="3.X", help="Default: one that both ends run on.")
+@click.option("--as-of", metavar="DAY", help="Take the other packages as of this day.")
+@device_option
+@click.option("--rule", metavar="ID", help="The failure to hunt. Default: that of the bad end.")
+@click.option("--any-failure", is_flag=True, help="Count every failure as bad.")
+@click.option(
+    "--runs",
+    type=click.IntRange(1, 100),
+    default=2,
+    show_default=True,
+    metavar="N",
+    help="Runs that must agree on each side of the boundary.",
+)
+@click.option("--timeout", type=click.IntRange(1, 10**9), metavar="SECONDS", help="For one run.")
+@click.option("--network", is_flag=True, help="Let the command reach the network.")
+@click.option("--restart", is_flag=True, help="Do not resume an interrupted search.")
+@click.option("--out", type=PATH, metavar="DIR", help="Default: reports/local/bisect/PACKAGE.")
+@json_option
+@matrix_option
+def command(as_json: bool, matrix_path: Path | None, **asked: Any) -> None:
+    """Find the release, or the day, that broke or fixed a smoke or a command."""
+    import msgspec
+
+    from rlharness.matrix.read import load_matrix
+    from rlharness.search.bisect.run import bisect
+    from rlharness.search.bisect.setting import Request
+    from rlharness.search.bisect.text import as_text
+
+    answer = bisect(Request(**asked), load_matrix(matrix_path))
+    click.echo(msgspec.json.encode(answer) if as_json else as_text(answer))
+    sys.exit(1 if answer.problem else 0)

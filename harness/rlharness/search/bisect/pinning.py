@@ -1,0 +1,77 @@
+"""Locking a stack with some packages at given versions, and as little else moved as can be."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import structs
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from rlharness.errors import BuildFailed
+from rlharness.matrix.inherit import inherit
+from rlharness.matrix.model import Device, Packages, Stack
+from rlharness.matrix.requirements import package_name
+from rlharness.progress import Progress
+from rlharness.stacks.lockfile import Lock
+from rlharness.stacks.resolve import resolve
+
+
+class Locked(NamedTuple):
+    stack: Stack
+    lock: Lock
+    notes: list[str]  # the liberties that were taken
+
+
+def lock_with(
+    stack: Stack,
+    device: Device,
+    pins: Mapping[str, Version],
+    from_conda: Collection[str],
+    like: list[Lock],
+    progress: Progress,
+) -> Locked:
+    errors = []
+    for attempt, notes in _attempts(stack, pins, from_conda):
+        try:
+            return Locked(attempt, resolve(attempt, device, like=like, progress=progress), notes)
+        except BuildFailed as error:
+            errors.append(error)
+    raise errors[-1]
+
+
+def _attempts(
+    stack: Stack, pins: Mapping[str, Version], from_conda: Collection[str]
+) -> Iterator[tuple[Stack, list[str]]]:
+    """Each takes one more liberty than the last."""
+    old = stack.packages
+    from_pypi = [_pin(name, pins[name], old) for name in pins if name not in from_conda]
+    conda = [f"{name}=={pins[name]}" for name in pins if name in from_conda]
+    pinned = inherit(old, Packages(requirements=from_pypi, conda=conda))
+    if not pins.keys() & map(package_name, old.overrides):
+        yield replace(stack, packages=pinned), []
+    forced = inherit(pinned, Packages(overrides=from_pypi))
+    notes = ["overrides what other packages ask for"]
+    yield replace(stack, packages=forced), notes
+    # The stack's lock still holds each of these where it can.
+    freed = [one if package_name(one) in pins else _unbounded(one) for one in forced.requirements]
+    if freed != forced.requirements or stack.as_of:
+        loose = structs.replace(forced, requirements=freed)
+        yield replace(stack, packages=loose, as_of=None), [*notes, "frees the stack's own pins"]
+
+
+def _pin(name: str, version: Version, packages: Packages) -> str:
+    asked = [one for one in packages.requirements + packages.overrides if package_name(one) == name]
+    extras = sorted({extra for one in asked for extra in Requirement(one).extras})
+    return f"{name}[{','.join(extras)}]=={version}" if extras else f"{name}=={version}"
+
+
+def _unbounded(text: str) -> str:
+    if "://" in text:
+        return text
+    requirement = Requirement(text)
+    if not requirement.specifier:
+        return text
+    requirement.specifier = SpecifierSet()
+    return str(requirement)
