@@ -6,6 +6,7 @@ import http.server
 import io
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -17,10 +18,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
+import pytest
 
 ROOT = Path(__file__).parents[1]
 PYTHON = "3.12"  # one interpreter for all tiny stacks, so that it is downloaded once
 RLHARNESS = [sys.executable, "-P", "-m", "rlharness"]
+needs_namespaces = pytest.mark.skipif(
+    not shutil.which("unshare") or subprocess.run(["unshare", "-rn", "true"]).returncode != 0,
+    reason="this system allows no network namespace",
+)
 
 
 def rlharness(*arguments, cwd, env=None, **options):

@@ -13,7 +13,7 @@ def squashed(name: str) -> str:
 
 
 def find(name: str, known: Iterable[str]) -> str | None:
-    known = list(known)
+    known = set(known)
     if name in known:
         return name
     matches = [other for other in known if squashed(other) == squashed(name)]

@@ -11,6 +11,7 @@ from rlharness.errors import BadInput
 from rlharness.files import MIB, read_text, replace_file
 
 FORMAT = 1
+EXTERNAL = "external"  # the stack of a result under --python
 SIZE_LIMIT = 256 * MIB
 
 Outcome = Literal["pass", "fail", "known-bad", "fixed", "not-run"]
@@ -78,7 +79,7 @@ class CellResult(Struct, kw_only=True):
     return_after: float | None = None
     threshold: float | None = None
     seconds: Seconds = field(default_factory=Seconds)
-    proof: Literal["learned", "updates", "metric", "exit-code"] | None = None
+    proof: Literal["learned", "updates", "metric", "exit-code", "ran"] | None = None
     control: str | None = None
     lock_sha256: str | None = None
     nearest_lock: NearestLock | None = None  # only under --python

@@ -107,6 +107,8 @@ def _gist(result: CellResult) -> str:
         return f"return {returns}, threshold {result.threshold:g}, {result.updates} updates"
     if result.proof == "metric":
         return f"metric {result.return_after:.4g}, threshold {result.threshold:g}"
+    if result.proof == "ran":
+        return "ran, unproven"
     return f"updates only: {result.updates}" if result.proof == "updates" else "exit code 0"
 
 

@@ -3,7 +3,6 @@
 import getpass
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -16,6 +15,7 @@ from rlharness.privacy import Scrubber
 from support import (
     RLHARNESS,
     is_alive,
+    needs_namespaces,
     own_smoke,
     rlharness,
     run_own_smoke,
@@ -37,10 +37,6 @@ if os.fork() == 0:
 while not os.path.exists("daemon"):
     time.sleep(0.01)
 """
-needs_namespaces = pytest.mark.skipif(
-    not shutil.which("unshare") or subprocess.run(["unshare", "-rn", "true"]).returncode != 0,
-    reason="this system allows no network namespace",
-)
 
 
 def test_no_progress_is_a_hang_whatever_is_printed_or_repeated(tmp_path):
@@ -121,14 +117,14 @@ def test_a_flood_of_bytes_keeps_both_ends(tmp_path):
 
 
 def test_a_smoke_sees_nothing_of_the_users_setup(tmp_path):
-    write(tmp_path / "poison" / "poison.py", "")
+    write(tmp_path / "site" / "poison.py", "")
     code = f"""
     import importlib.util, os, site
     assert not importlib.util.find_spec("poison") and not site.ENABLE_USER_SITE
     assert os.environ["HOME"] != {str(Path.home())!r} and not os.listdir(os.environ["HOME"])
     assert "JAX_ENABLE_X64" not in os.environ and os.environ["GIVEN"] == "yes"
     """
-    env = {"PYTHONPATH": str(tmp_path / "poison"), "JAX_ENABLE_X64": "1"}
+    env = {"PYTHONPATH": str(tmp_path / "site"), "JAX_ENABLE_X64": "1"}
     _, cell = run_own_smoke(tmp_path, code, 'env = { GIVEN = "yes" }', env=env)
     assert cell["outcome"] == "pass", cell["text"]
 

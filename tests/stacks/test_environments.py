@@ -8,7 +8,7 @@ import pytest
 from rlharness.errors import CannotRun
 from rlharness.stacks import conda
 from rlharness.stacks.host import require_supported_platform
-from support import rlharness, smoke, start, tiny_project, wait_until, wheel
+from support import PYTHON, rlharness, smoke, start, tiny_project, wait_until, wheel
 
 
 def test_a_patch_shows_in_the_result_and_leaves_the_cache_alone(tmp_path):
@@ -121,3 +121,34 @@ def test_condas_mirror_is_used(tmp_path, monkeypatch, setting):
     monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
     monkeypatch.delenv("CONDA_CHANNEL_ALIAS", raising=False)
     assert conda.channel().base_url == "https://mirror.invalid/conda/conda-forge/"
+
+
+def test_an_environment_changed_by_hand_is_built_again_from_a_mended_cache(tmp_path):
+    wheel(tmp_path / "wheels", "alpha", "3.1")
+    code = """
+    import alpha, importlib.util, this
+    assert alpha.VERSION == "3.1" and not importlib.util.find_spec("intruder") and this.s
+    """
+    tiny_project(tmp_path, code=code)
+    env = {"RLHARNESS_CACHE": str(tmp_path / ".cache")}
+    assert smoke(cwd=tmp_path, env=env)[0] == 0
+    (library,) = tmp_path.glob(f".cache/envs/*/lib/python{PYTHON}")
+    # Written in place, these reach the cached files of uv and of rattler too.
+    (library / "site-packages/alpha/__init__.py").write_text("VERSION = '6.6'\n")
+    with (library / "this.py").open("r+") as file:
+        file.write("1/0\n#")
+    assert smoke(cwd=tmp_path, env=env)[0] == 0
+    (library / "site-packages/intruder.py").touch()
+    assert smoke(cwd=tmp_path, env=env)[0] == 0
+
+
+def test_stacks_share_their_files_and_their_bytecode(tmp_path):
+    for name in ("alpha", "beta"):
+        wheel(tmp_path / "wheels", name, "3.2")
+    code = "import alpha, os; print('links:', os.stat(alpha.__spec__.cached).st_nlink)"
+    tiny_project(
+        tmp_path, code=code, stack='[stacks.more]\nextends = "tiny"\nrequirements = ["beta"]'
+    )
+    for stack, links in (("tiny", 1), ("more", 2)):
+        _, (cell,) = smoke("--stack", stack, cwd=tmp_path)
+        assert (tmp_path / "reports/local" / cell["log"]).read_text() == f"links: {links}\n"

@@ -30,10 +30,10 @@ def test_an_environment_is_activated_and_changed_without_harm_to_the_cache(tmp_p
     wheel(tmp_path / "wheels", "alpha", "2.7")
     wheel(tmp_path / "wheels", "beta", "1", requires=["alpha"])
     wheel(tmp_path / "wheels", "beta", "2", requires=["alpha>2"])
-    done = rlharness("env", "tiny", "it's mine", "--with", "beta", cwd=tmp_path)
+    done = rlharness("env", "tiny", "my env", "--with", "beta", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     script = f"""
-    . "./it's mine/bin/activate"
+    . "./my env/bin/activate"
     pip install -q --no-index {later}
     python -c 'import alpha, beta, gamma; print(alpha.VERSION, beta.VERSION)'
     python -c 'import ctypes; ctypes.CDLL("libpython{PYTHON}.so.1.0")'
@@ -42,11 +42,12 @@ def test_an_environment_is_activated_and_changed_without_harm_to_the_cache(tmp_p
     echo "$PATH" "${{LD_LIBRARY_PATH-unset}}"
     """
     assert shell(script, tmp_path) == ["1.7", "1", "/usr/bin:/bin", "unset"]
-    files = [p for p in (tmp_path / "it's mine").rglob("*") if p.is_file() and not p.is_symlink()]
+    files = [p for p in (tmp_path / "my env").rglob("*") if p.is_file() and not p.is_symlink()]
     assert {path.stat().st_nlink for path in files} == {1}
     assert smoke(cwd=tmp_path)[0] == 0
 
-    assert rlharness("env", "tiny", "it's mine", cwd=tmp_path).returncode == 2
+    assert rlharness("env", "tiny", "my env", cwd=tmp_path).returncode == 2
+    assert "quote" in rlharness("env", "tiny", "it's mine", cwd=tmp_path).stderr
     for clash in ("beta==2", "alpha>2"):
         done = rlharness("env", "tiny", "other", "--with", clash, cwd=tmp_path)
         assert (done.returncode, "alpha" in done.stderr, "1.7" in done.stderr) == (1, True, True)

@@ -2,8 +2,8 @@
 
 import io
 import subprocess
-import tarfile
 import tempfile
+import zipfile
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -31,13 +31,13 @@ def reusable(cells: list[Cell], out: Path, *, failures_too: bool) -> list[CellRe
 def touched_since(cells: list[Cell], revision: str) -> list[Cell]:
     """The cells whose lock, entry or files differ from those of a git revision."""
     matrix = cells[0].matrix
-    git = ["git", "-C", str(matrix.folder), "archive", "--end-of-options", revision]
-    archive = subprocess.run(git, capture_output=True, check=False)
+    git = ["git", "-C", str(matrix.folder), "archive", "--format=zip", "-0"]
+    archive = subprocess.run([*git, "--end-of-options", revision], capture_output=True, check=False)
     if archive.returncode != 0:
         raise BadInput(f"--since {revision}: {archive.stderr.decode(errors='replace').strip()}")
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-            files.extractall(folder, [one for one in files if one.isfile()], filter="data")
+        with zipfile.ZipFile(io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder)
         try:
             then = load_matrix(Path(folder, matrix.path.name))
         except BadInput:

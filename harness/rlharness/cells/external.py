@@ -6,8 +6,6 @@ from pathlib import Path
 from rlharness.matrix.model import Smoke
 from rlharness.stacks.interpreter import Interpreter
 
-EXTERNAL = "external"
-
 
 def usable_interpreter(path: Path, smokes: list[Smoke]) -> Interpreter:
     """PYTHONPATH stays out, unless that is where its frameworks are, as with a cluster module."""

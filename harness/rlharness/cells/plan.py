@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from rlharness import names
-from rlharness.cells.external import EXTERNAL, usable_interpreter
+from rlharness.cells.external import usable_interpreter
 from rlharness.errors import BadInput
 from rlharness.matrix.model import Device, Matrix, Smoke, Stack
-from rlharness.results import CellResult
+from rlharness.results import EXTERNAL, CellResult
 from rlharness.stacks.interpreter import Interpreter
 from rlharness.stacks.locks import require_not_stale
 

@@ -16,7 +16,7 @@ from rlharness.cells.plan import Cell
 from rlharness.cells.slots import Slots
 from rlharness.cells.staging import stage
 from rlharness.cells.supervise import Fault, Observation, supervise
-from rlharness.doctor.logs import Failure, root_cause
+from rlharness.doctor.logs import Failure, read_log
 from rlharness.errors import BadInput, BuildFailed, CannotRun
 from rlharness.matrix.model import Stack
 from rlharness.paths import cache_folder
@@ -57,6 +57,12 @@ def run_cell(
     return result
 
 
+def _cause_of_death(log: str) -> Failure | None:
+    """The log is whole, so a real traceback outranks a line that only mentions an error."""
+    failures = [failure for failure in read_log(log).failures if not failure.is_harmless]
+    return min(failures, key=lambda failure: not failure.frames, default=None)
+
+
 def _obstacle(error: OSError) -> CannotRun:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return disk_full()
@@ -90,7 +96,7 @@ class _Attempt:
             self.scrub.learn({interpreter.prefix: "<env>", scratch: "<scratch>"}, result.packages)
             seen = supervise(cell.smoke, stage(cell, interpreter, gpu, scratch), log, self.progress)
         self._record(seen)
-        cause = root_cause(seen.log) if seen.exit_code != 0 else None
+        cause = _cause_of_death(seen.log) if seen.exit_code != 0 else None
         if cause and DISK_FULL.search(cause.line):
             raise disk_full()
         fault = judge.find_fault(cell.smoke, cell.device, seen, cause)

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from rlharness.errors import BadInput
-from rlharness.matrix.model import Cuda, Packages, Patch, Smoke
+from rlharness.matrix.model import Cuda, Metric, Packages, Patch, Smoke
 from rlharness.matrix.requirements import check_requirement
 from rlharness.matrix.tables import convert, key_path
 from rlharness.privacy import without_credentials
@@ -51,24 +51,29 @@ def read_smoke(name: str, table: object) -> Smoke:
         _require(variable, r"[A-Za-z_]\w*", f"{where}.env", "a variable's name")
     if any("\0" in word for word in (*smoke.command, *smoke.args, *smoke.env.values())):
         raise BadInput(f"{where}: a command cannot hold a NUL character")
+    if smoke.module and (smoke.metric or smoke.progress or smoke.run_for):
+        raise BadInput(f"{where}: `metric`, `progress` and `run-for` are for a `command`")
     if smoke.metric:
-        _check_metric(smoke, f"{where}.metric")
+        _check_metric(smoke.metric, f"{where}.metric")
+    if smoke.progress is not None:
+        check_pattern(smoke.progress, f"{where}.progress")
     return smoke
 
 
-def _check_metric(smoke: Smoke, where: str) -> None:
-    assert smoke.metric
-    if smoke.module:
-        raise BadInput(f"{where}: a metric is for a `command`; a module reports events")
-    bounds = [bound for bound in (smoke.metric.at_least, smoke.metric.at_most) if bound is not None]
+def _check_metric(metric: Metric, where: str) -> None:
+    bounds = [bound for bound in (metric.at_least, metric.at_most) if bound is not None]
     if len(bounds) != 1 or not math.isfinite(bounds[0]):
         raise BadInput(f"{where}: give one number, either `at-least` or `at-most`")
+    check_pattern(metric.pattern, f"{where}.pattern")
+
+
+def check_pattern(pattern: str, where: str) -> None:
     try:
-        groups = re.compile(smoke.metric.pattern).groups
+        groups = re.compile(pattern).groups
     except re.error as error:
-        raise BadInput(f"{where}.pattern is not a regular expression: {error}") from error
+        raise BadInput(f"{where} is not a regular expression: {error}") from error
     if groups != 1:
-        raise BadInput(f"{where}.pattern needs exactly one (group), around the number")
+        raise BadInput(f"{where} needs exactly one (group), around the number")
 
 
 def read_stacks(template: str, table: object) -> Iterator[tuple[str, StackEntry]]:

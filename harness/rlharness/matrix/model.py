@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from rlharness import names
-from rlharness.doctor.rules import Rule, load_rules
+
+if TYPE_CHECKING:
+    from rlharness.doctor.rules import Rule
 
 Device = Literal["cpu", "cuda"]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -31,6 +33,8 @@ class Smoke(Table, kw_only=True):
     args: list[str] = []
     command: list[str] = []
     metric: Metric | None = None
+    run_for: Positive | None = None  # a command that still runs then is stopped, and has not failed
+    progress: str | None = None  # a pattern around a number that must keep rising
     env: dict[str, str] = {}
     timeout: Positive = 600
     stall: Positive | None = None
@@ -92,7 +96,7 @@ class Matrix:
     stacks: dict[str, Stack]
     smokes: dict[str, Smoke]  # its own and the bundled ones
     default_stack: str | None
-    own_rules: dict[str, Rule]
+    own_rules: "dict[str, Rule]"
     bundled: "Matrix | None"
 
     @property
@@ -107,6 +111,8 @@ class Matrix:
     def stack(self, name: str) -> Stack:
         return self.known_stacks[names.choose(name, self.known_stacks, "stack")]
 
-    def rule(self, name: str, where: str = "") -> Rule:
+    def rule(self, name: str, where: str = "") -> "Rule":
+        from rlharness.doctor.rules import load_rules
+
         rules = load_rules() | self.own_rules
         return rules[names.choose(name, rules, "rule", where)]

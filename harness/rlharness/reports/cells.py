@@ -10,9 +10,8 @@ from functools import cached_property
 
 from rlharness.reports.text import natural
 from rlharness.reports.versions import installed
-from rlharness.results import CellResult
+from rlharness.results import EXTERNAL, CellResult
 
-EXTERNAL = "external"
 PATCHED = "†"
 AGENTS = {
     "qrdqn": "QR-DQN",

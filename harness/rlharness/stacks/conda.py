@@ -15,6 +15,7 @@ from rlharness.files import read_text
 from rlharness.matrix.requirements import package_name
 from rlharness.paths import cache_folder
 from rlharness.progress import Progress
+from rlharness.stacks.cache import DOWNLOADS
 from rlharness.stacks.failures import failure
 from rlharness.stacks.lockfile import CondaPackage
 
@@ -73,7 +74,7 @@ def solve(
 
     async def run() -> list[rattler.RepoDataRecord]:
         sources, platforms = [channel()], [rattler.Subdir("linux-64"), rattler.Subdir("noarch")]
-        gateway = rattler.Gateway(cache_folder() / "downloads" / "repodata", client=_client())
+        gateway = _gateway()
         files = {package.file for package in held}
         found = await gateway.query(sources, platforms, [p.name for p in held], recursive=False)
         return await rattler.solve(
@@ -123,13 +124,20 @@ def _without_other_python_packages(
 def install(
     packages: Sequence[CondaPackage], prefix: Path, progress: Progress, *, copy: bool = False
 ) -> None:
+    # conda writes the path into Python's own source as it is, and PATH splits at colons.
+    if set(str(prefix)) & set("'\"\\:\n"):
+        raise BadInput(f"Python cannot live in {prefix}: choose a path with no quote, \\ or :")
     at = channel()
+    # Checked in full, so that a damaged file in the cache is fetched again.
+    packages_cache = rattler.PackageCache.new_layered(
+        [_cache("conda")], validation_mode=rattler.ValidationMode.full()
+    )
 
     async def run() -> None:
         await rattler.install(
             [_record(package, at) for package in packages],
             prefix,
-            cache_dir=cache_folder() / "downloads" / "conda",
+            package_cache=packages_cache,
             client=_client(),
             show_progress=False,
             config=rattler.Config.from_toml(f"allow-hard-links = {str(not copy).lower()}"),
@@ -154,6 +162,24 @@ def _record(package: CondaPackage, at: rattler.Channel) -> rattler.RepoDataRecor
 
 def _file(record: rattler.RepoDataRecord) -> str:
     return f"{record.subdir}/{record.file_name}"
+
+
+def builds(name: str, progress: Progress) -> list[rattler.RepoDataRecord]:
+    async def run() -> list[rattler.RepoDataRecord]:
+        platforms = [rattler.Subdir("linux-64")]
+        found = await _gateway().query([channel()], platforms, [name], recursive=False)
+        return [record for group in found for record in group]
+
+    return _wait(run, f"list the builds of {name}", progress)
+
+
+def _gateway() -> rattler.Gateway:
+    return rattler.Gateway(_cache("repodata"), client=_client())
+
+
+def _cache(name: str) -> Path:
+    (folder := cache_folder() / DOWNLOADS / name).mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 def _client() -> rattler.Client:

@@ -1,6 +1,8 @@
 """The cached environment of a lock: built once, and used only when whole."""
 
+import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,7 @@ from rlharness.paths import cache_folder
 from rlharness.progress import Progress, silent
 from rlharness.stacks import cache
 from rlharness.stacks.host import require_supported_platform
+from rlharness.stacks.integrity import install_intact, inventory
 from rlharness.stacks.interpreter import LOADER_FOLDER, Interpreter
 from rlharness.stacks.lockfile import Lock
 from rlharness.stacks.uv import Sources
@@ -27,6 +30,7 @@ class Receipt(msgspec.Struct):
     prefix: str  # conda writes it into files, so a moved environment is built again
     python: str
     packages: dict[str, str]
+    inventory: str = ""
 
 
 def prefix_of(lock: Lock) -> Path:
@@ -41,6 +45,15 @@ def read_receipt(prefix: Path) -> Receipt | None:
     return receipt if receipt.prefix == str(prefix) else None
 
 
+def _receipt_if_intact(prefix: Path) -> Receipt | None:
+    """One that was changed by hand is no longer its lock's, so it is built again."""
+    if (receipt := read_receipt(prefix)) is None:
+        return None
+    now = inventory(prefix, leaving_out=RECEIPT)
+    untouched = now.digest == receipt.inventory and now.newest <= (prefix / RECEIPT).stat().st_mtime
+    return receipt if untouched else None
+
+
 @contextmanager
 def environment(lock: Lock, sources: Sources, progress: Progress = silent) -> Iterator[Interpreter]:
     """The lock's interpreter, safe from `rlharness clean` until the block ends."""
@@ -48,9 +61,9 @@ def environment(lock: Lock, sources: Sources, progress: Progress = silent) -> It
     prefix = prefix_of(lock)
     name = prefix.name
     with cache.locked(cache.lock_file(name), "`rlharness clean`", progress, shared=True):
-        if (receipt := read_receipt(prefix)) is None:
+        if (receipt := _receipt_if_intact(prefix)) is None:
             with cache.locked(cache.lock_file(f"{name}.build"), "another build", progress):
-                receipt = read_receipt(prefix) or _build(lock, prefix, sources, progress)
+                receipt = _receipt_if_intact(prefix) or _build(lock, prefix, sources, progress)
         yield Interpreter(
             executable=prefix / "bin" / "python",
             version=receipt.python,
@@ -61,16 +74,33 @@ def environment(lock: Lock, sources: Sources, progress: Progress = silent) -> It
 
 
 def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Receipt:
-    from rlharness.stacks.install import install
+    from rlharness.stacks.bytecode import adopt_bytecode
     from rlharness.stacks.installed import inspect_interpreter
 
+    (prefix / RECEIPT).unlink(missing_ok=True)
     shutil.rmtree(prefix, ignore_errors=True)
     try:
-        install(lock, prefix, sources, progress)
+        install_intact(lock, prefix, sources, progress)
+        adopt_bytecode(prefix, _relatives(lock))
         seen = inspect_interpreter(prefix, variables={})
     except BaseException:
         shutil.rmtree(prefix, ignore_errors=True)
         raise
-    receipt = Receipt(lock.stack, lock.device, str(prefix), seen.version, seen.packages)
+    files = inventory(prefix, leaving_out=RECEIPT)
+    receipt = Receipt(
+        lock.stack, lock.device, str(prefix), seen.version, seen.packages, files.digest
+    )
     replace_file(prefix / RECEIPT, msgspec.json.encode(receipt))
+    if files.newest > time.time():  # an archive may date a file in the future
+        os.utime(prefix / RECEIPT, (files.newest + 1, files.newest + 1))
     return receipt
+
+
+def _relatives(lock: Lock) -> list[Path]:
+    """The two built environments that share most of its packages."""
+    shared = {
+        prefix: len(receipt.packages.items() & lock.versions.items())
+        for prefix in prefix_of(lock).parent.iterdir()
+        if (receipt := read_receipt(prefix)) and receipt.python == lock.python
+    }
+    return sorted(shared, key=shared.__getitem__)[-2:]

@@ -12,7 +12,7 @@ from rlharness.matrix.model import Device, Packages, Stack
 from rlharness.matrix.requirements import package_name
 from rlharness.progress import Progress, silent
 from rlharness.stacks.host import require_supported_platform
-from rlharness.stacks.install import install
+from rlharness.stacks.integrity import install_intact
 from rlharness.stacks.interpreter import LOADER_FOLDER
 from rlharness.stacks.lockfile import Lock, render_lock
 from rlharness.stacks.locks import current_lock
@@ -84,8 +84,6 @@ def _with(stack: Stack, lock: Lock, extra: list[str], progress: Progress) -> Loc
 def _require_room(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} exists and is not an empty folder: choose another")
-    if ":" in str(folder.absolute()):
-        raise BadInput(f"{folder} cannot go on PATH, since its path holds a colon")
 
 
 def create_environment(
@@ -96,7 +94,7 @@ def create_environment(
     _require_room(folder)
     existed, folder = folder.exists(), folder.absolute()
     try:
-        install(lock, folder, sources, progress, copy=True)
+        install_intact(lock, folder, sources, progress, copy=True)
         progress("add pip")
         _add_pip(folder, lock)
         (folder / "lock.toml").write_text(render_lock(lock), encoding="utf-8")

@@ -1,6 +1,11 @@
 """Filling a folder from a lock."""
 
+import re
+import tempfile
+import zipfile
 from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
 
 from rlharness.errors import BuildFailed
 from rlharness.files import replace_file
@@ -12,6 +17,8 @@ from rlharness.stacks.lockfile import Lock, PypiPackage
 from rlharness.stacks.owners import require_single_owners
 from rlharness.stacks.uv import Sources, Uv
 
+_INSTALL = "install the packages"
+
 
 def install(
     lock: Lock, prefix: Path, sources: Sources, progress: Progress, *, copy: bool = False
@@ -21,8 +28,12 @@ def install(
     with cache.workbench(progress) as scratch:
         conda.install(lock.conda, prefix, progress, copy=copy)
         uv = Uv(prefix / "bin" / "python", lock.glibc, sources, scratch, progress)
-        for group in _groups(lock.pypi):
-            _install_group(uv, group, ["--link-mode=copy"] if copy else [])
+        options = ["--link-mode=copy"] if copy else []
+        for group in _groups([package for package in lock.pypi if not package.mended]):
+            uv.run(_INSTALL, "install", *_arguments(uv, group), *options)
+        for package in (package for package in lock.pypi if package.mended):
+            wheel, _ = mended_wheel(uv, _INSTALL, _arguments(uv, [package]))
+            uv.run(_INSTALL, "install", "--no-deps", "--no-cache", wheel, *options)
     require_single_owners(prefix, site_packages)
     for patch in lock.patches:
         _apply(patch, site_packages)
@@ -45,18 +56,53 @@ def _groups(packages: list[PypiPackage]) -> list[list[PypiPackage]]:
     return groups
 
 
-def _install_group(uv: Uv, group: list[PypiPackage], options: list[str]) -> None:
+def _arguments(uv: Uv, group: list[PypiPackage]) -> list[str]:
     needs = sorted({need.hashed_pin for package in group for need in package.build})
-    uv.run(
-        "install the packages",
-        "install",
+    return [
         "--no-deps",
         f"--requirements={uv.file('pins.txt', [package.hashed_pin for package in group]).name}",
         f"--build-constraints={uv.file('build.txt', needs).name}",
         "--require-build-hashes",
         *([] if group[0].is_git else ["--require-hashes"]),  # a commit is its own hash
-        *options,
-    )
+    ]
+
+
+def mended_wheel(uv: Uv, doing: str, arguments: list[str]) -> tuple[Path, str]:
+    """A wheel of the one source package that `arguments` ask for, and what uv printed.
+
+    uv checks its hash and builds it, and only then refuses it. So the wheel is in uv's cache.
+    """
+    place = Path(tempfile.mkdtemp(dir=uv.scratch))
+    try:
+        printed = uv.run(doing, "install", f"--cache-dir={place}/cache", *arguments)
+    except BuildFailed as error:
+        if "Failed to parse metadata" not in (printed := error.output):
+            raise
+    if (built := next(place.glob("cache/sdists-*/**/*.whl"), None)) is None:
+        raise BuildFailed(f"cannot {doing}: only a source package's metadata is mended", printed)
+    with zipfile.ZipFile(built) as old, zipfile.ZipFile(wheel := place / built.name, "w") as new:
+        for entry in old.infolist():
+            content = old.read(entry)
+            if re.fullmatch(r"[^/]+\.dist-info/METADATA", entry.filename):
+                content = re.sub(rb"(?m)^(Requires-Dist:) *(.*)\n", _mended_line, content)
+            elif re.fullmatch(r"[^/]+\.dist-info/RECORD", entry.filename):
+                content = re.sub(rb"(\.dist-info/METADATA),.*", rb"\1,,", content)
+            new.writestr(entry, content)
+    return wheel, printed
+
+
+def _mended_line(line: re.Match[bytes]) -> bytes:
+    try:
+        return f"Requires-Dist: {Requirement(mended_requirement(line[2].decode()))}\n".encode()
+    except InvalidRequirement:
+        name = re.sub(rb"[(<>=!~][^;]*", b"", line[2], count=1)  # the bounds are past mending
+        return b"Requires-Dist: " + name + b"\n"
+
+
+def mended_requirement(text: str) -> str:
+    """Old tools let `>=3.` and `>=3.6.*` pass."""
+    text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text.strip())
+    return re.sub(r"([<>=]\s*[\d.]*\d)\.(?![\w*])", r"\1", text)
 
 
 def _apply(patch: Patch, site_packages: Path) -> None:

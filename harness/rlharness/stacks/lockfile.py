@@ -38,6 +38,7 @@ class PypiPackage(Table, kw_only=True):
     revision: str | None = None  # the branch or tag that led to the commit
     sha256: list[Sha256] = []
     source: bool = False  # it has no wheel for this stack
+    mended: bool = False  # its metadata is invalid, and is put right once it is built
     build: "list[PypiPackage]" = []  # what building it needs
 
     @property

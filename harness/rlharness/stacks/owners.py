@@ -5,6 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from rlharness.errors import BuildFailed
 from rlharness.matrix.requirements import package_name
@@ -14,14 +15,21 @@ from rlharness.matrix.requirements import package_name
 _STRAY_FOLDERS = {"..", "doc", "docs", "example", "examples", "test", "tests"}
 
 
+class Claim(NamedTuple):
+    owner: str
+    file: str  # within site-packages
+    digest: str = ""  # none for conda's files, which rattler checks
+    unpacked: float = 0.0  # when its package's metadata was written
+
+
 def require_single_owners(prefix: Path, site_packages: Path) -> None:
     """Otherwise the order of installation decides which package's code runs."""
     first: dict[str, tuple[str, str]] = {}
     clashes: Counter[tuple[str, ...]] = Counter()
     example = {}
-    for owner, file, digest in _claims(prefix, site_packages):
+    for owner, file, digest, _ in claims(prefix, site_packages):
         other, other_digest = first.setdefault(file, (owner, digest))
-        if other != owner and (digest != other_digest or not digest) and _matters(file):
+        if other != owner and (digest != other_digest or not digest) and is_importable(file):
             clashes[pair := tuple(sorted((other, owner)))] += 1
             example[pair] = file
     for pair, count in clashes.most_common(1):
@@ -31,14 +39,14 @@ def require_single_owners(prefix: Path, site_packages: Path) -> None:
         )
 
 
-def _matters(file: str) -> bool:
+def is_importable(file: str) -> bool:
     top, _, inner = file.partition("/")
     if inner:
         return top not in _STRAY_FOLDERS and not file.endswith(".pyc")
     return file.endswith((".py", ".so"))
 
 
-def _claims(prefix: Path, site_packages: Path) -> Iterator[tuple[str, str, str]]:
+def claims(prefix: Path, site_packages: Path) -> Iterator[Claim]:
     inside = f"{site_packages.relative_to(prefix)}/"
     from_conda = set()
     for path in prefix.glob("conda-meta/*.json"):
@@ -46,9 +54,10 @@ def _claims(prefix: Path, site_packages: Path) -> Iterator[tuple[str, str, str]]
         for file in record["files"]:
             if file.startswith(inside):
                 from_conda.add(file := file.removeprefix(inside))
-                yield f"conda's {record['name']}", file, ""
+                yield Claim(f"conda's {record['name']}", file)
     for path in site_packages.glob("*.dist-info/RECORD"):
         if f"{path.parent.name}/METADATA" not in from_conda:
             owner = package_name(path.parent.name.partition("-")[0])
+            unpacked = path.with_name("METADATA").stat().st_mtime
             for row in filter(None, csv.reader(path.read_text(encoding="utf-8").splitlines())):
-                yield owner, row[0], row[1]
+                yield Claim(owner, row[0], row[1], unpacked)

@@ -1,10 +1,12 @@
 """From a stack to its lock: conda-forge first, then PyPI under that interpreter."""
 
+import os
 import re
 import tomllib
+import zipfile
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from importlib.metadata import distributions
+from importlib.metadata import PathDistribution, distributions
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from rlharness.errors import BadInput, BuildFailed
+from rlharness.files import read_text
 from rlharness.matrix.inherit import packages_on
 from rlharness.matrix.model import Device, Stack
 from rlharness.matrix.requirements import package_name
@@ -21,6 +24,9 @@ from rlharness.stacks import cache
 from rlharness.stacks.host import require_supported_platform
 from rlharness.stacks.lockfile import FORMAT, Lock, PypiPackage, toml_value
 from rlharness.stacks.uv import Sources, Uv
+
+_INVALID = re.compile(r"`([\w.-]+)==(\S+)` has invalid metadata")
+_CHATTER = re.compile(r"^(DEBUG|TRACE|WARN|INFO) .*\n", re.MULTILINE)
 
 
 def resolve(
@@ -85,6 +91,8 @@ class _Resolver:
         day_after = stack.as_of and stack.as_of + timedelta(days=1)
         self.options = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
         self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
+        self.mended: dict[str, str] = {}  # what each one's build printed, by its pin
+        self.metadata: list[str] = []
 
     def compile(
         self,
@@ -97,14 +105,11 @@ class _Resolver:
             return []
         # uv prefers the versions and commits that its output file already holds.
         output = self.uv.file("pylock.toml", _as_pylock(preferred))
-        printed = self.uv.run(
-            f"resolve {self.stack.id}",
-            "compile",
+        printed = self._compile(
             self.uv.file("requirements.in", requirements).name,
             f"--output-file={output.name}",
             *("--no-header", "--generate-hashes"),
             *(f"--{key}={self.uv.file(f'{key}.txt', v).name}" for key, v in lists.items() if v),
-            *self.options,
         )
         for name, extra in re.findall(
             r"`(\S+?)==\S+` does not have an extra named `(.+?)`", printed
@@ -113,6 +118,54 @@ class _Resolver:
                 raise BuildFailed(f"{self.stack.id}: this {name} has no extra {extra!r} for CUDA")
         rows = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
         return [self._package(row) for row in rows]
+
+    def _compile(self, *arguments: str) -> str:
+        """uv passes over a release with invalid metadata, and says so only in its verbose log."""
+        while True:
+            failure, doing = None, f"resolve {self.stack.id}"
+            try:
+                printed = self.uv.run(doing, "compile", "--verbose", *arguments, *self.options)
+            except BuildFailed as error:
+                failure, printed = error, error.output
+                error.output = _CHATTER.sub("", printed)
+            # Of each package only the one that uv tried first: the others were its retreat.
+            invalid = dict(reversed(_INVALID.findall(printed))).items()
+            if pins := {f"{name}=={version}" for name, version in invalid} - self.mended.keys():
+                for pin in sorted(pins):
+                    self._mend(pin)
+            elif failure:
+                raise failure
+            else:
+                return printed
+
+    def _mend(self, pin: str) -> None:
+        from rlharness.stacks.install import mended_wheel
+
+        self.mended[pin] = ""
+        arguments = ["--no-deps", "--verbose", "--target=mended", pin, *self.options]
+        name, _, version = pin.partition("==")
+        entry = f'[[dependency-metadata]]\nname = "{name}"\nversion = "{version}"'
+        self._configure([*self.metadata, entry], arguments)  # or uv would not even build it
+        try:
+            wheel, self.mended[pin] = mended_wheel(self.uv, f"build {name} from source", arguments)
+        except BuildFailed:
+            pass  # it stays passed over
+        else:
+            folder = next(p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
+            found = PathDistribution(folder)
+            self.metadata += [
+                entry,
+                f"requires-dist = {toml_value(found.requires) if found.requires else []}",
+                f"provides-extras = {found.metadata.get_all('Provides-Extra') or []}",
+            ]
+        self._configure(self.metadata, self.options)
+
+    def _configure(self, lines: list[str], options: list[str]) -> None:
+        """uv adds the uv.toml of its folder to the user's, unless it is told to look no further."""
+        chosen = os.environ.get("UV_CONFIG_FILE")
+        self.uv.file("uv.toml", [read_text(Path(chosen)) if chosen else "", *lines])
+        if (chosen or os.environ.get("UV_NO_CONFIG")) and "--config-file=uv.toml" not in options:
+            options.append("--config-file=uv.toml")
 
     def _package(self, row: dict[str, Any]) -> PypiPackage:
         package = PypiPackage(name=row["name"], version=row.get("version", "0"))
@@ -134,7 +187,8 @@ class _Resolver:
         digests = {file.get("hashes", {}).get("sha256") for file in files}
         if None in digests:
             raise BuildFailed(f"{self.stack.id}: the source of {package.name} gives no sha256")
-        return replace(package, sha256=sorted(digests), source=source)
+        mended = bool(self.mended.get(package.pin))
+        return replace(package, sha256=sorted(digests), source=source, mended=mended)
 
     def with_build_requirements(self, package: PypiPackage) -> PypiPackage:
         for lock in reversed(self.like):
@@ -143,7 +197,7 @@ class _Resolver:
                 if same_python and replace(known, build=[]) == package and self._allowed(known):
                     return known
         # Only a real build shows them all: a backend may ask for more once it runs.
-        printed = self.uv.run(
+        printed = self.mended.get(package.pin) or self.uv.run(
             f"build {package.name} from source",
             "install",
             *("--no-deps", "--no-cache", "--verbose", f"--target=built-{package.name}"),

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,6 +86,14 @@ class Uv:
         if process.exit_code != 0:
             raise failure(doing, output)
         return output
+
+
+def forget(names: Sequence[str]) -> None:
+    """Drop these packages from uv's cache. It waits for other uv processes to finish."""
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), "cache", "clean", "--quiet", "--", *names]
+    subprocess.run(command, env=_variables(), cwd=cache_folder(), check=False)
 
 
 def _variables() -> dict[str, str]:

@@ -1,6 +1,7 @@
 const dialog = document.getElementById("details");
 
 const PROOFS = {
+  ran: "Ran, unproven: it was still running when its time was up.",
   learned: "It learned: the return passed the threshold.",
   updates: "It made real, finite updates. Learning was not tested.",
   metric: "The command's metric met its bound.",
