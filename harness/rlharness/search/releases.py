@@ -5,7 +5,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -21,7 +20,6 @@ from pypi_simple import DistributionPackage, ProjectPage
 from rlharness.errors import CannotRun
 from rlharness.files import MIB, read_bytes
 from rlharness.matrix.requirements import package_name
-from rlharness.paths import cache_folder
 from rlharness.privacy import without_credentials
 from rlharness.progress import Progress, silent
 from rlharness.stacks import cache
@@ -40,6 +38,15 @@ class Release(NamedTuple):
 
     def runs_on(self, python: str) -> bool:
         return minor_of(python) in self.wheels | self.source
+
+    def is_built_for(self, python: str) -> bool:
+        """One with wheels for other Pythons only would be compiled, slowly and in vain."""
+        return minor_of(python) in (self.wheels or self.source)
+
+
+def python_of(day: date) -> int:
+    """The newest minor version that was over a year old: 3.8 came late in 2019, then one a year."""
+    return day.year - 2013
 
 
 def minor_of(python: str) -> str:
@@ -62,19 +69,10 @@ def releases(package: str, sources: Sources, progress: Progress = silent) -> lis
 
 def conda_releases(package: str, progress: Progress = silent) -> list[Release]:
     """conda-forge's builds, for what PyPI has deleted. The day is the build's, so it is late."""
-    import rattler
-
     from rlharness.stacks import conda
 
-    name = package_name(package)
-
-    async def query() -> list[list[rattler.RepoDataRecord]]:
-        gateway = rattler.Gateway(cache_folder() / "downloads/repodata", client=conda._client())
-        platforms = [rattler.Subdir("linux-64")]
-        return [*await gateway.query([conda.channel()], platforms, [name], recursive=False)]
-
     by_version = defaultdict(list)
-    for record in chain(*conda._wait(query, f"list the builds of {name}", progress)):
+    for record in conda.builds(package_name(package), progress):
         if version := _version(str(record.version)):
             by_version[version].append(record)
     found = []

@@ -9,7 +9,7 @@ from rlharness.progress import Progress
 from rlharness.search.bisect.answer import changes
 from rlharness.search.bisect.companions import group_of, pairs_among
 from rlharness.search.bisect.pinning import Locked
-from rlharness.search.bisect.pythons import python_of
+from rlharness.search.bisect.pythons import usual_python
 from rlharness.search.bisect.setting import Setting, required_day
 from rlharness.search.bisect.trials import Candidate, Trials
 from rlharness.stacks.resolve import resolve
@@ -30,7 +30,7 @@ class DateSearch:
             raise BadInput(f"{first} is before {_FIRST_DAY}, when PyPI held no files")
         if request.as_of:
             raise BadInput("--as-of has no meaning with `all`: the days are what is searched")
-        python = request.python_version or setting.stack.python or python_of(first)
+        python = request.python_version or setting.stack.python or usual_python(first)
         self.setting = replace(setting, stack=replace(setting.stack, python=python))
         self.forwards, self._progress = self.good < self.bad, progress
 

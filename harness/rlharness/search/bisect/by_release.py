@@ -11,7 +11,7 @@ from rlharness.matrix.requirements import package_name
 from rlharness.progress import Progress
 from rlharness.search.bisect.companions import in_step
 from rlharness.search.bisect.pinning import Locked, lock_with
-from rlharness.search.bisect.pythons import choose_python, is_built_for
+from rlharness.search.bisect.pythons import choose_python
 from rlharness.search.bisect.setting import Setting, day_in
 from rlharness.search.bisect.trials import Candidate
 from rlharness.search.releases import Release, conda_releases, releases
@@ -87,7 +87,7 @@ class ReleaseSearch:
     def _available(self, package: str) -> list[Version]:
         python = self.setting.stack.python
         usable = filter(_is_ordinary, self._releases(package).values())
-        return [release.version for release in usable if is_built_for(release, python)]
+        return [release.version for release in usable if release.is_built_for(python)]
 
     def _lock(self, release: Release) -> Locked:
         """The stack's versions hold, and the good end's for what the stack does not lock."""
@@ -109,7 +109,7 @@ class ReleaseSearch:
         setting, anchor = self.setting, like[-1] if like else None
         package, python, version = setting.package, setting.stack.python, release.version
         stack = replace(setting.stack, id=f"{package}-{version}".replace("!", "_"))
-        fits = is_built_for if is_built_for(self.good, python) else Release.runs_on
+        fits = Release.is_built_for if self.good.is_built_for(python) else Release.runs_on
         if release not in (self.good, self.bad) and not fits(release, python):
             raise BuildFailed(f"it has no build for Python {python}")
         held: dict[str, Version | None]

@@ -5,27 +5,21 @@ from datetime import UTC, date, datetime
 
 from rlharness.errors import BadInput
 from rlharness.search.bisect.setting import Setting
-from rlharness.search.releases import Release, minor_of
+from rlharness.search.releases import Release, python_of
 
 _OLDEST = 7
 
 
-def python_of(day: date | None) -> str:
-    """The newest that was over a year old then: 3.8 came in October 2019, and one each year."""
-    return f"3.{max((day or datetime.now(UTC).date()).year - 2013, _OLDEST)}"
-
-
-def is_built_for(release: Release, python: str) -> bool:
-    """A release with wheels for other Pythons only would be compiled, slowly and in vain."""
-    return minor_of(python) in (release.wheels or release.source)
+def usual_python(day: date | None) -> str:
+    return f"3.{max(python_of(day or datetime.now(UTC).date()), _OLDEST)}"
 
 
 def choose_python(setting: Setting, ends: Sequence[Release]) -> str:
     """The one asked for. Otherwise the stack's, or else the nearest that both ends have."""
     asked = setting.request.python_version
     days = [end.day for end in ends if end.day]
-    wanted = asked or setting.stack.python or python_of(min(days, default=None))
-    fits = Release.runs_on if asked else is_built_for
+    wanted = asked or setting.stack.python or usual_python(min(days, default=None))
+    fits = Release.runs_on if asked else Release.is_built_for
     if all(fits(end, wanted) for end in ends):
         return wanted
     shared = set.intersection(*(set(end.wheels or end.source) for end in ends))

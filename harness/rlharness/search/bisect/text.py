@@ -90,11 +90,12 @@ def as_text(answer: Answer) -> str:
     if answer.direction == "fixed":
         older, newer = newer, older
     did, was = ("broke", "works") if answer.direction == "broke" else ("fixed", "fails")
-    name = "a release of" if answer.package == ALL else answer.package
+    kind, at = ("day", "as of") if answer.package == ALL else ("release", f"with {answer.package}")
     if answer.undecided:
-        lines = [f"It {was} with {name} {older}; one after that, up to {newer}, {did} it."]
+        lines = [f"It {was} {at} {older}; a later {kind}, up to {newer}, {did} it."]
     else:
-        lines = [f"{name} {newer} {did} it; it {was} with {name} {older}."]
+        what = "A release on" if answer.package == ALL else answer.package
+        lines = [f"{what} {newer} {did} it; it {was} {at} {older}."]
     if answer.package == ALL:
         lines.append(f"Narrowed to, good -> bad: {_listed(answer.culprits)}")
     lines.append(f"Failure: {answer.failure}")
