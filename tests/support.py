@@ -86,7 +86,7 @@ def wheel(folder, name, version, files=None, requires=()):
 
 def source_tree(name, version):
     return {
-        "pyproject.toml": '[build-system]\nrequires = ["flit_core>=3.9"]\n'
+        "pyproject.toml": '[build-system]\nrequires = ["flit_core>=3.9", "iniconfig"]\n'
         'build-backend = "flit_core.buildapi"\n'
         f'[project]\nname = "{name}"\nversion = "{version}"\ndescription = "A test."\n',
         f"{name}.py": f"VERSION = {version!r}\n",

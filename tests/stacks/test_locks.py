@@ -108,7 +108,7 @@ def test_a_git_requirement_is_locked_to_its_commit(tmp_path):
     )
     (package,) = lock(folder).pypi
     assert package.url.endswith(f"upstream@{first}")
-    assert [need.name for need in package.build] == ["flit-core"]
+    assert [need.name for need in package.build] == ["flit-core", "iniconfig"]
     write(tmp_path / "upstream/alpha.py", "VERSION = 'moved on'")
     second = commit(tmp_path / "upstream")
     assert smoke(cwd=folder)[0] == 0
@@ -123,7 +123,7 @@ def test_a_tampered_hash_stops_the_build(tmp_path, name):
     """Of a package, of what builds it, and of a conda package."""
     sdist(tmp_path / "wheels", "alpha", "1.0")
     tiny_project(tmp_path, stack='build-constraints = ["flit-core==3.10.1"]')
-    assert [need.pin for need in lock(tmp_path).pypi[0].build] == ["flit-core==3.10.1"]
+    assert lock(tmp_path).pypi[0].build[0].pin == "flit-core==3.10.1"
     path = tmp_path / "lockfiles/tiny.cpu.toml"
     honest = path.read_text()
     path.write_text(re.sub(rf'(name = "{name}".*?")[0-9a-f]{{64}}', rf"\g<1>{'0' * 64}", honest))

@@ -204,7 +204,8 @@ class _Resolver:
             f"--requirements={self.uv.file('source.txt', [package.pin]).name}",
             *self.options,
         )
-        needs = sorted(set(re.findall(r"Installing build requirement: (\S+==\S+)", printed)))
+        lines = re.findall(r"Installing build requirements?: (.+)", printed)
+        needs = sorted(set(re.findall(r"\S+==[^\s,]+", " ".join(lines))))
         return replace(package, build=self.compile(needs))
 
     def _allowed(self, known: PypiPackage) -> bool:
