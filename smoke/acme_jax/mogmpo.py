@@ -111,11 +111,6 @@ class Learner(acme.Learner):
             Params(*Params._fields),
         )
 
-        def init(key: Any) -> State:
-            key, params_key = jax.random.split(key)
-            params = model.init(params_key)
-            return State(params, params, optimizer.init(params), key, jnp.zeros((), jnp.int32))
-
         def update(state: State, batch: acme.types.Transition) -> tuple[State, Any]:
             key, loss_key = jax.random.split(state.key)
             loss, gradients = jax.value_and_grad(model.loss)(
@@ -127,7 +122,10 @@ class Learner(acme.Learner):
             target = optax.periodic_update(params, state.target, steps, TARGET_PERIOD)
             return State(params, target, optimizer_state, key, steps), loss
 
-        self.state = jax.jit(init)(jax.random.PRNGKey(run.seed))
+        key, params_key = jax.random.split(jax.random.PRNGKey(run.seed))
+        # Not jitted, as in Acme's learners: an old TFP takes a new jax's tracers, not its arrays.
+        params = model.init(params_key)
+        self.state = State(params, params, jax.jit(optimizer.init)(params), key, jnp.int32(0))
         self._update = jax.jit(update)
         self._samples = samples
         self._log = log
