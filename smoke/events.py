@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import sys
-from typing import Any, Iterable
+from typing import Any, Iterable, SupportsFloat
 
 
 class Run:
@@ -33,12 +33,12 @@ class Run:
         """Environment steps so far. A rising count is progress, before the first update too."""
         self._emit("steps", count=int(count))
 
-    def updates(self, count: int, loss: float) -> None:
+    def updates(self, count: int, loss: SupportsFloat) -> None:
         """Updates so far, and the mean loss of all since the last report, so no NaN is missed."""
         # JSON has no NaN or infinity, so numbers that may be either travel as text.
         self._emit("updates", count=int(count), loss=str(float(loss)))
 
-    def evaluation(self, mean_return: float) -> None:
+    def evaluation(self, mean_return: SupportsFloat) -> None:
         """The policy's return: first untrained, last when the training is over."""
         self._emit("evaluation", mean_return=str(float(mean_return)))
 

@@ -1,1 +1,31 @@
-"""Locked reinforcement-learning stacks, proven by trainings that must really learn."""
+"""Locked reinforcement-learning stacks, proven by trainings that must really learn.
+
+The names below are public. The modules behind them are not.
+"""
+
+from importlib import import_module
+
+_HOME_OF = {
+    "load_matrix": "matrix.read",
+    "Selection": "cells.plan",
+    "plan": "cells.plan",
+    "run_cell": "cells.run",
+    "read_results": "results",
+    "HarnessError": "errors",
+}
+__all__ = ["HarnessError", "Selection", "load_matrix", "plan", "read_results", "run_cell"]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from rlharness.cells.plan import Selection, plan
+    from rlharness.cells.run import run_cell
+    from rlharness.errors import HarnessError
+    from rlharness.matrix.read import load_matrix
+    from rlharness.results import read_results
+
+
+def __getattr__(name: str) -> object:
+    """On first use, so that each command imports only what it needs."""
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'rlharness' has no attribute {name!r}")
+    return getattr(import_module(f"rlharness.{_HOME_OF[name]}"), name)

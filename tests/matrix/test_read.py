@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from rlharness.cells.plan import smokes_of
 from rlharness.errors import BadInput
 from rlharness.matrix.inherit import packages_on
 from rlharness.matrix.read import load_matrix
@@ -133,6 +134,13 @@ def test_cuda_adds_to_a_stack(tmp_path):
     packages = packages_on(load(tmp_path, GOOD).stack("base"), "cuda")
     assert packages.requirements == ["jax==0.3.25", "dm_acme[jax]==0.4.0", "jax[cuda12]", "jaxlib"]
     assert (packages.conda, packages.exclude) == ([], ["chex"])
+
+
+def test_cuda_may_serve_only_some_smokes(tmp_path):
+    text = GOOD.replace('["mine"]', '["mine", "plain_jax/apex"]')
+    matrix = load(tmp_path, text.replace("driver = 530", 'smokes = ["Mine"]'))
+    assert len(smokes_of(matrix, matrix.stack("base"), "cpu")) == 2
+    assert smokes_of(matrix, matrix.stack("base"), "cuda") == [matrix.smokes["mine"]]
 
 
 def test_axes_and_a_bundled_parent(tmp_path):

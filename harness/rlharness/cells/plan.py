@@ -70,7 +70,10 @@ class Cell:
 
 
 def smokes_of(matrix: Matrix, stack: Stack, device: Device) -> list[Smoke]:
-    smokes = [matrix.smokes[name] for name in stack.smokes] if device in stack.devices else []
+    if device not in stack.devices:
+        return []
+    served = stack.cuda.smokes if stack.cuda and device == "cuda" else None
+    smokes = [matrix.smokes[name] for name in stack.smokes if served is None or name in served]
     return [smoke for smoke in smokes if device in (smoke.devices or [device])]
 
 

@@ -65,6 +65,7 @@ class Packages(Table, kw_only=True):
 
 class Cuda(Packages, kw_only=True):
     driver: Annotated[int, Meta(ge=1)] = 525
+    smokes: list[str] | None = None  # if only some of the stack's can use these libraries
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -145,6 +145,9 @@ def _stack(
 
 def _cuda(entry: StackEntry, base: Stack, matrix: Matrix, where: str) -> Cuda | None:
     if isinstance(entry.cuda, Cuda):
+        if (served := entry.cuda.smokes) is not None:
+            place = f"{where}.cuda.smokes"
+            entry.cuda.smokes = [names.choose(n, matrix.smokes, "smoke", place) for n in served]
         return entry.cuda
     if entry.cuda and base.cuda is None:
         raise BadInput(f"{where}.cuda: there is none to inherit; give a table with `requirements`")

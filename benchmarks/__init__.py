@@ -1,0 +1,1 @@
+"""Speed, as ratios to peers that are timed in the same run. Run them on a quiet machine."""

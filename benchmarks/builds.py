@@ -1,0 +1,104 @@
+"""From empty caches to a verdict, against a plain noxfile with pip and with uv."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from benchmarks.measure import RLHARNESS, Row, measure
+from rlharness import load_matrix, read_results
+from rlharness.paths import bundled_folder
+from rlharness.progress import silent
+from rlharness.stacks import conda
+from rlharness.stacks.clean import disk_use
+from rlharness.stacks.export import export
+from rlharness.stacks.locks import current_lock
+from rlharness.stacks.uv import Sources
+
+ACME, ONE_APART = "3.9-jax0.3.25", "3.9-chex0.1.6"
+IMPORT = ["-c", "import acme.agents.jax.dqn"]
+FIVE = ["3.12-jax0.11.2", "3.13-jax0.12.1", "3.12-jax0.6.2", "3.11-jax0.4.38", "3.10-jax0.4.3"]
+THEIR_SMOKES = ["plain_jax/qrdqn", "plain_jax/d4pg"]
+
+
+def _checkout(folder: Path) -> Path:
+    for name in ("smoke", "lockfiles"):
+        shutil.copytree(
+            bundled_folder() / name, folder / name, ignore=shutil.ignore_patterns("*.pyc")
+        )
+    return Path(shutil.copy(bundled_folder() / "matrix.toml", folder))
+
+
+def _prepare_peers(folder: Path, stacks: list[str], runs: list[list[str]]) -> None:
+    """They get the same lock, and their interpreter and jaxlib ready-made."""
+    peers = []
+    for stack in map(load_matrix(folder / "matrix.toml").stack, stacks):
+        lock, ready = current_lock(stack, "cpu"), folder / ".ready" / stack.id
+        conda.install(lock.conda, ready, silent)
+        pins = ready / "requirements.txt"
+        pins.write_text(export(lock, Sources.of(stack, "cpu"), "requirements").text)
+        variables = {"LD_LIBRARY_PATH": str(ready / "lib"), "JAX_PLATFORMS": "cpu"}
+        peers.append(
+            {"stack": stack.id, "python": str(ready / "bin/python"), "requirements": str(pins)}
+            | {"patches": msgspec.to_builtins(lock.patches), "runs": runs, "variables": variables}
+        )
+    (folder / "peers.json").write_text(json.dumps(peers))
+    shutil.copy(Path(__file__).with_name("peer_noxfile.py"), folder / "noxfile.py")
+
+
+def _peer(folder: Path, backend: str) -> float:
+    caches = {"PIP_CACHE_DIR": str(folder / ".pip"), "UV_CACHE_DIR": str(folder / ".uv")}
+    return measure([sys.executable, "-m", "nox", "-fb", backend], folder, caches).seconds
+
+
+def _ours(folder: Path, *arguments: str) -> float:
+    caches = {"RLHARNESS_CACHE": str(folder / ".cache")}
+    caches["UV_CACHE_DIR"] = str(folder / ".cache/downloads/uv")
+    return measure([*RLHARNESS, *arguments], folder, caches).seconds
+
+
+def acme(folder: Path) -> Iterator[Row]:
+    matrix = _checkout(folder)
+    _prepare_peers(folder, [ACME], [IMPORT])
+    text = matrix.read_text().replace('"plain_jax/qrdqn",', '"plain_jax/qrdqn", "import",')
+    text = text.replace(
+        'smokes = ["dopamine_jax/qdagger"]', 'smokes = ["dopamine_jax/qdagger", "import"]'
+    )
+    matrix.write_text(f"{text}\n[smokes.import]\ncommand = {json.dumps(['python', *IMPORT])}\n")
+    run = ["smoke", "import", "--stack"]
+    cold, warm = _ours(folder, *run, ACME), _ours(folder, *run, ACME)
+    counted: set[int] = set()
+    one = disk_use(folder / ".cache", counted)
+    _ours(folder, *run, ONE_APART)
+    two = disk_use(folder / ".cache", set())
+    _ours(folder, "clean", "--keep-downloads")
+    rebuilt = _ours(folder, *run, ACME)
+    yield Row(
+        "disk with a second stack, one package apart / with one", two / 1e6, one / 1e6, 1.05, "MB"
+    )
+    yield Row("Acme stack and its import, cold / nox with uv", cold, _peer(folder, "uv"), None)
+    yield Row("  warm / nox with uv", warm, warm_uv := _peer(folder, "uv"), 1 / 2)
+    yield Row("  downloads kept, environment deleted / nox with uv", rebuilt, warm_uv, None)
+    yield Row("Acme stack and its import, cold / nox with pip", cold, _peer(folder, "venv"), 1 / 4)
+    yield Row("  warm / nox with pip", warm, _peer(folder, "venv"), 1 / 15)
+
+
+def five_stacks(folder: Path) -> Iterator[Row]:
+    _checkout(folder)
+    _prepare_peers(
+        folder, FIVE, [["-m", f"smoke.{name.replace('/', '.')}"] for name in THEIR_SMOKES]
+    )
+    run = ["smoke", *THEIR_SMOKES, *(f"--stack={stack}" for stack in FIVE)]
+    cold = _ours(folder, *run)
+    yield Row("five stacks, two smokes each, cold / nox with uv", cold, _peer(folder, "uv"), 0.7)
+    with (folder / "smoke/plain_jax/qrdqn.py").open("a") as file:
+        file.write("# changed\n")
+    changed = _ours(folder, *run, "--changed")
+    ran = sum(not cell.reused for cell in read_results(folder / "reports/local/results.json").cells)
+    yield Row(
+        "  --changed after one smoke changed: cells run / touched", ran, len(FIVE), 1, "cells"
+    )
+    yield Row("  its time / the cold run's", changed, cold, None)

@@ -1,0 +1,65 @@
+"""What the harness adds to a smoke, and what a smoke adds to its framework's import."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+from benchmarks.measure import RLHARNESS, Row, measure
+from rlharness import Selection, load_matrix, plan, run_cell
+from rlharness.matrix.model import Stack
+from rlharness.paths import bundled_folder
+from rlharness.stacks.environments import environment
+from rlharness.stacks.locks import current_lock
+from rlharness.stacks.uv import Sources
+
+ROUNDS = 3
+# Each learning smoke, on the stack where its seeds and controls were checked.
+LEARNING = {
+    "3.12-jax0.11.2": [f"plain_jax/{a}" for a in ("qrdqn", "mogmpo", "apex", "d4pg", "qdagger")],
+    "3.9-jax0.3.25": [
+        *("acme_jax/qrdqn", "acme_jax/qrdqn_launchpad", "acme_jax/qrdqn_launchpad_processes"),
+        *("acme_jax/mogmpo", "acme_tf/d4pg", "dopamine_jax/qdagger"),
+    ],
+    "3.10-ray2.8.1": ["rllib/apex", "rllib/apex_local"],
+}
+
+
+def _bare(stack: Stack, folder: Path, *arguments: str) -> float:
+    with environment(current_lock(stack, "cpu"), Sources.of(stack, "cpu")) as interpreter:
+        variables = {"PYTHONPATH": str(bundled_folder()), "JAX_PLATFORMS": "cpu"}
+        variables |= interpreter.variables
+        return measure([interpreter.executable, *arguments], folder, variables).seconds
+
+
+def overhead(folder: Path) -> Iterator[Row]:
+    """The whole command, from its start to its written reports."""
+    matrix = load_matrix(bundled_folder() / "matrix.toml")
+    stack = matrix.stack("3.12-jax0.11.2")
+    rounds = [
+        (
+            measure([*RLHARNESS, "smoke", "qrdqn"], folder).seconds,
+            _bare(stack, folder, "-m", "smoke.plain_jax.qrdqn"),
+        )
+        for _ in range(ROUNDS + 1)
+    ]
+    ours, bare = map(median, zip(*rounds[1:], strict=True))
+    yield Row(
+        "a cell whose environment exists / the bare script", ours, bare, max(1.05, 1 + 0.5 / bare)
+    )
+
+
+def against_imports(folder: Path) -> Iterator[Row]:
+    matrix = load_matrix(bundled_folder() / "matrix.toml")
+    for stack_id, smokes in LEARNING.items():
+        imports: dict[str, float] = {}
+        for cell in plan(matrix, Selection(names=smokes, stacks=[stack_id])):
+            statement = f"import {', '.join(cell.smoke.imports)}"
+            if statement not in imports:
+                # The faster of two, since the first may have compiled the bytecode.
+                timed = (_bare(matrix.stack(stack_id), folder, "-c", statement) for _ in range(2))
+                imports[statement] = min(timed)
+            result = run_cell(cell, folder)
+            if result.outcome != "pass":
+                raise SystemExit(f"{cell.label}: {result.detail}")
+            took = result.seconds.startup + result.seconds.train
+            yield Row(f"{cell.smoke.name} / its import", took, imports[statement], 10)

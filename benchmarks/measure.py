@@ -1,0 +1,62 @@
+"""Timing a command, and a row of the table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+RLHARNESS = [sys.executable, "-m", "rlharness"]
+# Every side may write bytecode, as it does on a usual machine.
+VARIABLES = {name: value for name, value in os.environ.items() if "BYTECODE" not in name}
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+class Row(NamedTuple):
+    work: str
+    ours: float
+    peer: float
+    at_most: float | None  # the target for ours / peer
+    unit: str = "s"
+
+    @property
+    def met(self) -> bool:
+        return self.at_most is None or self.ours <= self.at_most * self.peer
+
+    def __str__(self) -> str:
+        target = (
+            f"at most {self.at_most:.3g}: {'met' if self.met else 'MISSED'}" if self.at_most else ""
+        )
+        figures = (
+            f"{self.ours:8.2f} / {self.peer:8.2f} {self.unit:5} = {self.ours / self.peer:6.3f}"
+        )
+        return f"{self.work:62} {figures}  {target}"
+
+
+def measure(
+    command: Sequence[str | Path], folder: Path, variables: Mapping[str, str] | None = None
+) -> Cost:
+    """A command that fails has no time: that ends the benchmark."""
+    with tempfile.TemporaryFile() as output:
+        begun = time.perf_counter()
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**VARIABLES, **(variables or {})},
+            stdout=output,
+            stderr=output,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - begun
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            output.seek(0)
+            sys.exit(f"{command} failed:\n{output.read().decode(errors='replace')[-3000:]}")
+    return Cost(seconds, usage.ru_maxrss / 1024)
