@@ -10,14 +10,17 @@ from packaging.requirements import InvalidRequirement, Requirement
 from rlharness.errors import BuildFailed
 from rlharness.files import replace_file
 from rlharness.matrix.model import Patch
+from rlharness.processes.supervised import Supervised
 from rlharness.progress import Progress
 from rlharness.stacks import cache, conda
+from rlharness.stacks.failures import failure
 from rlharness.stacks.interpreter import LOADER_FOLDER
 from rlharness.stacks.lockfile import Lock, PypiPackage
 from rlharness.stacks.owners import require_single_owners
-from rlharness.stacks.uv import Sources, Uv
+from rlharness.stacks.uv import Sources, Uv, _variables
 
 _INSTALL = "install the packages"
+_HASHED_TOOLS = ["--build-constraints=build.txt", "--require-hashes"]
 
 
 def install(
@@ -32,7 +35,7 @@ def install(
         for group in _groups([package for package in lock.pypi if not package.mended]):
             uv.run(_INSTALL, "install", *_arguments(uv, group), *options)
         for package in (package for package in lock.pypi if package.mended):
-            wheel, _ = mended_wheel(uv, _INSTALL, _arguments(uv, [package]))
+            wheel, _ = mended_wheel(uv, _arguments(uv, [package]), _HASHED_TOOLS)
             uv.run(_INSTALL, "install", "--no-deps", "--no-cache", wheel, *options)
     require_single_owners(prefix, site_packages)
     for patch in lock.patches:
@@ -67,19 +70,29 @@ def _arguments(uv: Uv, group: list[PypiPackage]) -> list[str]:
     ]
 
 
-def mended_wheel(uv: Uv, doing: str, arguments: list[str]) -> tuple[Path, str]:
-    """A wheel of the one source package that `arguments` ask for, and what uv printed.
+def mended_wheel(uv: Uv, fetch: list[str], build: list[str]) -> tuple[Path, str]:
+    """A wheel of a source package with invalid metadata, and what building it printed.
 
-    uv checks its hash and builds it, and only then refuses it. So the wheel is in uv's cache.
+    `uv pip install` with the arguments `fetch` checks its hash and unpacks it before refusing it.
+    `uv build`, with the arguments `build`, does not read the metadata.
     """
-    place = Path(tempfile.mkdtemp(dir=uv.scratch))
+    from uv import find_uv_bin
+
+    place, doing = Path(tempfile.mkdtemp(dir=uv.scratch)), "build a package with invalid metadata"
     try:
-        printed = uv.run(doing, "install", f"--cache-dir={place}/cache", *arguments)
+        uv.run(doing, "install", f"--cache-dir={place}/cache", f"--target={place}/no", *fetch)
     except BuildFailed as error:
-        if "Failed to parse metadata" not in (printed := error.output):
+        if not re.search(r"has invalid metadata|Failed to parse metadata", error.output):
             raise
-    if (built := next(place.glob("cache/sdists-*/**/*.whl"), None)) is None:
-        raise BuildFailed(f"cannot {doing}: only a source package's metadata is mended", printed)
+    if (source := next(place.glob("cache/sdists-*/**/src"), None)) is None:
+        raise BuildFailed(f"cannot {doing}: it has no source archive")
+    command = [find_uv_bin(), "build", "--wheel", "--verbose", "--color=never", str(source)]
+    command += [f"--python={uv.python}", f"--out-dir={place}/built", *uv.sources.arguments()]
+    with Supervised([*command, *build], variables=_variables(), folder=uv.scratch) as process:
+        printed = b"".join(process.output()).decode(errors="replace")
+    if process.exit_code != 0:
+        raise failure(doing, printed)
+    (built,) = place.glob("built/*.whl")
     with zipfile.ZipFile(built) as old, zipfile.ZipFile(wheel := place / built.name, "w") as new:
         for entry in old.infolist():
             content = old.read(entry)

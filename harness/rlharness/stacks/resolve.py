@@ -1,5 +1,6 @@
 """From a stack to its lock: conda-forge first, then PyPI under that interpreter."""
 
+import json
 import os
 import re
 import tomllib
@@ -106,8 +107,8 @@ class _Resolver:
         # uv prefers the versions and commits that its output file already holds.
         output = self.uv.file("pylock.toml", _as_pylock(preferred))
         printed = self._compile(
+            output,
             self.uv.file("requirements.in", requirements).name,
-            f"--output-file={output.name}",
             *("--no-header", "--generate-hashes"),
             *(f"--{key}={self.uv.file(f'{key}.txt', v).name}" for key, v in lists.items() if v),
         )
@@ -119,10 +120,13 @@ class _Resolver:
         rows = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
         return [self._package(row) for row in rows]
 
-    def _compile(self, *arguments: str) -> str:
+    def _compile(self, output: Path, *arguments: str) -> str:
         """uv passes over a release with invalid metadata, and says so only in its verbose log."""
+        preferred, doing = output.read_bytes(), f"resolve {self.stack.id}"
+        arguments = (*arguments, f"--output-file={output.name}")
         while True:
-            failure, doing = None, f"resolve {self.stack.id}"
+            output.write_bytes(preferred)
+            failure = None
             try:
                 printed = self.uv.run(doing, "compile", "--verbose", *arguments, *self.options)
             except BuildFailed as error:
@@ -141,31 +145,24 @@ class _Resolver:
     def _mend(self, pin: str) -> None:
         from rlharness.stacks.install import mended_wheel
 
-        self.mended[pin] = ""
-        arguments = ["--no-deps", "--verbose", "--target=mended", pin, *self.options]
-        name, _, version = pin.partition("==")
-        entry = f'[[dependency-metadata]]\nname = "{name}"\nversion = "{version}"'
-        self._configure([*self.metadata, entry], arguments)  # or uv would not even build it
         try:
-            wheel, self.mended[pin] = mended_wheel(self.uv, f"build {name} from source", arguments)
+            fetch = ["--no-deps", pin, *self.options]
+            wheel, self.mended[pin] = mended_wheel(self.uv, fetch, self.options)
         except BuildFailed:
-            pass  # it stays passed over
-        else:
-            folder = next(p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
-            found = PathDistribution(folder)
-            self.metadata += [
-                entry,
-                f"requires-dist = {toml_value(found.requires) if found.requires else []}",
-                f"provides-extras = {found.metadata.get_all('Provides-Extra') or []}",
-            ]
-        self._configure(self.metadata, self.options)
-
-    def _configure(self, lines: list[str], options: list[str]) -> None:
-        """uv adds the uv.toml of its folder to the user's, unless it is told to look no further."""
+            self.mended[pin] = ""  # it stays passed over
+            return
+        folder = next(p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
+        found, (name, version) = PathDistribution(folder), pin.split("==")
+        self.metadata += [
+            f'[[dependency-metadata]]\nname = "{name}"\nversion = "{version}"',
+            f"requires-dist = {json.dumps(found.requires or [])}",
+            f"provides-extras = {json.dumps(found.metadata.get_all('Provides-Extra', []))}",
+        ]
+        # uv adds the uv.toml of its folder to the user's, unless it is told to look no further.
         chosen = os.environ.get("UV_CONFIG_FILE")
-        self.uv.file("uv.toml", [read_text(Path(chosen)) if chosen else "", *lines])
-        if (chosen or os.environ.get("UV_NO_CONFIG")) and "--config-file=uv.toml" not in options:
-            options.append("--config-file=uv.toml")
+        self.uv.file("uv.toml", [read_text(Path(chosen)) if chosen else "", *self.metadata])
+        if chosen or os.environ.get("UV_NO_CONFIG"):
+            self.options = list(dict.fromkeys([*self.options, "--config-file=uv.toml"]))
 
     def _package(self, row: dict[str, Any]) -> PypiPackage:
         package = PypiPackage(name=row["name"], version=row.get("version", "0"))
