@@ -38,13 +38,26 @@ def find_fault(
         return Fault("wrong-device", line[0].strip())
     if evidence.not_finite:
         return Fault("not-finite", evidence.not_finite)
-    if seen.exit_code != 0:
+    if seen.exit_code != 0 and not seen.outlasted:
         return _unclean_end(seen.exit_code, cause)
     if evidence.garbled:
         return Fault("crash", evidence.garbled)
     if smoke.module:
         return _updates_fault(evidence, device) or _learning_fault(evidence)
-    return _metric_fault(smoke.metric, evidence) if smoke.metric else None
+    return _progress_fault(smoke, seen) or (smoke.metric and _metric_fault(smoke.metric, evidence))
+
+
+def _progress_fault(smoke: Smoke, seen: Observation) -> Fault | None:
+    """A command that is stopped must still have been at work in the last third of its time."""
+    if (counter := seen.counter) is None:
+        return None
+    if counter.highest is None:
+        return Fault("no-updates", f"it printed no number that matches {smoke.progress!r}")
+    if counter.rose_after is None:
+        return Fault("no-updates", f"its progress never rose from {counter.highest:g}")
+    if seen.outlasted and counter.rose_after < (smoke.run_for or 0) * 2 / 3:
+        return Fault("no-updates", f"its progress stopped rising at {counter.highest:g}")
+    return None
 
 
 def _unclean_end(exit_code: int | None, cause: Failure | None) -> Fault:
@@ -108,10 +121,14 @@ def _metric_fault(metric: Metric, evidence: Evidence) -> Fault | None:
 
 def proof_of(
     smoke: Smoke, evidence: Evidence
-) -> Literal["learned", "updates", "metric", "exit-code"]:
+) -> Literal["learned", "updates", "metric", "exit-code", "ran"]:
     if smoke.module:
         return "updates" if evidence.threshold is None else "learned"
-    return "metric" if smoke.metric else "exit-code"
+    if smoke.metric:
+        return "metric"
+    if smoke.progress:
+        return "updates"
+    return "ran" if smoke.run_for else "exit-code"
 
 
 def outcome_of(

@@ -1,7 +1,9 @@
 """Running one smoke: gathering what it reports, and stopping it when it must be stopped."""
 
+import math
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -21,6 +23,23 @@ class Fault(NamedTuple):
     detail: str
 
 
+@dataclass
+class Counter:
+    """The number that a command's `progress` pattern finds in its output."""
+
+    pattern: re.Pattern[str]
+    highest: float | None = None
+    rose_after: float | None = None  # seconds into the run, when it last did
+
+    def read(self, lines: str, running: float) -> None:
+        for match in self.pattern.finditer(lines):
+            with suppress(ValueError):
+                value = float(re.sub(r"[,\s]", "", match[1] or ""))
+                if math.isfinite(value) and (self.highest is None or value > self.highest):
+                    self.rose_after = None if self.highest is None else running
+                    self.highest = value
+
+
 @dataclass(frozen=True, kw_only=True)
 class Observation:
     evidence: Evidence
@@ -30,21 +49,24 @@ class Observation:
     log: str
     startup: float
     train: float
+    counter: Counter | None = None
+    outlasted: bool = False  # it was still running at its `run-for`, and was stopped then
 
 
 def supervise(smoke: Smoke, launch: Launch, log: CellLog, progress: Progress) -> Observation:
     evidence = Evidence()
-    metric = smoke.metric and re.compile(smoke.metric.pattern, re.MULTILINE)
-    stopped_for = None
+    metric = re.compile(smoke.metric.pattern, re.MULTILINE) if smoke.metric else None
+    counter = Counter(re.compile(smoke.progress, re.MULTILINE)) if smoke.progress else None
+    stopped_for, outlasted = None, False
     begun = checked = moved = time.monotonic()
     seen = evidence.progress
     with Supervised(
         launch.command, variables=launch.variables, folder=launch.folder, isolate=not smoke.network
     ) as process:
         for chunk in process.output(_CHECK_EVERY):
-            lines = log.write(chunk)
-            if metric:
-                evidence.read_metric(metric, lines)
+            if outlasted:  # what it prints as it is ended is no evidence, for it or against it
+                continue
+            _read(log.write(chunk), evidence, metric, counter, time.monotonic() - begun)
             if (now := time.monotonic()) - checked < _CHECK_EVERY:
                 continue
             checked = now
@@ -57,8 +79,11 @@ def supervise(smoke: Smoke, launch: Launch, log: CellLog, progress: Progress) ->
                 if stopped_for:
                     log.write(f"\n[rlharness] stopped: {stopped_for.detail}\n".encode())
                     process.stop(dump_stacks=stopped_for.reason == "hang")
-    if metric:
-        evidence.read_metric(metric, log.write(b"\n"))
+                elif outlasted := now - begun > (smoke.run_for or math.inf):
+                    log.write(f"\n[rlharness] stopped after {smoke.run_for:g} s\n".encode())
+                    process.stop()
+    if metric or counter:
+        _read(log.write(b"\n"), evidence, metric, counter, time.monotonic() - begun)
     evidence.read_events(launch.events, last=True)
     ended = time.monotonic()
     started = (evidence.started_at or ended) if smoke.module else begun
@@ -70,7 +95,24 @@ def supervise(smoke: Smoke, launch: Launch, log: CellLog, progress: Progress) ->
         log=log.text,
         startup=max(min(started, ended) - begun, 0),
         train=max(ended - started, 0),
+        counter=counter,
+        outlasted=outlasted,
     )
+
+
+def _read(
+    lines: str,
+    evidence: Evidence,
+    metric: re.Pattern[str] | None,
+    counter: Counter | None,
+    running: float,
+) -> None:
+    if metric:
+        evidence.read_metric(metric, lines)
+    if counter:
+        counter.read(lines, running)
+        if counter.rose_after is not None:
+            evidence.updates = int(min(max(counter.highest or 0, 0), 2**62))
 
 
 def _fault(
