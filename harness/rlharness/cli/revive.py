@@ -1,0 +1,35 @@
+import sys
+from typing import Any
+
+import click
+import msgspec
+
+from rlharness.cli.options import PATH, json_option
+
+_SECONDS = click.FloatRange(0, 1e6, min_open=True)
+_DATE = click.DateTime(["%Y-%m-%d"])
+
+
+@click.command("revive")
+@click.argument("project", type=PATH)
+@click.argument("words", nargs=-1, metavar="-- COMMAND...")
+@click.option("--as-of", type=_DATE, metavar="DATE", help="Default: from git, or from the pins.")
+@click.option("--python", metavar="VERSION", help="The one to begin with. Default: of that time.")
+@click.option("--from", "files", type=PATH, multiple=True, metavar="FILE", help="Read only these.")
+@click.option("--with", "extra", multiple=True, metavar="REQUIREMENT", help="Install this too.")
+@click.option("--for", "run_for", type=_SECONDS, metavar="SECONDS", help="Stop a long training.")
+@click.option("--progress", metavar="REGEX", help="Its (group) is a number that must keep rising.")
+@click.option("--timeout", type=_SECONDS, default=600, metavar="SECONDS", help="Default: 600.")
+@click.option("--attempts", type=click.IntRange(1, 100), default=12, help="Default: 12.")
+@click.option("--network", is_flag=True, help="Let the command reach the network.")
+@click.option("--out", type=PATH, metavar="DIR", help="Default: <project>-revived.")
+@json_option
+def command(as_json: bool, **asked: Any) -> None:
+    """Find a lock in which an old project's command works. This runs the project's code."""
+    from rlharness.search.revive.outcome import account
+    from rlharness.search.revive.request import Request
+    from rlharness.search.revive.run import revive
+
+    revival = revive(Request(**asked))
+    click.echo(msgspec.json.encode(revival) if as_json else account(revival).rstrip())
+    sys.exit(0 if revival.revived else 1)

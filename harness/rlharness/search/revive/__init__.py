@@ -1,0 +1,1 @@
+"""Finding a lock in which an old project's command works again."""

@@ -1,0 +1,87 @@
+"""What to try when the command fails: what `doctor` names."""
+
+import re
+from collections.abc import Iterator
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from rlharness.doctor.installation import Installation
+from rlharness.doctor.logs import Failure
+from rlharness.doctor.places import places
+from rlharness.doctor.symptoms import missing_in
+from rlharness.results import CellResult, Finding
+from rlharness.search.revive.imports import OLDEST_PYTHON
+from rlharness.search.revive.recipe import Recipe
+from rlharness.search.revive.registry import Registry
+
+_NEEDS_PYTHON = {
+    r"'(type|ABCMeta)' object is not subscriptable|has no attribute 'remove(pre|suf)fix'": 9,
+    r"unsupported operand type\(s\) for \|: '\w*(type|Alias|Meta)'": 10,
+    r"cannot import name '(Literal|Protocol|TypedDict|Final|cached_property)' from '(typ|fun)": 8,
+}
+
+
+def missing_module(cause: Failure | None) -> str | None:
+    missing = cause and missing_in(cause)
+    return missing.dotted if missing and missing.kind == "module" else None
+
+
+def own_bug(result: CellResult, cause: Failure | None) -> str | None:
+    """Why no other versions can help, if that is so."""
+    if result.findings and result.findings[0].kind == "code":
+        return result.findings[0].explanation
+    last = places(cause)[-1:] if cause and not result.findings else []
+    if cause and last and last[0].package is None and last[0].frame.source.startswith("raise "):
+        frame = last[0].frame
+        return f"Your own code raised this {cause.type}, at {frame.path}, line {frame.number}."
+    return None
+
+
+def newer_python(recipe: Recipe, cause: Failure | None) -> Recipe | None:
+    for pattern, minor in _NEEDS_PYTHON.items():
+        if cause and re.search(pattern, cause.message) and int(recipe.python[2:]) < minor:
+            note = f"took Python 3.{minor}, after {cause.line}"
+            return recipe.changed(note, python=f"3.{minor}", pairing=None, like=None)
+    return None
+
+
+def fixes(recipe: Recipe, result: CellResult, registry: Registry) -> Iterator[Recipe]:
+    """In doctor's order, but within a finding first those that keep the project's pins."""
+    installed = Installation.of(result.packages, result.python)
+    for finding in result.findings:
+        options = [_fixed(recipe, fix, finding, installed, registry) for fix in finding.fix]
+        yield from (one for _, one in sorted(filter(None, options), key=lambda pair: pair[0]))
+    if "libGL.so" in (result.detail or "") and (version := result.packages.get("opencv-python")):
+        note = "took opencv-python-headless for opencv-python, which needs a display's libraries"
+        headless = recipe.excluding("opencv-python", note)
+        yield headless.requiring("opencv-python-headless", f"=={version}", None)
+
+
+def _fixed(
+    recipe: Recipe, fix: str, finding: Finding, installed: Installation, registry: Registry
+) -> tuple[bool, Recipe] | None:
+    """Whether it goes against a requirement, and the recipe. None if it cannot be met."""
+    wanted = Requirement(fix)
+    name = installed.name_of(canonicalize_name(wanted.name)) or canonicalize_name(wanted.name)
+    note = f"required {fix}, as doctor says: {finding.explanation}"
+    if name == "python":
+        now = int(recipe.python[2:])
+        fit = [n for n in range(OLDEST_PYTHON, now + 4) if f"3.{n}.0" in wanted.specifier]
+        python = f"3.{min(fit, key=lambda minor: abs(minor - now), default=now)}"
+        return True, recipe.changed(note, python=python, pairing=None, like=None)
+    bounds = wanted.specifier & recipe.bounds.get(name, SpecifierSet())
+    is_paired = name in ("jax", "jaxlib")
+    if name in recipe.exclude or not (is_paired or registry.admitted(name, bounds)):
+        return None
+    before = recipe.requirements[name].specifier if name in recipe.requirements else SpecifierSet()
+    is_against = bool(before) and not registry.admitted(name, before & bounds)
+    recipe = recipe.requiring(name, bounds if is_against else before & bounds, note)
+    recipe.requirements[name].extras |= wanted.extras
+    return is_against, recipe.changed(
+        None,
+        bounds=recipe.bounds | {name: bounds},
+        overrides={other: text for other, text in recipe.overrides.items() if other != name},
+        pairing=None if is_paired else recipe.pairing,
+    )

@@ -1,0 +1,40 @@
+"""The names that are known for certain: of an import's distribution, and of its stand-ins."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from msgspec import Struct, convert
+
+from rlharness.doctor.releases import main_names, owner_of
+
+
+class Known(Struct, rename="kebab"):
+    plain: list[str]
+    modules: dict[str, str]
+    conda: dict[str, str]
+    plain_builds: dict[str, str]
+    nightlies: dict[str, str]
+
+
+@cache
+def known() -> Known:
+    return convert(tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")), Known)
+
+
+def distribution_of_module(module: str) -> str | None:
+    top = module.partition(".")[0]
+    plain = {name.replace("-", "_"): name for name in known().plain}
+    return owner_of(module) or known().modules.get(top) or plain.get(top)
+
+
+def distribution_of_conda_package(name: str) -> str | None:
+    if name in ("pip", "wheel", "setuptools"):  # conda adds them to every environment
+        return None
+    same = {*main_names(), *known().plain, *known().modules.values()}
+    return name if name in same else known().conda.get(name)
+
+
+def family(name: str) -> str:
+    """The same for distributions that hold the same code, such as tensorflow-cpu and -gpu."""
+    return (known().nightlies | known().plain_builds | main_names()).get(name, name)

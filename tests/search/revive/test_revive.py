@@ -1,0 +1,135 @@
+"""Whole revivals of tiny projects, against an index of tiny wheels."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import commit, index, rlharness, smoke, wheel, write
+
+# In 2025 a project gets Python 3.12, which the other tests use too.
+RELEASES = {
+    ("alpha", "1.0"): "2025-01-10",
+    ("alpha", "2.0"): "2025-11-01",
+    ("beta", "1.0"): "2025-02-01",
+    ("pyyaml", "5.0"): "2024-01-01",
+    ("mystery", "1.0"): "2024-01-01",
+    ("numpy", "1.23.5"): "2022-11-20",
+    ("numpy", "1.24.0"): "2022-12-18",
+}
+FILES = {
+    ("pyyaml", "5.0"): {"yaml.py": ""},
+    ("numpy", "1.23.5"): {"numpy/__init__.py": "float = float"},
+}
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels")
+    dates = {wheel(folder, *key, FILES.get(key)).name: day for key, day in RELEASES.items()}
+    with index(folder, dates=dates) as url:
+        yield {"UV_DEFAULT_INDEX": url}
+
+
+@pytest.fixture
+def revive(tmp_path, registry):
+    def run(code, requirements, *options):
+        write(tmp_path / "project/train.py", code)
+        write(tmp_path / "project/requirements.txt", requirements)
+        arguments = ["revive", "project", "--json", *options, "--", "python", "train.py"]
+        done = rlharness(*arguments, cwd=tmp_path, env=registry)
+        assert "This runs the code of" in done.stderr.splitlines()[0]
+        return done.returncode, json.loads(done.stdout)
+
+    return run
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_old_project_comes_back_and_stays_alive(tmp_path, registry, revive, monkeypatch):
+    code = """\
+        import os, alpha, beta, numpy
+        assert alpha.VERSION == "1.0" and not os.path.exists("checkpoint")
+        open("checkpoint", "w").close()
+        def load():
+            import yaml
+        load()
+        numpy.float(1)
+        """
+    requirements = "alpha\nbeta==1.0+cu113\nnumpy==1.24.0\ngone==1.0\n"
+    write(tmp_path / "project/train.py", code)
+    write(tmp_path / "project/requirements.txt", requirements)
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2025-03-04T12:00:00Z")
+    commit(tmp_path / "project")
+    before = contents(tmp_path / "project")
+
+    exit_code, revival = revive(code, requirements)
+
+    assert (exit_code, revival["revived"], revival["attempts"]) == (0, True, 3)
+    assert (revival["python"], revival["as_of"]) == ("3.12", "2025-03-04")
+    moved = {pin["package"]: pin["locked"] for pin in revival["moved"]}
+    assert moved == {"beta": "1.0", "numpy": "1.23.5", "gone": None}
+    assert contents(tmp_path / "project") == before
+    assert "sha256" in Path(revival["lock"]).read_text()
+    out = tmp_path / "project-revived"
+    assert rlharness("lock", "--check", cwd=out, env=registry).returncode == 0
+    exit_code, (cell,) = smoke(cwd=out, env=registry)
+    assert (exit_code, cell["packages"]["pyyaml"]) == (0, "5.0")
+    (out / "checkpoint").unlink()
+    subprocess.run([Path(revival["environment"], "bin/python"), "train.py"], cwd=out, check=True)
+
+
+def test_the_projects_own_bug_ends_the_search_at_once(revive):
+    exit_code, revival = revive("import beta\nprint(learning_rate)", "beta==1.0")
+    assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "own bug", 1)
+    assert (revival["as_of"], revival["lock"]) == ("2025-02-01", None)  # the date of its pin
+    assert "train.py, line 2" in revival["why"]
+    assert "NameError" in Path(revival["log"]).read_text()
+
+
+def test_an_unknown_import_is_not_installed_by_its_name(revive):
+    exit_code, revival = revive("import mystery", "beta==1.0")
+    assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "gave up", 1)
+    assert "--with" in revival["why"]
+    assert revival["error"] == "ModuleNotFoundError: No module named 'mystery'"
+
+
+IDLE = "import time\nwhile True:\n    print('steps: 0')\n    time.sleep(0.05)"
+
+
+def test_printing_for_ever_is_not_training(revive):
+    options = ("--as-of", "2025-03-01", "--for", "1")
+    exit_code, revival = revive(IDLE, "beta==1.0", *options, "--progress", r"steps: (\d+)")
+    assert (exit_code, revival["verdict"]) == (1, "gave up")
+    assert "never rose" in revival["error"]
+    exit_code, revival = revive(IDLE, "beta==1.0", *options)
+    assert (exit_code, revival["revived"], revival["verdict"]) == (1, False, "ran, unproven")
+    assert "run-for = 1" in Path(revival["matrix"]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("nowhere -- python train.py", "not a folder"),
+        ("project", "give the command"),
+        ("project -- python other.py", "has no other.py"),
+        ("project --out project/out -- true", "never edits"),
+        ("project --out . -- true", "not an empty folder"),
+        ("project --progress steps -- true", "one (group)"),
+        ("project --as-of 2999-01-01 -- true", "and today"),
+        ("project --python 2.7 -- true", "from 3.7 on"),
+        ("project --for nan -- true", "number of seconds"),
+    ],
+)
+def test_bad_input(tmp_path, monkeypatch, arguments, message):
+    from click.testing import CliRunner
+
+    from rlharness.cli import main
+
+    write(tmp_path / "project/train.py", "")
+    monkeypatch.chdir(tmp_path)
+    done = CliRunner().invoke(main, ["revive", *arguments.split()])
+    assert (done.exit_code, message in done.stderr) == (2, True), done.stderr
