@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
 from pathlib import Path
 from typing import Literal
 
@@ -23,15 +24,13 @@ from rlharness.files import replace_file
 from rlharness.paths import cache_folder
 
 _PAIRED = {"jax", "dm-reverb", "dm-launchpad", "tensorflow-probability"}
-_READERS = {
-    "source": ["registry", "sources", "modules", "statements", "histories"],
-    "import": ["imports", "histories"],
-}
+_SOURCE_READER = ["registry", "sources", "modules", "statements", "histories"]
+_IMPORT_READER = ["imports", "histories"]
 
 
 class Wanted(Struct, forbid_unknown_fields=True):
     modules: list[str] | None = None
-    read: Literal["source", "import"] | None = None
+    read: Literal["source", "series", "import"] | None = None
     under: list[str] = []
     aliases: list[str] = []
 
@@ -64,31 +63,44 @@ def read_package(name: str, wanted: Wanted) -> tuple[Package, Reading | None]:
 
 
 def _cached_reading(name: str, wanted: Wanted, modules: list[str], found: list[Upload]) -> Reading:
-    """A package is read again only if it has a new release, or the reader has changed."""
-    digest = hashlib.sha256(repr([wanted, [upload.file.filename for upload in found]]).encode())
-    for reader in _READERS[wanted.read or "source"]:
-        digest.update((Path(__file__).parent / "indexing" / f"{reader}.py").read_bytes())
-    path = cache_folder() / "index" / f"{name}-{digest.hexdigest()[:16]}.json"
-    if not path.exists():
-        if wanted.read == "import":
-            contents = [Contents(release) for release in import_releases(name, found)]
-        else:
-            contents = list(map(SourceReader(modules, wanted.under, new_session()).read, found))
+    if not (path := _cache_path(name, wanted, found)).exists():
+        contents = _contents(name, wanted, modules, found)
         history = fold([release.modules for release in contents], modules)
         needs = [release.needs for release in contents]
         replace_file(path, msgspec.json.encode(Reading(history, needs)))
     return msgspec.json.decode(path.read_bytes(), type=Reading)
 
 
-def deleted_jaxlibs(jax: Package, reading: Reading, jaxlib: Package) -> list[Release]:
-    """The registry has dropped most jaxlib releases, but the jax releases still name them."""
-    known = {Version(release.version) for release in jaxlib.releases}
-    deleted = []
+def _cache_path(name: str, wanted: Wanted, found: list[Upload]) -> Path:
+    """A package is read again only if it has a new release, or its reader has changed."""
+    digest = hashlib.sha256(repr([wanted, [upload.file.filename for upload in found]]).encode())
+    for reader in _IMPORT_READER if wanted.read == "import" else _SOURCE_READER:
+        digest.update((Path(__file__).parent / "indexing" / f"{reader}.py").read_bytes())
+    return cache_folder() / "index" / f"{name}-{digest.hexdigest()[:16]}.json"
+
+
+def _contents(name: str, wanted: Wanted, modules: list[str], found: list[Upload]) -> list[Contents]:
+    if wanted.read == "import":
+        return [Contents(release) for release in import_releases(name, found)]
+    reader = SourceReader(modules, wanted.under, new_session())
+    if wanted.read == "source":
+        return list(map(reader.read, found))
+    series = [list(group) for _, group in groupby(found, lambda one: one.version.release[:2])]
+    return [contents for group in series for contents in [reader.read(group[-1])] * len(group)]
+
+
+def restore_jaxlib(jaxlib: Package, jax: Package, reading: Reading) -> None:
+    """The registry has dropped most of its releases, and has one under a later date.
+
+    The jax releases still name them all.
+    """
+    listed = {release.number(): release for release in jaxlib.releases}
     for release, needs in zip(jax.releases, reading.needs, strict=True):
-        for version in sorted({Version(bound.lstrip("=>")) for _, bound in needs} - known):
-            known.add(version)
-            deleted.append(Release(str(version), release.day, release.pythons, "deleted"))
-    return deleted
+        for version in sorted({Version(bound.lstrip("=>")) for _, bound in needs}):
+            if version not in listed:
+                listed[version] = Release(str(version), release.day, release.pythons, "deleted")
+                jaxlib.deleted.append(listed[version])
+            listed[version].day = min(listed[version].day, release.day)
 
 
 def main() -> None:
@@ -99,9 +111,7 @@ def main() -> None:
         results = dict(zip(wanted, pool.map(read_package, wanted, wanted.values()), strict=True))
     packages = {name: package for name, (package, _) in results.items()}
     readings = {name: reading for name, (_, reading) in results.items() if reading}
-    packages["jaxlib"].deleted = deleted_jaxlibs(
-        packages["jax"], readings["jax"], packages["jaxlib"]
-    )
+    restore_jaxlib(packages["jaxlib"], packages["jax"], readings["jax"])
     owners = {
         f"{module}.": reading.history
         for name, reading in readings.items()

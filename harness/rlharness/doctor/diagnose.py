@@ -9,7 +9,8 @@ from rlharness.doctor.inference import infer_clash, not_a_clash
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.listings import mentioned_in
 from rlharness.doctor.logs import Failure, Log, read_log
-from rlharness.doctor.pairs import out_of_step, shared_files
+from rlharness.doctor.messages import from_message, pip_conflicts
+from rlharness.doctor.pairs import add_jax, out_of_step, shared_files
 from rlharness.doctor.places import places
 from rlharness.doctor.remedy import is_possible, smallest_first
 from rlharness.doctor.rules import Rule, load_rules
@@ -52,11 +53,12 @@ def examine(
     ]
     found = list(_explain(failures, ruled, installation))
     if not failures:
-        found += _foresee(rules, installation)
+        found += [*_foresee(rules, installation), *pip_conflicts(log)]
     found += shared_files(installation)
     found += [finding for failure, finding in ruled if _is_aside(failure, finding)]
     distinct: dict[object, Finding] = {}
     for finding in found:
+        add_jax(finding)
         finding.fix = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
         if finding.source or finding.rule:  # inference has put its own in order, the surest first
             finding.fix = smallest_first(finding.fix, installation)
@@ -83,9 +85,9 @@ def _explain(
         yield from sure
         return
     for failure, verdict in zip(failures, known, strict=True):
-        clash = _bad_pair(failure, installation) or (
-            None if verdict else infer_clash(failure, installation)
-        )
+        clash = _bad_pair(failure, installation)
+        if not clash and not verdict:
+            clash = from_message(failure, installation) or infer_clash(failure, installation)
         if clash:
             yield clash
             return

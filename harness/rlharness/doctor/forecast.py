@@ -1,10 +1,10 @@
 """The clashes that will strike, foreseen from a package list alone."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from rlharness.doctor.bounds import indexed, installed_bit
 from rlharness.doctor.from_index import name_clash
-from rlharness.doctor.index import history
+from rlharness.doctor.index import history, uses_on_import
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Frame
 from rlharness.doctor.lookup import Entry
@@ -14,15 +14,25 @@ from rlharness.doctor.symptoms import Missing
 from rlharness.results import Finding
 
 
-def failing_imports(installation: Installation) -> Iterator[Finding]:
-    """One finding for each package that needs, on import, what another package lacks."""
+def failing_imports(
+    installation: Installation, among: Collection[str] | None = None
+) -> Iterator[Finding]:
+    """One finding for each package that needs, on import, what another package lacks.
+
+    With `among`, one of the two must be among those.
+    """
     for caller, package in catalogue().items():
         bit = _exact_bit(caller, installation)
         if not package.is_indexed or bit is None:
             continue
+        owners = catalogue() if among is None or caller in among else among
         by_owner: dict[str, list[tuple[Entry, Missing, int]]] = {}
-        for used, using in history(caller).uses_on_import.items():
-            if using >> bit & 1 and (lack := _lack(used, installation)):
+        for used, using in uses_on_import(caller).items():
+            if (
+                using >> bit & 1
+                and owner_of(used) in owners
+                and (lack := _lack(used, installation))
+            ):
                 by_owner.setdefault(lack[0].package, []).append(lack)
         for lacks in by_owner.values():
             # The name that is furthest away sets the bound.

@@ -11,12 +11,12 @@ from rlharness.doctor.bounds import (
     runs,
     union,
 )
-from rlharness.doctor.index import Mask, history
+from rlharness.doctor.index import Mask, history, mentions
 from rlharness.doctor.installation import Installation
-from rlharness.doctor.logs import Failure
+from rlharness.doctor.logs import Failure, Frame
 from rlharness.doctor.lookup import Entry, look_up, uses_of
 from rlharness.doctor.places import Place, culprit, places
-from rlharness.doctor.releases import Release
+from rlharness.doctor.releases import Release, catalogue
 from rlharness.doctor.symptoms import Missing, missing_in
 from rlharness.results import Finding
 
@@ -28,7 +28,9 @@ def from_index(failure: Failure, installation: Installation) -> Finding | None:
     entry = missing and look_up(missing, failure, installation)
     if not missing or not entry:
         return None
-    place = culprit(failure)
+    if _is_older_than_index(entry.package, installation):
+        return None
+    place = culprit(failure) or _listed_user(missing, entry, installation)
     is_other_library = bool(place and place.package not in (None, entry.package))
     if not entry.having:
         return None if place and place.package else _never_there(missing, entry)
@@ -40,6 +42,31 @@ def from_index(failure: Failure, installation: Installation) -> Finding | None:
         )
     has_changed = entry.could_lack & ((1 << len(indexed(entry.package))) - 1)
     return None if is_other_library and has_changed else _damaged(missing, entry, installation)
+
+
+def _is_older_than_index(package: str, installation: Installation) -> bool:
+    oldest, version = indexed(package)[0], installation.version(package)
+    if version is not None:
+        return version < oldest.number()
+    return not any(release.runs_on(installation.python) for release in indexed(package)) and bool(
+        catalogue()[package].deleted
+    )
+
+
+def _listed_user(missing: Missing, entry: Entry, installation: Installation) -> Place | None:
+    """With no frames to go by: an installed library that uses the name, on import for choice."""
+    users = []
+    for package in catalogue().keys() - {entry.package}:
+        bit = installed_bit(package, installation)
+        if bit is not None and mentions(package, missing.name):
+            known = history(package)
+            users += [
+                (-(known.uses_on_import.get(spelling, 0) >> bit & 1), package, module)
+                for spelling in uses_of(package, missing, entry.package)
+                for module, using in known.uses[spelling].items()
+                if using >> bit & 1
+            ]
+    return Place(*min(users)[1:], Frame("", "", "")) if users else None
 
 
 def _is_own_import(place: Place) -> bool:
@@ -55,7 +82,8 @@ def _suspects(entry: Entry, failure: Failure, installation: Installation) -> Mas
     on_python = union(1 << bit for bit, one in enumerate(every) if one.runs_on(installation.python))
     modules = history(entry.package).modules
     in_frames = [modules[place.module] for place in places(failure) if place.module in modules]
-    for clue in (entry.could_lack, on_python, *in_frames):
+    after_it = -1 << entry.having.bit_length() if "removed" in failure.message else -1
+    for clue in (entry.could_lack, after_it, *in_frames, on_python):
         suspects = suspects & clue or suspects
     return suspects
 
@@ -70,7 +98,10 @@ def name_clash(
     went = every[run.stop] if earlier else None
     came = every[run.start] if suspects & ((1 << run.start) - 1) else None
     bounds = [f">={came.version}"] if came else []
-    bounds += [f"<{went.version}"] if went else []
+    is_guess = installation.version(owner) is None  # so the bound must hold on either side
+    bounds += (
+        [f"<{every[run.stop].version}"] if (went or is_guess) and run.stop < len(every) else []
+    )
     fix = [owner + ",".join(bounds)]
     fix += [at_least(owner, every[later.start]) for later in stretches if later.start > run.stop][
         :1
@@ -105,13 +136,17 @@ def _caller_fix(
     package = caller.package or ""
     every, bit = indexed(package), installed_bit(package, installation)
     using = runs(_using(caller, uses_of(package, missing, owner)))
-    if run := next((run for run in reversed(using) if bit is None or bit in run), None):
+    fitting = [run for run in using if bit is None or bit in run]
+    if run := fitting and fitting[-1 if went else 0]:
         if went:
             return [at_least(package, every[run.stop])] if run.stop < len(every) else []
         return [below(package, every[run.start])] if run.start else []
     change = went or came
     adapted = change and first_after(package, change.day)
-    return [(at_least if went else below)(package, adapted)] if adapted else []
+    guess = adapted and (at_least if went else below)(package, adapted)
+    if (version := installation.version(package)) and (not guess or installation.meets(guess)):
+        return [f"{package}{'>' if went else '<'}{version}"]
+    return [guess] if guess else []
 
 
 def _using(caller: Place, spellings: list[str]) -> Mask:
@@ -132,7 +167,7 @@ def _never_there(missing: Missing, entry: Entry) -> Finding | None:
         return None
     names = " ".join(names for _, names in known.names[missing.scope]).split()
     close = get_close_matches(missing.name, names, n=1, cutoff=0.8)
-    if not close and missing.kind == "name" and known.dynamic.get(missing.scope):
+    if not close and known.dynamic.get(missing.scope):
         return None
     guess = f"Is it {close[0]}?" if close else "It is a slip, or is written for unreleased code."
     return Finding(

@@ -43,6 +43,16 @@ def history(package: str) -> History:
     return msgspec.json.decode(_text(package), type=History)
 
 
+class _Imports(Struct):
+    uses_on_import: dict[str, Mask] = {}
+
+
+@cache
+def uses_on_import(package: str) -> dict[str, Mask]:
+    """That part of its history alone, which is much quicker to decode."""
+    return msgspec.json.decode(_text(package), type=_Imports).uses_on_import
+
+
 def mentions(package: str, text: str) -> bool:
     """A quick test, to spare the decoding of a history that cannot hold the text."""
     return text.encode(errors="replace") in _text(package)

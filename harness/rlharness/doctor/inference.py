@@ -9,7 +9,7 @@ from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Failure
 from rlharness.doctor.places import culprit, last_outside, module_of, places
 from rlharness.doctor.releases import owner_of
-from rlharness.doctor.symptoms import Missing, called_module, missing_in
+from rlharness.doctor.symptoms import Missing, called_module, holder, missing_in
 from rlharness.results import Finding
 
 _FAR_APART = timedelta(days=180)
@@ -42,11 +42,12 @@ def infer_clash(failure: Failure, installation: Installation) -> Finding | None:
 
 def _owner(missing: Missing, failure: Failure, installation: Installation) -> str | None:
     is_call = missing.kind in ("keyword", "arguments")
-    module = called_module(failure, missing.scope) if is_call else missing.scope
-    if not module or missing.kind == "member":  # the user may have passed the wrong object
-        return None
-    root = module.partition(".")[0].replace("_", "-").lower()
-    return owner_of(module) or (installation.name_of(root) if not is_call else None)
+    if is_call or missing.kind == "member":
+        # Without a module to show for it, the object may be one that the user passed in.
+        module = called_module(failure, missing.scope) if is_call else holder(failure, missing)
+        return owner_of(module) if module else None
+    root = missing.scope.partition(".")[0].replace("_", "-").lower()
+    return owner_of(missing.scope) or installation.name_of(root)
 
 
 def _on_import(failure: Failure, owner: str, installation: Installation) -> Finding | None:

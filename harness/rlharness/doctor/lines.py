@@ -32,9 +32,9 @@ _FRAMES = [
     re.compile(pattern)
     for pattern in (
         r'File ["“](?P<path>[^"”]+)["”], line (?P<line>\d+)(?:, in ?(?P<name>\S*))?',
-        rf"File {_PATH}:(?P<line>\d+)(?:, in (?P<name>[^\s(]+).*)?$",  # IPython 8
+        rf"File \[?{_PATH}:(?P<line>\d+)(?:\]\(\S+\))?(?:, in (?P<name>[^\s(]+).*)?$",  # IPython 8
         rf"{_PATH}:(?P<line>\d+):? in (?P<name>\S+)$",  # pytest, rich
-        rf"\[?{_PATH}(?:\]\(\S+\))? in (?P<name>[^\s(]+)(?:\(.*)?$",  # IPython 7, Colab
+        rf"\[?{_PATH}(?:\]\(\S+\))? in (?P<name><[\w :]+>|[^\s(]+)(?:\(.*)?$",  # IPython 7, Colab
         r"\[?(?P<path>\S.{0,300}?\.ipynb)(?:\]\(\S+\))? Cell \d+",  # VS Code
         r"(?P<path>(?:Cell|Input) In ?\[\d+\]), (?:line (?P<line>\d+)|in )",
     )

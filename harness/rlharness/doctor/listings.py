@@ -13,12 +13,13 @@ from rlharness.doctor.releases import main_names
 from rlharness.errors import BadInput
 
 _NAME = r"(?<![\w./-])(?P<name>[A-Za-z][\w.-]{0,80}+)(?:\[[\w, -]{0,80}\])?"
-_VERSION = r"[vV]?(?P<version>\d+(?:\.\d+)+[\w.+!]{0,60}+|\d+\b)"
+_VERSION = r"[vV]?(?P<version>\d+(?:\.\d+)+[\w.+!]{0,60}+)"
 _QUOTE = "[\"'`]?"
 _PAIR = re.compile(
     rf"{_NAME}{_QUOTE}(?:\s*(?:={{1,3}}|[:|,;])\s*|\s+(?i:version:?\s+)?){_QUOTE}{_VERSION}"
 )
 _ROW = re.compile(rf"[\s|*+`\"'-]*+{_PAIR.pattern}(?P<rest>.*)")
+_FILLER = re.compile(r"\s+|--+|Package|Version|pypi(?:_0)?|conda-forge|\w+:/\S+|\w+_\d+\b")
 _DIRECT = re.compile(rf"{_NAME} ?@ ?(?P<url>\w[\w+]*:/\S+)|#egg=(?P<egg>[\w.-]+)")
 _WHEEL = re.compile(r"/[\w.]+-(\d[\w.]*)(?:%2B|\+|-py|-cp|\.tar)")
 # pip show, pip list --format=json, and lock files
@@ -58,7 +59,7 @@ def read_listing(text: str, source: str) -> Installation:
 def mentioned_in(log: Log) -> Installation:
     """Lists count for more than prose. A package that is given two versions has none."""
     known = {*main_names(), "python"}
-    lines = [line for line in log.other_lines.split("\n") if "." in line or "@" in line]
+    lines = [line for line in log.other_lines.split("\n") if "." in line or "Name" in line]
     has_name = re.compile("|".join(sorted({name.partition("-")[0] for name in known})))
     numbered = [line for line in lines if "ersion" in line or has_name.search(line.lower())]
     packages: dict[str, str] = {}
@@ -91,8 +92,8 @@ def _on_line(line: str, *, is_list: bool) -> Iterator[tuple[str, str]]:
         wheel = _WHEEL.search(direct["url"] or "")
         yield canonicalize_name(direct["name"] or direct["egg"]), wheel[1] if wheel else ""
     pairs = list(_PAIR.finditer(line))
-    is_dense = sum(len(pair[0]) for pair in pairs) * 2 > len(line)
-    if len(pairs) > 1 and (is_list or (is_dense and not _HEARSAY.search(line[:40]))):
+    is_dense = sum(len(pair[0]) for pair in pairs) * 2 > len(_FILLER.sub("", line))
+    if len(pairs) > 1 and is_dense and (is_list or not _HEARSAY.search(line[:40])):
         rows = pairs  # a list that was flattened to one line
     else:
         row = _ROW.match(line)

@@ -19,10 +19,10 @@ class Entry(NamedTuple):
 
 
 def look_up(missing: Missing, failure: Failure, installation: Installation) -> Entry | None:
-    if missing.kind in ("member", "keyword"):
-        return _detail(missing, failure, installation)
+    if missing.kind in ("member", "keyword", "arguments"):
+        return _detail(missing, failure, installation) if missing.name else None
     package = owner_of(missing.dotted)
-    if missing.kind == "arguments" or package is None or not catalogue()[package].is_indexed:
+    if package is None or not catalogue()[package].is_indexed:
         return None
     if owner_of(missing.scope) is None:
         return None  # the package itself is missing
@@ -40,10 +40,12 @@ def _detail(missing: Missing, failure: Failure, installation: Installation) -> E
     """A class or a function has no address in the message, so other evidence must tie it down."""
     place = culprit(failure)
     is_library = bool(place and place.package)
-    called = called_module(failure, missing.scope) if missing.kind == "keyword" else None
+    if missing.kind == "arguments" and not is_library:
+        return None  # the user may simply have left it out
+    called = None if missing.kind == "member" else called_module(failure, missing.scope)
     named = owner_of(called or missing.scope)
     in_frames = [one.package for one in reversed(places(failure))]
-    needle = f"({missing.name})" if missing.kind == "keyword" else f'.{missing.name}"'
+    needle = f'.{missing.name}"' if missing.kind == "member" else f"({missing.name})"
     entries = []
     for package in [named] if named else catalogue():
         if not catalogue()[package].is_indexed or not mentions(package, needle):
@@ -60,7 +62,8 @@ def _detail(missing: Missing, failure: Failure, installation: Installation) -> E
                 continue  # an object can lack an attribute of its class for many reasons
             is_used = is_library and place and uses_of(place.package or "", missing, package)
             ties = [package == named, bool(is_used), bit is not None, package in in_frames]
-            is_vague = missing.scope == "__init__" or ("." in label and "." not in missing.dotted)
+            is_vague = "." not in missing.scope and (missing.kind == "arguments" or "." in label)
+            is_vague &= missing.kind != "member"
             is_own = bool(place and place.package == package)
             if ties[0] or ties[1] or not (is_own or (is_vague and sum(ties) < 1 + is_library)):
                 entries.append((ties, Entry(package, having, owner & ~having, label)))
@@ -68,6 +71,10 @@ def _detail(missing: Missing, failure: Failure, installation: Installation) -> E
 
 
 def _matches(missing: Missing, known: History) -> list[tuple[str, tuple[Mask, Mask]]]:
+    if missing.kind == "arguments":  # what works is a release that does not take that argument
+        found = _matches(missing._replace(kind="keyword"), known)
+        without = f"{missing.scope}() with no {missing.name}"
+        return [(without, (owner & ~having, owner)) for _, (having, owner) in found]
     if missing.kind == "keyword":
         if missing.dotted in known.details:
             return [(missing.dotted, known.details[missing.dotted])]

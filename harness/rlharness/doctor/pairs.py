@@ -16,7 +16,7 @@ BINARY_PAIRS = [
     ("dm-reverb", "tensorflow"),
     ("dm-launchpad", "tensorflow"),
 ]
-_JAX_REFUSES_NEWER_JAXLIB = Version("0.3.0")
+_IN_STEP = Version("0.3.0")  # from here on, jax and jaxlib share their numbers
 
 
 def needs(package: str, release: Release, partner: str) -> SpecifierSet | None:
@@ -25,10 +25,15 @@ def needs(package: str, release: Release, partner: str) -> SpecifierSet | None:
         return SpecifierSet(f"=={release.version}")
     if partner not in release.needs:
         return None
-    if package == "jax" and release.number() >= _JAX_REFUSES_NEWER_JAXLIB:
-        return SpecifierSet(f"{release.needs[partner]},<={release.version}")
+    if package == "jax":
+        most = f"<={release.version}" if release.number() >= _IN_STEP else f"<{_IN_STEP}"
+        return SpecifierSet(f"{release.needs[partner]},{most}")
     # A patch release of TensorFlow keeps its symbols.
     return SpecifierSet(release.needs[partner].replace("==", "~="))
+
+
+def fitting(package: str, partner: str, version: Version) -> list[Release]:
+    return [one for one in releases(package) if version in (needs(package, one, partner) or ())]
 
 
 def pair_fixes(package: str, partner: str, installation: Installation) -> list[str]:
@@ -37,12 +42,21 @@ def pair_fixes(package: str, partner: str, installation: Installation) -> list[s
     if (release := installation.release(package)) and (wanted := needs(package, release, partner)):
         fix.append(partner + ",".join(sorted(map(str, wanted), reverse=True)))
     if version := installation.version(partner):
-        fit = [one for one in releases(package) if version in (needs(package, one, partner) or ())]
+        fit = fitting(package, partner, version)
         if len(fit) == 1:
             fix.append(f"{package}=={fit[0].version}")
         elif fit:
             fix.append(f"{package}>={fit[0].version},<={fit[-1].version}")
     return fix
+
+
+def add_jax(finding: Finding) -> None:
+    """Where a library clashes with jaxlib, jax is in it too: no jaxlib may be newer than it."""
+    if finding.packages[1:] != ["jaxlib"] or finding.packages[0] in ("jax", *_PLUGINS):
+        return
+    finding.packages = [*finding.packages, "jax"]
+    upper = [fix.removeprefix("jaxlib<") for fix in finding.fix if fix.startswith("jaxlib<0")]
+    finding.fix = [*finding.fix, *(f"jax<{one}" for one in upper if Version(one) > _IN_STEP)]
 
 
 def out_of_step(installation: Installation) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from packaging.version import Version
 from rlharness.doctor.rules import DATA
 
 CATALOGUE = DATA / "releases.json"
+_parse = cache(Version)
 
 
 class Release(Struct, array_like=True, omit_defaults=True):
@@ -23,7 +24,7 @@ class Release(Struct, array_like=True, omit_defaults=True):
     needs: dict[str, str] = {}  # the builds of other packages that it must be paired with
 
     def number(self) -> Version:
-        return Version(self.version)
+        return _parse(self.version)
 
     def runs_on(self, python: str | None) -> bool:
         if python is None or not python.startswith("3."):
@@ -75,7 +76,10 @@ def admitted(package: str, specifier: SpecifierSet) -> list[Release]:
 
 def owner_of(module: str) -> str | None:
     """The known package that a module belongs to."""
-    for name, entry in catalogue().items():
-        if any(f"{module}.".startswith(f"{root}.") for root in entry.modules):
-            return name
-    return None
+    parts = module.split(".", 2)
+    return _owners().get(".".join(parts[:2])) or _owners().get(parts[0])
+
+
+@cache
+def _owners() -> dict[str, str]:
+    return {module: name for name, entry in catalogue().items() for module in entry.modules}

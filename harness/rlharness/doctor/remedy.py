@@ -3,11 +3,14 @@
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from rlharness.doctor.forecast import failing_imports
 from rlharness.doctor.installation import Installation, requirement
-from rlharness.doctor.pairs import BINARY_PAIRS, needs
-from rlharness.doctor.releases import Release, admitted, catalogue, releases
+from rlharness.doctor.pairs import BINARY_PAIRS, fitting, needs
+from rlharness.doctor.releases import Release, admitted, catalogue
 
 Plan = dict[str, Release]  # the package of the fix comes first, then those that move with it
+Bounds = dict[str, SpecifierSet]
+_MOST_REPAIRS = 8
 
 
 def is_possible(fix: str, installation: Installation) -> bool:
@@ -20,32 +23,65 @@ def is_possible(fix: str, installation: Installation) -> bool:
 
 
 def plan(fix: str, installation: Installation) -> Plan:
-    """The smallest step that meets a fix. Empty for a package that is not in the catalogue."""
-    wanted = requirement(fix)
-    name = canonicalize_name(wanted.name)
-    if not (release := _nearest(name, wanted.specifier, installation)):
-        return {}
-    moves: Plan = {name: release}
-    for package, partner in BINARY_PAIRS:  # jax comes first, so that the plugins follow its jaxlib
-        now = installation.changed({one: move.version for one, move in moves.items()})
-        is_present = all(map(now.name_of, (package, partner))) or package == "jax"
-        if is_present and (package in moves) != (partner in moves):
-            moves |= _follow(package, partner, package in moves, now)
+    """The smallest step that meets a fix and leaves every import that it touches working.
+
+    Empty for a package that is not in the catalogue.
+    """
+    bounds: Bounds = {canonicalize_name(requirement(fix).name): requirement(fix).specifier}
+    for _ in range(_MOST_REPAIRS):
+        moves: Plan = {}
+        for name, wanted in bounds.items():
+            moves |= _step(name, wanted, _after(moves, installation))
+        if not (repair := _repair(bounds, moves, installation)):
+            break
+        bounds |= repair
     return moves
 
 
-def _follow(package: str, partner: str, is_leading: bool, now: Installation) -> Plan:
+def _after(moves: Plan, installation: Installation) -> Installation:
+    return installation.changed({name: release.version for name, release in moves.items()})
+
+
+def _repair(bounds: Bounds, moves: Plan, installation: Installation) -> Bounds:
+    """Take a package that is moving further, if that is enough; otherwise move another too."""
+    for finding in failing_imports(_after(moves, installation), moves.keys()):
+        options = sorted(map(requirement, finding.fix), key=lambda one: one.name not in bounds)
+        for option in options:
+            wanted = option.specifier & bounds.get(option.name, SpecifierSet())
+            if (option.name in bounds or option.name not in moves) and admitted(
+                option.name, wanted
+            ):
+                return {option.name: wanted}
+    return {}
+
+
+def _step(name: str, wanted: SpecifierSet, installation: Installation) -> Plan:
+    if not (release := _nearest(name, wanted, installation)):
+        return {}
+    moves = {name: release}
+    for package, partner in BINARY_PAIRS:  # jax comes first, so that the plugins follow its jaxlib
+        now = _after(moves, installation)
+        is_present = all(map(now.name_of, (package, partner))) or package == "jax"
+        if is_present and (package in moves) != (partner in moves):
+            moves |= _follow(package, partner, moves, now)
+    return moves
+
+
+def _follow(package: str, partner: str, moves: Plan, now: Installation) -> Plan:
+    """The other of a pair, from as near the same day as can be installed."""
     release, version = now.release(package), now.version(partner)
     wanted = release and needs(package, release, partner)
     if wanted and version and version in wanted:
         return {}
-    if is_leading:
+    if package in moves:
+        leader, follower = package, partner
         fit = admitted(partner, wanted) if wanted else []
     else:
-        fit = [one for one in releases(package) if version in (needs(package, one, partner) or ())]
-        fit = [one for one in fit if one.number() == version] or fit
-    best = max(fit, key=lambda one: (_is_usable(one, now), one.number()), default=None)
-    return {partner if is_leading else package: best} if best else {}
+        leader, follower = partner, package
+        fit = fitting(package, partner, moves[partner].number())
+    fit.reverse()
+    fit.sort(key=lambda one: (not _is_usable(one, now), abs(one.day - moves[leader].day)))
+    return {follower: fit[0]} if fit else {}
 
 
 def _nearest(package: str, wanted: SpecifierSet, installation: Installation) -> Release | None:
@@ -88,13 +124,14 @@ def smallest_first(fixes: list[str], installation: Installation) -> list[str]:
         days = max((abs((new.day - old.day).days) for new, old in known), default=10**6)
         return obstacle(moves, installation) is not None, len(moves) or 9, days
 
-    return sorted(fixes, key=cost)
+    return sorted(fixes, key=cost) if len(fixes) > 1 else fixes
 
 
-def command(fix: str, installation: Installation) -> str:
+def command(fix: str, moves: Plan, installation: Installation) -> str:
     """Double quotes, which every shell takes."""
-    moves = plan(fix, installation)
     pins = [f"{_name(name, installation)}=={release.version}" for name, release in moves.items()]
+    if pins and (extras := requirement(fix).extras):
+        pins[0] = pins[0].replace("==", f"[{','.join(sorted(extras))}]==")
     return "pip install " + " ".join(f'"{pin}"' for pin in pins or [fix])
 
 

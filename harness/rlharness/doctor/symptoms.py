@@ -24,10 +24,12 @@ _FORMS: list[tuple[Kind, str]] = [
     ("name", r"^`?(?P<scope>[\w.]+)\.(?P<name>\w+)`? (?:was|is|has been) (?:removed|deprecated)"),
     ("module", rf"No module named {_QUOTE}?(?:(?P<scope>[\w.]+)\.)?(?P<name>\w+)(?![\w.])(?!'; ')"),
     ("module", rf"No module named {_QUOTE}(?P<scope>[\w.]+)\.(?P<name>\w+)'; '"),
+    ("member", r"Unrecognized config option: (?P<name>(?P<scope>jax)_\w+)"),
     ("member", rf"{_SCOPE} object has no attribute {_NAME}"),
     ("member", rf"type object {_SCOPE} has no attribute {_NAME}"),
     ("keyword", rf"(?P<scope>[\w.]+)\(\) got an unexpected keyword argument {_NAME}"),
-    ("arguments", r"(?P<scope>[\w.]+)\(\) (?:takes .* given|missing \d+ required|got multiple)"),
+    ("arguments", rf"(?P<scope>[\w.]+)\(\) missing \d+ required [\w-]+ arguments?: {_NAME}"),
+    ("arguments", r"(?P<scope>[\w.]+)\(\) (?:takes .* given|got multiple)"),
     ("arguments", r"(?P<scope>[\w.]+)\(\): incompatible (?:function|constructor) arguments"),
 ]
 
@@ -46,7 +48,7 @@ class Missing(NamedTuple):
 
 def missing_in(failure: Failure) -> Missing | None:
     for kind, form in _FORMS:
-        if found := re.search(form, failure.message):
+        if found := re.search(form, " ".join(failure.message.split())):
             scope, name = found["scope"] or "", found.groupdict().get("name", "")
             if kind == "name" and not scope:  # Python 3.6 does not name the module
                 statement = re.match(r"from (\w[\w.]*) import", _source(failure))
@@ -60,6 +62,14 @@ def called_module(failure: Failure, function: str) -> str | None:
     last = re.escape(function.removesuffix(".__init__").rpartition(".")[2])
     call = re.search(rf"(?<![\w.])([\w.]+)\.{last}\(", _source(failure))
     return _in_full(call[1]) if call else None
+
+
+def holder(failure: Failure, missing: Missing) -> str | None:
+    """The module whose own object lacks a member, if the failing line or the name shows it."""
+    if missing.name.startswith("jax_"):  # an option of jax.config
+        return "jax"
+    chain = re.search(rf"(?<![\w.])(\w+\.[\w.]+)\.{missing.name}\b", _source(failure))
+    return _in_full(chain[1]) if chain else None
 
 
 def _source(failure: Failure) -> str:

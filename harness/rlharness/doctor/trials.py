@@ -10,6 +10,7 @@ from pathlib import Path
 from time import monotonic
 from typing import NamedTuple
 
+from rlharness.matrix.requirements import package_name
 from rlharness.processes.supervised import Supervised
 from rlharness.progress import silent
 from rlharness.stacks import conda
@@ -35,6 +36,10 @@ class Trial:
         """With their dependencies. They win over those dependencies' own bounds."""
         pins = self.uv.file("pins.txt", requirements)
         cut_off = [f"--exclude-newer={as_of + timedelta(days=1)}T00:00:00Z"] if as_of else []
+        # Some old releases were uploaded again years later, so the day binds only dependencies.
+        cut_off += [
+            f"--exclude-newer-package={package_name(one)}=2999-01-01" for one in requirements
+        ]
         self.uv.run("install", "install", f"--requirements={pins}", f"--overrides={pins}", *cut_off)
 
     def swap(self, requirements: Sequence[str]) -> None:
@@ -42,7 +47,7 @@ class Trial:
         self.uv.run("install", "install", "--no-deps", *requirements)
 
     def versions(self) -> dict[str, str]:
-        seen = inspect_interpreter(self.uv.python, isolated=True)
+        seen = inspect_interpreter(self.uv.python, variables={})
         return {"python": seen.version, **seen.packages}
 
     def run(self, code: str) -> Run:

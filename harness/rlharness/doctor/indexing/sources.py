@@ -13,11 +13,13 @@ _MODULE = re.compile(r"(?P<name>[\w/]+?)(?P<init>/__init__)?(?P<suffix>\.pyi?|(?
 _NOT_LIBRARY = re.compile(r"(?:^|/)(?:tests?|tuned_examples|benchmarks?)/|_test\.py|/test_\w+\.py")
 # What a release says of the builds that it must be paired with.
 _NEEDS = {
-    "METADATA": re.compile(r"^Requires-Dist: (tensorflow|jaxlib) ?\(?([~=]=[\d.]+)", re.M),
-    "jax/version.py": re.compile(r"""_minimum_(jaxlib)_version(?:: str)? = ["']([\d.]+)"""),
-    "jax/lib/__init__.py": re.compile(r"_minimum_(jaxlib)_version = \((\d[\d, ]+)\)"),
-    "tensorflow_probability/python/__init__.py": re.compile(
-        r"""^ *required_(tensorflow)_version = ["']([\d.]+)""", re.M
+    "METADATA": ("", r"^Requires-Dist: (tensorflow|jaxlib) ?\(?([~=]=[\d.]+)"),
+    "setup.py": ("==", r"^_(?:current|latest)_(jaxlib)_version\w* = .([\d.]+)"),
+    "jax/version.py": (">=", r"_minimum_(jaxlib)_version(?:: str)? = .([\d.]+)"),
+    "jax/lib/__init__.py": (">=", r"_minimum_(jaxlib)_version = \((\d[\d, ]+)\)"),
+    "tensorflow_probability/python/__init__.py": (
+        ">=",
+        r"^ *required_(tensorflow)_version = .([\d.]+)",
     ),
 }
 
@@ -63,6 +65,7 @@ class SourceReader:
 
 
 def _needs(member: Member) -> Iterator[tuple[str, str]]:
-    if pattern := _NEEDS.get(member.path.rpartition(".dist-info/")[2]):
-        for package, bound in pattern.findall(member.read().decode(errors="replace")):
-            yield package, f">={bound.replace(', ', '.')}" if bound[0].isdigit() else bound
+    if (file := member.path.rpartition(".dist-info/")[2]) in _NEEDS:
+        operator, pattern = _NEEDS[file]
+        for package, bound in re.findall(pattern, member.read().decode(errors="replace"), re.M):
+            yield package, operator + bound.replace(", ", ".")

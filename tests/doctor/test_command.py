@@ -1,0 +1,88 @@
+import json
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from rlharness.cli import main
+from rlharness.doctor.inputs import LOG_LIMIT
+
+ERROR = "AttributeError: module 'jax' has no attribute 'linear_util'"
+LIST = "dm-haiku==0.0.10\njax==0.4.28\njaxlib==0.4.28\n"
+
+
+def doctor(*arguments, stdin=None):
+    return CliRunner().invoke(main, ["doctor", *map(str, arguments)], input=stdin)
+
+
+@pytest.fixture
+def log(traceback):
+    return traceback(ERROR, "./train.py", "haiku/_src/dot.py")
+
+
+def test_it_says_what_clashes_why_the_command_how_sure_and_the_nearest_stack(log):
+    result = doctor(stdin=f"It broke.\n\n{log}\nMy packages:\n{LIST}")
+    assert result.exit_code == 0
+    for words in [
+        "dm-haiku 0.0.10, jax 0.4.28 (proven, rule haiku-jax-linear-util)",
+        "jax 0.4.24 removed jax.linear_util",
+        'pip install "dm-haiku==0.0.11"',
+        "Nearest known-good stack: 3.",
+    ]:
+        assert words in result.output
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_from_windows_give_the_same_json(tmp_path, log, encoding):
+    (tmp_path / "log").write_text(log, encoding, newline="\r\n")
+    (tmp_path / "list").write_text(LIST, encoding, newline="\r\n")
+    result = doctor("--json", "--log", tmp_path / "log", "--packages", tmp_path / "list")
+    answer = json.loads(result.stdout)
+    assert (answer["format"], answer["error"]) == (1, ERROR)
+    assert answer["nearest_stack"]
+    assert answer["findings"][0]["fix"] == ["dm-haiku>=0.0.11", "jax<0.4.24"]
+
+
+def test_a_live_interpreter_is_listed():
+    answer = json.loads(doctor("--json", "--python", sys.executable).stdout)
+    assert "msgspec" in answer["packages"]
+    assert answer["python"].startswith(f"3.{sys.version_info.minor}.")
+
+
+def test_a_matrix_adds_its_own_rules(tmp_path):
+    (tmp_path / "matrix.toml").write_text('format = 1\nrules = ["mine.toml"]')
+    (tmp_path / "mine.toml").write_text(
+        '[[rules]]\nid = "mine"\nsignature = ["boom"]\nfix = ["ours<2"]\nexplanation = "Why."'
+    )
+    output = doctor("--matrix", tmp_path / "matrix.toml", stdin="boom").output
+    assert "(reported, rule mine)" in output
+    assert 'pip install "ours<2"' in output
+
+
+def test_it_says_when_it_does_not_know(traceback):
+    result = doctor(stdin=traceback("ValueError: \x1b]0;title\x07odd", "jax/a.py:f"))
+    assert result.exit_code == 0
+    assert "I do not know this error" in result.output
+    assert "\x1b" not in result.output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "is empty"),
+        (["--log", "absent.txt"], "cannot read"),
+        (["--log", "-", "--packages", "-"], "only one"),
+        (["--packages", "a", "--python", "b"], "not both"),
+        (["--python", "absent"], "not a Python"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    result = doctor(*arguments, stdin="")
+    assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_a_log_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "log").open("wb") as file:
+        file.truncate(LOG_LIMIT + 1)
+    result = doctor("--log", tmp_path / "log")
+    assert (result.exit_code, "limit of 64 MiB" in result.stderr) == (2, True)
