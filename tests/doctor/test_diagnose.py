@@ -147,6 +147,41 @@ def test_an_unknown_error_between_libraries_moves_one_to_the_others_time(
             "gymnasium<1.0.0",
         ),
         (
+            "TypeError: jit() got an unexpected keyword argument 'abstracted_axes'",
+            ["flax/a.py:f:jax.jit(", "jax/_src/b.py:wrapper:return fun(*args, **kwargs)"],
+            {"jax": "0.8.2"},
+            ["flax", "jax"],
+            "jax<0.8.2",
+        ),
+        (  # 0.2.0 serves it through __getattr__
+            lacks("ml_dtypes", "float8_e4m3b11"),
+            ["jaxlib/xla_client.py"],
+            {"ml-dtypes": "0.3.1"},
+            ["jaxlib", "ml-dtypes"],
+            "ml-dtypes<0.3.0",
+        ),
+        (
+            "TypeError: 'type' object is not subscriptable",
+            ["./a.py", "flax/linen/kw_only_dataclasses.py"],
+            {"flax": "0.7.3"},
+            ["flax"],
+            "flax<0.7.3",
+        ),
+        (
+            "AttributeError: 'MjModel' object has no attribute 'bvh_geomid'",
+            ["dm_control/mujoco/index.py:struct_indexer"],
+            {"mujoco": "3.0.0"},
+            ["dm-control", "mujoco"],
+            "dm-control>=1.0.15",
+        ),
+        (
+            lacks("aioredis", "create_redis_pool"),
+            ["ray/new_dashboard/utils.py:get_client"],
+            {"aioredis": "2.0.0"},
+            ["ray", "aioredis"],
+            "aioredis<2.0.0",
+        ),
+        (
             "ImportError: Pandas requires numpy version >= 1.22.4",
             ["pandas/a.py"],
             {},
@@ -232,6 +267,11 @@ def test_versions_in_the_message_give_the_fix_for_both_sides(traceback):
         "jaxlib>=0.4.27",
         "jax>=0.4.20,<=0.4.26",
     }
+
+
+def test_a_module_of_that_name_within_a_project_hides_nothing(traceback):
+    log = traceback(lacks("gym", "GoalEnv"), "./train.py", "./envs/gym.py")
+    assert diagnose(log, {})[0].kind == "drift"
 
 
 def test_a_warning_comes_after_the_cause(traceback):

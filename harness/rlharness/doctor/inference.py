@@ -7,14 +7,18 @@ from statistics import median_low
 from rlharness.doctor.bounds import at_least, below, first_after, newest_on
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Failure
-from rlharness.doctor.places import culprit, last_outside, module_of, places
-from rlharness.doctor.releases import owner_of
+from rlharness.doctor.places import Place, culprit, last_outside, module_of, places
+from rlharness.doctor.releases import owner_of, releases
 from rlharness.doctor.symptoms import Missing, called_module, holder, missing_in
 from rlharness.results import Finding
 
 _FAR_APART = timedelta(days=180)
 _SYMBOL = re.compile(r"(?P<path>\S+\.so\S*): undefined symbol: (?P<symbol>\w+)")
 _BUILT_ON = {"tensorflow": "tensorflow|3tsl|absl|protobuf", "torch": "c10|torch|_ZN2at"}
+_NEWER_PYTHON = re.compile(
+    r"'(?:type|ABCMeta)' object is not subscriptable|operand type\(s\) for \|: '"
+    r"|cannot import name '\w+' from 'typing'|module 'typing' has no attribute"
+)
 _CODE_ERRORS = {"TypeError", "AttributeError", "NameError", "NotImplementedError", "KeyError"}
 _OWN_SLIPS = {
     *("NameError", "UnboundLocalError", "SyntaxError", "IndentationError", "ZeroDivisionError"),
@@ -32,6 +36,9 @@ def infer_clash(failure: Failure, installation: Installation) -> Finding | None:
     place = culprit(failure)
     if place is None or place.package is None:
         return None
+    is_new_syntax = failure.type == "SyntaxError" and installation.meets("python<3.10")
+    if (is_new_syntax or _NEWER_PYTHON.search(failure.message)) and _is_run_on_import(place):
+        return _needs_newer_python(place.package, installation)
     missing = missing_in(failure)
     owner = missing and _owner(missing, failure, installation)
     if missing and owner and owner != place.package:
@@ -40,8 +47,31 @@ def infer_clash(failure: Failure, installation: Installation) -> Finding | None:
     return _on_import(failure, place.package, installation)
 
 
+def _is_run_on_import(place: Place) -> bool:
+    """The body of a module, or of a class."""
+    return place.frame.function == "<module>" or place.frame.function[0].isupper()
+
+
+def _needs_newer_python(package: str, installation: Installation) -> Finding:
+    """If the version is not known, it is the one that pip picks: the last that claims to run."""
+    claiming = [one for one in releases(package) if one.runs_on(installation.python)]
+    last = claiming[-1].version if claiming and installation.python else None
+    version = installation.version(package) or last
+    return Finding(
+        kind="drift",
+        packages=[package],
+        fix=[f"{package}<{version}"] if version else [],
+        confidence="inferred",
+        explanation=f"{installation.describe(package)} is written for a newer Python than it "
+        "says. Go back a release or more, or use a newer Python.",
+    )
+
+
 def _owner(missing: Missing, failure: Failure, installation: Installation) -> str | None:
     is_call = missing.kind in ("keyword", "arguments")
+    is_importing = any(one.package == "jax" and _is_run_on_import(one) for one in places(failure))
+    if is_importing and "incompatible function arguments" in failure.message:
+        return "jaxlib"  # the wording of its compiled functions
     if is_call or missing.kind == "member":
         # Without a module to show for it, the object may be one that the user passed in.
         module = called_module(failure, missing.scope) if is_call else holder(failure, missing)
@@ -79,13 +109,16 @@ def _by_dates(caller: str, owner: str, complaint: str, installation: Installatio
         explanation += f" and {caller} of {theirs.day:%B %Y}" if theirs else ""
         explanation += f": it is probably too {'old' if is_too_old else 'new'}."
         explanation += " The first fix is the surest." * (len(fix) > 1)
+    elif version := installation.version(owner):
+        fix = [f"{owner}<{version}"]
+        explanation += f" Names go more often than they come, so {version} is probably too new."
     elif theirs:
         oldest, too_new = newest_on(owner, theirs.day - _FAR_APART), first_after(owner, theirs.day)
         bounds = [f">={oldest.version}"] if oldest else []
         bounds += [f"<{too_new.version}"] if too_new else []
         fix = [owner + ",".join(bounds)] if bounds else []
         fix.append(f"{caller}>{installation.version(caller)}")
-        explanation += f" It is of {theirs.day:%B %Y}: try a {owner} of that time, or a later one."
+        explanation += f" It is of {theirs.day:%B %Y}: try the {owner} of that time, or upgrade it."
     else:
         fix = []
         explanation += " Give the package list too, to learn which of them to move."
@@ -102,7 +135,7 @@ def _contemporaries(
     caller: str, owner: str, written: date | None, released: date, is_too_old: bool
 ) -> list[str]:
     """Move either package to the other's time."""
-    adapted = first_after(caller, released)
+    adapted = first_after(caller, released if is_too_old else released - timedelta(days=1))
     if is_too_old:
         match = written and newest_on(owner, written)
         fix = [match and at_least(owner, match), adapted and below(caller, adapted)]
@@ -126,7 +159,7 @@ def not_a_clash(failure: Failure, installation: Installation) -> Finding | None:
         if package and installation.name_of(package):
             advice = f"The list has {package}, so another interpreter than its own ran the code."
         elif package:
-            advice = f"It comes with {package}."
+            advice = f"It comes with the package {package}."
         else:
             advice = "Look up which package provides it: a package of that name may be another's."
         return Finding(

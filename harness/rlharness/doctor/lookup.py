@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rlharness.doctor.bounds import installed_bit, union
+from rlharness.doctor.bounds import installed_bit, runs, union
 from rlharness.doctor.index import History, Mask, history, mentions
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Failure
@@ -33,6 +33,12 @@ def look_up(missing: Missing, failure: Failure, installation: Installation) -> E
         having = union(masks)
     else:
         having = known.having(missing.scope, missing.name)
+        # A __getattr__ that came just as the name went, and then went too, was serving it.
+        for run in runs(known.dynamic.get(missing.scope, 0)):
+            bit = installed_bit(package, installation)
+            has_ended = known.modules[missing.scope] >> run.stop and bit not in run
+            if run.start == having.bit_length() > 0 and has_ended:
+                having |= (1 << run.stop) - (1 << run.start)
     return Entry(package, having, known.modules.get(missing.scope, -1) & ~having, missing.dotted)
 
 

@@ -15,7 +15,8 @@ _STANDARD = re.compile(
     r"<frozen |<string>|(?i:/lib(?:64)?/python[\d.]*/)|/[Ll]ib/(?:\w+/)?\w+\.py$"
 )
 # These only pass a look-up or a call on.
-_GO_BETWEENS = {"getattr", "__getattr__", "_load", "__getattribute__", "import_module", "reraise"}
+_GO_BETWEEN = re.compile(r"_*getattr(?:ibute)?_*|_load|import_module|reraise\w*|error_handler")
+_FORWARDING = re.compile(r"(?:return |\w+ = )?\w+\(\*args, \*\*kw\w*\)")
 
 
 class Place(NamedTuple):
@@ -50,8 +51,11 @@ def places(failure: Failure) -> list[Place]:
 
 def culprit(failure: Failure) -> Place | None:
     """The place that asked for what failed."""
-    asking = [place for place in places(failure) if place.frame.function not in _GO_BETWEENS]
-    return asking[-1] if asking else None
+    for place in reversed(places(failure)):
+        frame = place.frame
+        if not _GO_BETWEEN.fullmatch(frame.function) and not _FORWARDING.fullmatch(frame.source):
+            return place
+    return None
 
 
 def last_outside(failure: Failure, packages: list[str]) -> Place | None:

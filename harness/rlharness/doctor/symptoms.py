@@ -68,6 +68,8 @@ def holder(failure: Failure, missing: Missing) -> str | None:
     """The module whose own object lacks a member, if the failing line or the name shows it."""
     if missing.name.startswith("jax_"):  # an option of jax.config
         return "jax"
+    if missing.scope.startswith(("Mj", "mujoco.")):
+        return "mujoco"
     chain = re.search(rf"(?<![\w.])(\w+\.[\w.]+)\.{missing.name}\b", _source(failure))
     return _in_full(chain[1]) if chain else None
 
