@@ -1,9 +1,11 @@
 """A package's releases, from the places that uv would look in, and from conda-forge."""
 
+import functools
+import os
 import re
 import sys
+import threading
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +29,10 @@ from rlharness.stacks.uv import Sources, Uv
 
 _PYTHONS = [f"3.{minor}" for minor in range(5, 30)]
 _TIMEOUT = 120
+
+_Places = tuple[list[str], list[str]]
+_known_places: dict[str, _Places] = {}
+_asking_uv = threading.Lock()
 
 
 class Release(NamedTuple):
@@ -83,8 +89,16 @@ def conda_releases(package: str, progress: Progress = silent) -> list[Release]:
     return found
 
 
-def _places(sources: Sources, progress: Progress) -> tuple[list[str], list[str]]:
-    """The indexes in the order in which uv tries them, and the find-links. uv itself says."""
+def _places(sources: Sources, progress: Progress) -> _Places:
+    """The indexes in the order in which uv tries them, and the find-links."""
+    key = repr([sources, [item for item in os.environ.items() if item[0].startswith("UV_")]])
+    with _asking_uv:
+        if key not in _known_places:
+            _known_places[key] = _ask_uv(sources, progress)
+        return _known_places[key]
+
+
+def _ask_uv(sources: Sources, progress: Progress) -> _Places:
     with cache.workbench(progress) as scratch:
         uv = Uv(Path(sys.executable), "2.28", sources, scratch, progress)
         printed = uv.run(
@@ -146,13 +160,20 @@ def _release(version: Version, files: list[DistributionPackage]) -> Release:
     return Release(version, day, yanked, pythons("wheel"), pythons("sdist"))
 
 
-def _pythons(file: DistributionPackage) -> Iterable[str]:
-    pythons = _PYTHONS if file.package_type == "sdist" else _tagged_for(file.filename)
+def _pythons(file: DistributionPackage) -> frozenset[str]:
+    allowed = _allowed_by(file.requires_python or "")
+    if file.package_type == "sdist":
+        return allowed
+    return allowed.intersection(_tagged_for(file.filename))
+
+
+@functools.cache
+def _allowed_by(requires_python: str) -> frozenset[str]:
     try:
-        allowed = SpecifierSet(file.requires_python or "")
+        allowed = SpecifierSet(requires_python)
     except InvalidSpecifier:
-        return pythons
-    return [python for python in pythons if f"{python}.99" in allowed]
+        return frozenset(_PYTHONS)
+    return frozenset(python for python in _PYTHONS if f"{python}.99" in allowed)
 
 
 def _tagged_for(wheel: str) -> list[str]:

@@ -116,10 +116,11 @@ def test_finds_the_day_and_then_the_package(tmp_path, publish):
 
 def test_ends_that_are_the_wrong_way_round_find_nothing(tmp_path, publish):
     publish("lib", "1", GONE)
-    publish("lib", "2")
-    support.write(tmp_path / "needs.txt", "lib")
+    publish("lib", "2", "raise SystemExit(1)")
+    patch = 'patches = [{ file = "lib.py", old = "Exit(1)", new = "Exit(0)", reason = "A test." }]'
+    support.tiny_project(tmp_path, ["lib==2"], stack=patch)
     done = support.rlharness(
-        *("bisect", "lib", "--good=1", "--bad=2", "--requirements=needs.txt", *PYTHON, "--json"),
+        *("bisect", "lib", "--good=1", "--bad=2", "--stack=tiny", "--json"),
         *("--", "python", "-c", "import lib"),
         cwd=tmp_path,
     )
@@ -127,3 +128,4 @@ def test_ends_that_are_the_wrong_way_round_find_nothing(tmp_path, publish):
     assert (done.returncode, answer["last_good"], answer["first_bad"]) == (1, None, None)
     assert "--good 1 fails: AttributeError" in answer["problem"]
     assert "swap them" in answer["problem"]
+    assert [p["notes"] for p in answer["history"]] == [[], ["leaves out the patch to lib.py"]]

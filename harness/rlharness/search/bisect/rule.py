@@ -8,7 +8,7 @@ import msgspec
 from packaging.version import Version
 
 from rlharness.doctor.logs import read_log, root_cause
-from rlharness.doctor.places import places
+from rlharness.doctor.places import culprit, places
 from rlharness.doctor.rules import Rule
 from rlharness.search.bisect.answer import Change
 from rlharness.search.bisect.failures import VARYING, Symptom
@@ -53,8 +53,8 @@ def _signatures(
     errors = [error for one in bad if (error := one.cause or root_cause(one.log))]
     if errors:
         wordings = "|".join(dict.fromkeys(_pattern(error.line) for error in errors))
-        inside = [place.module for place in places(errors[0]) if place.package]
-        yield from ([wordings, re.escape(module.replace(".", "/"))] for module in inside[-1:])
+        if (place := culprit(errors[0])) and place.package:
+            yield [wordings, re.escape(place.module.replace(".", "/"))]
         yield [wordings]
     usual = {_pattern(line) for log in good_logs for line in read_log(log).other_lines.split("\n")}
     for line in reversed(read_log(bad[0].log).other_lines.split("\n")[-20:]):

@@ -120,7 +120,12 @@ def _candidates(answer: Answer) -> str:
 
 
 def _listed(moved: list[Change]) -> str:
-    return ", ".join(f"{c.package} {c.good or 'absent'} -> {c.bad or 'absent'}" for c in moved)
+    groups = {
+        "": [f"{c.package} {c.good} -> {c.bad}" for c in moved if c.good and c.bad],
+        "added ": [c.package for c in moved if not c.good],
+        "dropped ": [c.package for c in moved if not c.bad],
+    }
+    return "; ".join(word + ", ".join(names) for word, names in groups.items() if names)
 
 
 def _printable(line: str) -> str:

@@ -73,14 +73,14 @@ class Trials:
             locked = self._locked.get(candidate.name) or candidate.lock()
         except BuildFailed as error:
             return structs.replace(probe, reason="build", detail=without_credentials(str(error)))
-        self._locked[candidate.name] = locked
         probe.content, probe.packages = locked.lock.content_digest, locked.lock.versions
         for twin in self.history:
             if (twin.content, twin.seed) == (probe.content, seed):
                 return structs.replace(
                     twin, candidate=candidate.name, same_as=twin.candidate, resumed=False
                 )
-        result, (stack, lock, probe.notes) = self._run(locked, seed)
+        result, self._locked[candidate.name] = self._run(locked, seed)
+        stack, lock, probe.notes = self._locked[candidate.name]
         work = self.setting.work.absolute()
         probe.lock = str(replace(stack, folder=work).lock_path(lock.device))
         probe.log = str(work / (result.log or ""))
