@@ -25,15 +25,15 @@ def fingerprint(cell: Cell) -> str | None:
     if cell.smoke.module:
         files = _module_files(cell.smoke.module, source_files(cell.smoke, cell.matrix.folder))
     else:
-        files = _project_files(cell.matrix.folder)
+        files = project_files(cell.matrix.folder)
     if len(files) > MOST_PROJECT_FILES:
         return None
-    contents = {name: _content(path) for name, path in files.items()}
+    contents = {name: file_digest(path) for name, path in files.items()}
     recipe = [lock.content_digest, cell.smoke, cell.expect, contents]
     return hashlib.sha256(msgspec.json.encode(recipe, order="sorted")).hexdigest()[:16]
 
 
-def _content(path: Path) -> str:
+def file_digest(path: Path) -> str:
     try:
         if (status := path.stat()).st_size > MIB or not path.is_file():
             return f"{status.st_size} {status.st_mtime_ns}"
@@ -66,7 +66,7 @@ def _imports(source: str, package: list[str]) -> list[str]:
     return modules
 
 
-def _project_files(folder: Path) -> dict[str, Path]:
+def project_files(folder: Path) -> dict[str, Path]:
     """A command may read any file of its project: all but the hidden ones and environments."""
     files: dict[str, Path] = {}
     for place, folders, names in os.walk(folder):

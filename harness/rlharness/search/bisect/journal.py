@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
-from rlharness.cells.fingerprint import _content, _project_files
+from rlharness.cells.fingerprint import file_digest, project_files
 from rlharness.cells.staging import source_files
 from rlharness.files import replace_file
 from rlharness.search.bisect.answer import Probe
@@ -52,12 +52,12 @@ def _identity(setting: Setting) -> str:
         files = list(source_files(smoke, project).values())
     else:
         named = {project / word for word in smoke.command}
-        files = [p for p in _project_files(project).values() if p.suffix in _CODE or p in named]
+        files = [p for p in project_files(project).values() if p.suffix in _CODE or p in named]
     work = setting.work.absolute()
     recipe = [
         (setting.package, request.good, request.bad, request.device, request.any_failure),
         (stack.python, stack.as_of, stack.glibc, stack.packages, stack.patches),
         (setting.lock and setting.lock.content_digest, smoke, setting.rule),
-        {ascii(p): _content(p) for p in files if work / "lockfiles" not in p.parents},
+        {ascii(p): file_digest(p) for p in files if work / "lockfiles" not in p.parents},
     ]
     return hashlib.sha256(ascii(msgspec.to_builtins(recipe, order="sorted")).encode()).hexdigest()
