@@ -1,10 +1,12 @@
 """`rlharness doctor` against `pip --version`, and its time as a log grows to 50 MB.
 
-Run it with the Python that has rlharness and pip: python benchmarks/doctor.py
+Run it with the Python that has rlharness and pip: python benchmarks/doctor.py [--cpu]
+`--cpu` counts processor time, for a machine that is not quiet.
 It exits with 1 if an answer takes more than three times as long as pip's.
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -34,10 +36,17 @@ BY_INDEX = traceback("flax/core/lift.py", "AttributeError: module 'jax' has no a
 UNKNOWN = traceback("acme/core.py", "AttributeError: 'Actor' object has no attribute 'seed'")
 
 
+def clock() -> float:
+    if "--cpu" not in sys.argv:
+        return time.perf_counter()
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def seconds(command: list[str]) -> float:
-    start = time.perf_counter()
+    start = clock()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=VARIABLES)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def write(folder: Path, name: str, text: str) -> str:

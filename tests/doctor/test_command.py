@@ -1,11 +1,17 @@
 import json
+import random
+import re
 import sys
 
 import pytest
 from click.testing import CliRunner
 
 from rlharness.cli import main
+from rlharness.doctor.diagnose import diagnose, installation_of
 from rlharness.doctor.inputs import LOG_LIMIT
+from rlharness.doctor.installation import Installation
+from rlharness.doctor.logs import read_log
+from rlharness.doctor.remedy import command, plan
 
 ERROR = "AttributeError: module 'jax' has no attribute 'linear_util'"
 LIST = "dm-haiku==0.0.10\njax==0.4.28\njaxlib==0.4.28\n"
@@ -86,3 +92,29 @@ def test_a_log_past_the_limit_is_refused(tmp_path):
         file.truncate(LOG_LIMIT + 1)
     result = doctor("--log", tmp_path / "log")
     assert (result.exit_code, "limit of 64 MiB" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_mangled_paste_is_answered_with_a_traceback(seed, traceback):
+    generator = random.Random(seed)
+    errors = [
+        ERROR,
+        "ImportError: cannot import name 'x'",
+        "ModuleNotFoundError: No module named 'jax.a.b'; 'jax.a' is not a package",
+        "TypeError: A.__init__() missing 1 required positional argument: 'seed'",
+        "RuntimeError: jaxlib is version 0.1.2, but this version of jax requires version >= 9.9.",
+        "ImportError: /v/site-packages/reverb/a.so: undefined symbol: _ZN10tensorflow",
+        "ValueError: x was removed in v1.2; it needs numpy>=1.2",
+        "jax 0.4.1 requires numpy>=1.2, but you have numpy 1.1 which is incompatible",
+    ]
+    frames = ["./a.py", "jax/_src/a.py:f:jnp.clip(x)", "haiku/b.py:Class", "odd name/c.py"]
+    odd = "Python 3.\npython 2.7\ntensorflow==1!2.0+a\ndm-reverb==0.0.1\nflax==99.0.dev0\n"
+    for _ in range(60):
+        text = traceback(generator.choice(errors), *generator.sample(frames, 2))
+        words = re.split(r"(\W)", text + generator.choice(["", LIST, odd]))
+        for _ in range(generator.randint(0, 4)):
+            words[generator.randrange(len(words))] = generator.choice(["", *words])
+        log = "".join(words)
+        installation = installation_of(read_log(log), Installation({}))
+        for finding in diagnose(log, {}):
+            assert all(command(fix, plan(fix, installation), installation) for fix in finding.fix)

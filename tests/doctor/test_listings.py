@@ -62,6 +62,11 @@ def test_conda_gives_the_python():
     assert (installation.python, installation.packages) == ("3.9.18", {"jax": "0.4.13"})
 
 
+@pytest.mark.parametrize(("text", "python"), [("3.13.0rc1", "3.13.0"), ("3.8+", None)])
+def test_only_a_definite_python_counts(text, python):
+    assert mentioned_in(read_log(f"I am on Python {text} here")).python == python
+
+
 def test_two_versions_of_one_package_are_refused():
     with pytest.raises(BadInput, match=r"jax as 0\.4\.13 and as 0\.4\.1"):
         read_listing("jax==0.4.13\njax==0.4.1", "list")

@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 
@@ -29,5 +30,9 @@ def command(
         if sys.stdin.isatty():
             raise BadInput("give --log, --packages or --python, or pipe a log in")
         log = inputs.STANDARD_INPUT
-    found = answer.consult(*inputs.read_inputs(log, packages, python), matrix_path)
+    gc.disable()  # the index is many small objects that all stay: sweeping them only costs time
+    try:
+        found = answer.consult(*inputs.read_inputs(log, packages, python), matrix_path)
+    finally:
+        gc.enable()
     click.echo(answer.as_json(found) if as_json else answer.as_text(found, has_log=bool(log)))

@@ -13,7 +13,17 @@ from rlharness.doctor.releases import Release, main_names, release_of
 requirement = cache(Requirement)
 
 
-@dataclass(frozen=True)
+@cache
+def _plain_version(text: str) -> Version | None:
+    """Without the marks of a local or a development build."""
+    try:
+        version = Version(text)
+    except InvalidVersion:
+        return None
+    return Version(version.base_version if version.is_prerelease else version.public)
+
+
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that plans for it can be cached
 class Installation:
     packages: Mapping[str, str]  # by normalised name; the version is empty if it is not known
     python: str | None = None
@@ -32,15 +42,9 @@ class Installation:
         return self._installed_as.get(package)
 
     def version(self, package: str) -> Version | None:
-        """Without the marks of a local or a development build."""
-        text = (
-            self.python if package == "python" else self.packages.get(self.name_of(package) or "")
-        )
-        try:
-            version = Version(text or "")
-        except InvalidVersion:
-            return None
-        return Version(version.base_version if version.is_prerelease else version.public)
+        if package == "python":
+            return _plain_version(self.python or "")
+        return _plain_version(self.packages.get(self.name_of(package) or "", ""))
 
     def release(self, package: str) -> Release | None:
         return release_of(package, self.version(package))

@@ -53,7 +53,7 @@ def read_listing(text: str, source: str) -> Installation:
     python = packages.pop("python", None)
     if not packages:
         raise BadInput(f"{source} has no package versions: give the output of `pip freeze`")
-    return Installation(packages, python if python and re.match(r"\d\.\d", python) else None)
+    return Installation(packages, _plain(python))
 
 
 def mentioned_in(log: Log) -> Installation:
@@ -73,7 +73,13 @@ def mentioned_in(log: Log) -> Installation:
     paths = (frame.path for failure in log.failures for frame in failure.frames)
     if in_path := next(filter(None, map(_PYTHON.search, paths)), None):
         python = ".".join(in_path.groups())
-    return Installation(packages, python if python and re.match(r"\d\.\d", python) else None)
+    return Installation(packages, _plain(python))
+
+
+def _plain(python: str | None) -> str | None:
+    """`3.8+` is what a project asks for, not what is installed."""
+    found = re.fullmatch(r"(\d\.\d+(?:\.\d+)?)(?:(?:a|b|rc)\d+)?", python or "")
+    return found[1] if found else None
 
 
 def _listed(lines: list[str], *, is_list: bool) -> Iterator[tuple[str, str]]:

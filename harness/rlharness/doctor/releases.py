@@ -55,7 +55,9 @@ def main_names() -> dict[str, str]:
 def releases(package: str) -> list[Release]:
     """Deleted ones included, lowest version first. Empty for a package that is not known."""
     entry = catalogue().get(package)
-    return sorted(entry.releases + entry.deleted, key=Release.number) if entry else []
+    if entry and entry.deleted:
+        return sorted(entry.releases + entry.deleted, key=Release.number)
+    return entry.releases if entry else []
 
 
 def position(among: list[Release], version: Version | None) -> int | None:

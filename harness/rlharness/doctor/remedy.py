@@ -1,5 +1,7 @@
 """From a fix to the releases to install, and the command that does it."""
 
+from functools import lru_cache
+
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -22,6 +24,7 @@ def is_possible(fix: str, installation: Installation) -> bool:
     return name not in catalogue() or bool(admitted(name, wanted.specifier))
 
 
+@lru_cache
 def plan(fix: str, installation: Installation) -> Plan:
     """The smallest step that meets a fix and leaves every import that it touches working.
 

@@ -57,7 +57,9 @@ class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fie
 
     def find_in(self, log: Log) -> Sighting | None:
         """All patterns must match one traceback or, if the first is outside any, the log."""
-        if not self.signature or not re.search(self.signature[0], log.text, re.MULTILINE):
+        if not (
+            self.signature and log.text and re.search(self.signature[0], log.text, re.MULTILINE)
+        ):
             return None
         for failure in log.failures:
             text = failure.traceback
