@@ -7,7 +7,7 @@ from rlharness.doctor.diagnose import diagnose
 from rlharness.doctor.index import history
 from rlharness.doctor.installation import Installation, requirement
 from rlharness.doctor.releases import admitted
-from rlharness.doctor.remedy import command, obstacle, plan
+from rlharness.doctor.remedy import command, obstacle, plan, smallest_first
 from rlharness.matrix.read import load_matrix
 from rlharness.paths import bundled_folder
 from rlharness.stacks.locks import stored_lock
@@ -372,3 +372,12 @@ def test_what_stands_in_the_way_of_a_fix_is_said(fix, python, words):
     installation = Installation({}, python)
     assert admitted(requirement(fix).name, requirement(fix).specifier)
     assert words in obstacle(plan(fix, installation), installation)
+
+
+@pytest.mark.parametrize(("tensorflow", "is_broken"), [("2.8.0", True), ("2.9.1", False)])
+def test_a_tfp_too_new_for_the_tensorflow_beside_it_comes_last(tensorflow, is_broken):
+    versions = {"jax": "0.4.4", "tensorflow-probability": "0.15.0", "tensorflow": tensorflow}
+    installation, newer = Installation(versions, "3.10"), "tensorflow-probability>=0.17"
+    assert (smallest_first([newer, "jax<0.4"], installation)[-1] == newer) == is_broken
+    said = obstacle(plan(newer, installation), installation) or ""
+    assert ("needs tensorflow>=2.9" in said) == is_broken

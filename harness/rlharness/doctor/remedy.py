@@ -103,7 +103,22 @@ def _is_usable(release: Release, installation: Installation) -> bool:
     return not release.status and release.runs_on(installation.python)
 
 
+def _unmet(moves: Plan, installation: Installation) -> str | None:
+    """TFP checks TensorFlow's version on import but does not declare it, so pip will not tell."""
+    release = moves.get("tensorflow-probability")
+    wanted = release and release.needs.get("tensorflow")
+    after = _after(moves, installation)
+    if release and wanted and after.meets(f"tensorflow{wanted}") is False:
+        return (
+            f"tensorflow-probability {release.version} needs tensorflow{wanted}, not "
+            f"{after.version('tensorflow')}, unless only its JAX or NumPy substrate is used"
+        )
+    return None
+
+
 def obstacle(moves: Plan, installation: Installation) -> str | None:
+    if unmet := _unmet(moves, installation):
+        return unmet
     for name, release in moves.items():
         if release.status == "deleted":
             return (
@@ -121,11 +136,12 @@ def obstacle(moves: Plan, installation: Installation) -> str | None:
 def smallest_first(fixes: list[str], installation: Installation) -> list[str]:
     """By what stands in the way, then by how many packages move, then by how far in time."""
 
-    def cost(fix: str) -> tuple[bool, int, int]:
+    def cost(fix: str) -> tuple[bool, bool, int, int]:
         moves = plan(fix, installation)
         known = [(new, old) for name, new in moves.items() if (old := installation.release(name))]
         days = max((abs((new.day - old.day).days) for new, old in known), default=10**6)
-        return obstacle(moves, installation) is not None, len(moves) or 9, days
+        breaks, is_hindered = _unmet(moves, installation), obstacle(moves, installation)
+        return bool(breaks), bool(is_hindered), len(moves) or 9, days
 
     return sorted(fixes, key=cost) if len(fixes) > 1 else fixes
 
