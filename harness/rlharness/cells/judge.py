@@ -44,7 +44,8 @@ def find_fault(
         return Fault("crash", evidence.garbled)
     if smoke.module:
         return _updates_fault(evidence, device) or _learning_fault(evidence)
-    return _progress_fault(smoke, seen) or (smoke.metric and _metric_fault(smoke.metric, evidence))
+    metric_fault = _metric_fault(smoke.metric, evidence) if smoke.metric else None
+    return _progress_fault(smoke, seen) or metric_fault
 
 
 def _progress_fault(smoke: Smoke, seen: Observation) -> Fault | None:

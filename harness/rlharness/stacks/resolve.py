@@ -36,9 +36,13 @@ def resolve(
     *,
     like: Sequence[Lock] = (),
     exactly: Mapping[str, str] | None = None,
+    versions_only: bool = False,
     progress: Progress = silent,
 ) -> Lock:
-    """Lock a stack. Versions in `like` hold where they can, the later first; `exactly` must."""
+    """Lock a stack. Versions in `like` hold where they can, the later first; `exactly` must.
+
+    With `versions_only` no source package is built, so the lock cannot be installed.
+    """
     from rlharness.stacks import conda
 
     require_supported_platform(stack.glibc)
@@ -63,7 +67,8 @@ def resolve(
             constraints=[f"{name}=={version}" for name, version in (exactly or {}).items()],
             needed_extras=stack.cuda.requirements if stack.cuda and device == "cuda" else [],
         )
-        from_pypi = [resolver.with_build_requirements(p) if p.source else p for p in from_pypi]
+        if not versions_only:
+            from_pypi = [resolver.with_build_requirements(p) if p.source else p for p in from_pypi]
     return Lock(
         format=FORMAT,
         stack=stack.id,
@@ -94,6 +99,7 @@ class _Resolver:
         self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
         self.mended: dict[str, str] = {}  # what each one's build printed, by its pin
         self.metadata: list[str] = []
+        self.tools: dict[str, list[PypiPackage]] = {}  # most source packages need the same ones
 
     def compile(
         self,
@@ -203,7 +209,9 @@ class _Resolver:
         )
         lines = re.findall(r"Installing build requirements?: (.+)", printed)
         needs = sorted(set(re.findall(r"\S+==[^\s,]+", " ".join(lines))))
-        return replace(package, build=self.compile(needs))
+        if (key := " ".join(needs)) not in self.tools:
+            self.tools[key] = self.compile(needs)
+        return replace(package, build=self.tools[key])
 
     def _allowed(self, known: PypiPackage) -> bool:
         return all(

@@ -54,6 +54,7 @@ def registry(tmp_path_factory):
         for version in versions.split():
             wheel(folder, name, version)
     wheel(folder, "wheel", "0.38")
+    wheel(folder, "pyyaml", "5.0")
     wheel(folder, "picky", "1.0", requires=["alpha<2"])
     wheel(folder, "orphan", "1.0", requires=["alpha==1.1"])
     wheel(folder, "loose", "0.9")
@@ -105,6 +106,8 @@ def test_the_first_repair_resolves(registry, tmp_path, requirements, versions, n
         ("alpha==1.1", False, ["alpha==1.2"], "2025-01-01"),
         ("alpha==3.0", False, ["alpha==3.0"], "2025-09-01"),
         ("alpha==3.0", True, ["alpha"], "2025-01-01"),
+        ("pyyaml @ git+file:///nowhere/pyyaml", False, ["pyyaml"], "2025-01-01"),
+        ("alpha @ git+file:///nowhere/alpha", False, [], "2025-01-01"),
         ("gone==1.0", False, [], "2025-01-01"),
         ("alpha==9; sys_platform == 'win32'", False, [], "2025-01-01"),
     ],

@@ -31,8 +31,11 @@ def distribution_of_module(module: str) -> str | None:
 def distribution_of_conda_package(name: str) -> str | None:
     if name in ("pip", "wheel", "setuptools"):  # conda adds them to every environment
         return None
-    same = {*main_names(), *known().plain, *known().modules.values()}
-    return name if name in same else known().conda.get(name)
+    return name if is_known(name) else known().conda.get(name)
+
+
+def is_known(name: str) -> bool:
+    return name in {*main_names(), *known().plain, *known().modules.values()}
 
 
 def family(name: str) -> str:

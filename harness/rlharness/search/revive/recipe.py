@@ -49,7 +49,7 @@ class Recipe:
     def excluding(self, name: str, note: str) -> "Recipe":
         return self.without(name, note).changed(None, exclude=(*self.exclude, name))
 
-    def overriding(self, name: str, bounds: object, note: str) -> "Recipe":
+    def overriding(self, name: str, bounds: object, note: str | None) -> "Recipe":
         return self.changed(note, overrides=self.overrides | {name: f"{name}{bounds}"})
 
     def not_before(self, day: date | None, why: str) -> "Recipe":

@@ -125,7 +125,8 @@ class Search:
                 stack, packages=msgspec.structs.replace(stack.packages, exclude=exclude)
             )
         like = [recipe.like] if recipe.like and recipe.like.python_minor == recipe.python else []
-        return resolve(stack, like=like, progress=self.prober.progress)
+        is_draft = recipe.pairing is None and "jax" in recipe.requirements
+        return resolve(stack, like=like, versions_only=is_draft, progress=self.prober.progress)
 
     def _repair(self, step: _Step, attempt: Attempt, cause: str) -> None:
         self._unbuilt.append(attempt)

@@ -6,12 +6,14 @@ from packaging.specifiers import SpecifierSet
 
 from rlharness.privacy import without_credentials
 from rlharness.search.revive.history import url_as_of
-from rlharness.search.revive.known import known
+from rlharness.search.revive.known import is_known, known
 from rlharness.search.revive.recipe import Recipe
 from rlharness.search.revive.registry import Registry
 
 
 def settle(recipe: Recipe, registry: Registry) -> Recipe:
+    for name in [name for name, one in recipe.requirements.items() if one.url]:
+        recipe = _dated_url(recipe, name)
     names = [name for name, one in recipe.requirements.items() if not one.url and name != "jaxlib"]
     registry.look_up(names)
     for name in names:
@@ -30,8 +32,6 @@ def settle(recipe: Recipe, registry: Registry) -> Recipe:
                 recipe = recipe.requiring(name, "", note)
             else:
                 recipe = recipe.not_before(firsts[name], f"the first with {requirement}")
-    for name in [name for name, one in recipe.requirements.items() if one.url]:
-        recipe = _dated_url(recipe, name)
     return recipe
 
 
@@ -55,6 +55,8 @@ def _installable(recipe: Recipe, name: str, registry: Registry) -> Recipe:
         note = f"took {other} {nearest.version}, the nearest to {requirement}, which {why}"
         recipe = recipe if other == name else recipe.without(name, None)
         moved = recipe.requiring(other, f"=={nearest.version}", note)
+        if found and other == name:  # a dependency's cap would lead back to what has no build
+            moved = moved.overriding(name, f"=={nearest.version}", None)
         return moved.not_before(nearest.day, f"the first with {other} {nearest.version}")
     if any(one.runs_on(python) for one in found):
         return recipe
@@ -65,8 +67,10 @@ def _dated_url(recipe: Recipe, name: str) -> Recipe:
     requirement = copy(recipe.requirements[name])
     before, requirement.url = requirement.url or "", url_as_of(requirement.url or "", recipe.as_of)
     if requirement.url is None:
-        note = f"left out {name}, since git cannot reach {without_credentials(before)}"
-        return recipe.without(name, note)
+        why = f"since git cannot reach {without_credentials(before)}"
+        if is_known(name):
+            return recipe.requiring(name, "", f"took {name} from PyPI, {why}")
+        return recipe.without(name, f"left out {name}, {why}")
     if requirement.url == before:
         return recipe
     note = f"took {name} from git as it stood on {recipe.as_of}"
