@@ -76,7 +76,7 @@ def start_indifferent(algorithm: Any) -> None:
     policy = algorithm.get_policy()
     weights = policy.get_weights()
     for variable in policy.model.q_value_head.trainable_variables[-2:]:
-        weights[variable.op.name] *= 0
+        weights[variable.op.name].fill(0)
     policy.set_weights(weights)
     algorithm.workers.sync_weights()
 
