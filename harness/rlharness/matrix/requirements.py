@@ -13,7 +13,7 @@ from rlharness.matrix.model import Packages
 from rlharness.privacy import without_credentials
 
 _URL = re.compile(r"(git\+)?(https?|ssh|file)://\S+")
-_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
 
 
 def package_name(requirement: str) -> str:
@@ -44,9 +44,9 @@ def read_requirements(path: Path, within: tuple[Path, ...] = ()) -> Packages:
     if path.suffix.lower() == ".toml":
         return _project_dependencies(text, path)
     found = Packages()
-    for number, line in _logical_lines(text):
+    for number, line in logical_lines(text):
         where = f"{path.name}, line {number}"
-        if (option := _OPTION.fullmatch(line)) is None:
+        if (option := OPTION.fullmatch(line)) is None:
             check_requirement(line, where)
             found.requirements.append(line)
         elif option[1] in ("-r", "--requirement"):
@@ -65,7 +65,7 @@ def read_requirements(path: Path, within: tuple[Path, ...] = ()) -> Packages:
     return found
 
 
-def _logical_lines(text: str) -> list[tuple[int, str]]:
+def logical_lines(text: str) -> list[tuple[int, str]]:
     lines, pending = [], ""
     for number, line in enumerate(text.split("\n"), start=1):
         line = pending + re.sub(r"(^|\s)#.*", "", line).strip()

@@ -1,23 +1,17 @@
 """Filling a folder from a lock."""
 
-import re
-import tempfile
-import zipfile
 from pathlib import Path
-
-from packaging.requirements import InvalidRequirement, Requirement
 
 from rlharness.errors import BuildFailed
 from rlharness.files import replace_file
 from rlharness.matrix.model import Patch
-from rlharness.processes.supervised import Supervised
 from rlharness.progress import Progress
 from rlharness.stacks import cache, conda
-from rlharness.stacks.failures import failure
 from rlharness.stacks.interpreter import LOADER_FOLDER
 from rlharness.stacks.lockfile import Lock, PypiPackage
+from rlharness.stacks.mend import mended_wheel
 from rlharness.stacks.owners import require_single_owners
-from rlharness.stacks.uv import Sources, Uv, _variables
+from rlharness.stacks.uv import Sources, Uv
 
 _INSTALL = "install the packages"
 _HASHED_TOOLS = ["--build-constraints=build.txt", "--require-hashes"]
@@ -68,54 +62,6 @@ def _arguments(uv: Uv, group: list[PypiPackage]) -> list[str]:
         "--require-build-hashes",
         *([] if group[0].is_git else ["--require-hashes"]),  # a commit is its own hash
     ]
-
-
-def mended_wheel(uv: Uv, fetch: list[str], build: list[str]) -> tuple[Path, str]:
-    """A wheel of a source package with invalid metadata, and what building it printed.
-
-    `uv pip install` with the arguments `fetch` checks its hash and unpacks it before refusing it.
-    `uv build`, with the arguments `build`, does not read the metadata.
-    """
-    from uv import find_uv_bin
-
-    place, doing = Path(tempfile.mkdtemp(dir=uv.scratch)), "build a package with invalid metadata"
-    try:
-        uv.run(doing, "install", f"--cache-dir={place}/cache", f"--target={place}/no", *fetch)
-    except BuildFailed as error:
-        if not re.search(r"has invalid metadata|Failed to parse metadata", error.output):
-            raise
-    if (source := next(place.glob("cache/sdists-*/**/src"), None)) is None:
-        raise BuildFailed(f"cannot {doing}: it has no source archive")
-    command = [find_uv_bin(), "build", "--wheel", "--verbose", "--color=never", str(source)]
-    command += [f"--python={uv.python}", f"--out-dir={place}/built", *uv.sources.arguments()]
-    with Supervised([*command, *build], variables=_variables(), folder=uv.scratch) as process:
-        printed = b"".join(process.output()).decode(errors="replace")
-    if process.exit_code != 0:
-        raise failure(doing, printed)
-    (built,) = place.glob("built/*.whl")
-    with zipfile.ZipFile(built) as old, zipfile.ZipFile(wheel := place / built.name, "w") as new:
-        for entry in old.infolist():
-            content = old.read(entry)
-            if re.fullmatch(r"[^/]+\.dist-info/METADATA", entry.filename):
-                content = re.sub(rb"(?m)^(Requires-Dist:) *(.*)\n", _mended_line, content)
-            elif re.fullmatch(r"[^/]+\.dist-info/RECORD", entry.filename):
-                content = re.sub(rb"(\.dist-info/METADATA),.*", rb"\1,,", content)
-            new.writestr(entry, content)
-    return wheel, printed
-
-
-def _mended_line(line: re.Match[bytes]) -> bytes:
-    try:
-        return f"Requires-Dist: {Requirement(mended_requirement(line[2].decode()))}\n".encode()
-    except InvalidRequirement:
-        name = re.sub(rb"[(<>=!~][^;]*", b"", line[2], count=1)  # the bounds are past mending
-        return b"Requires-Dist: " + name + b"\n"
-
-
-def mended_requirement(text: str) -> str:
-    """Old tools let `>=3.` and `>=3.6.*` pass."""
-    text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text.strip())
-    return re.sub(r"([<>=]\s*[\d.]*\d)\.(?![\w*])", r"\1", text)
 
 
 def _apply(patch: Patch, site_packages: Path) -> None:

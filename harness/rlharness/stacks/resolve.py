@@ -149,7 +149,7 @@ class _Resolver:
                 return printed
 
     def _mend(self, pin: str) -> None:
-        from rlharness.stacks.install import mended_wheel
+        from rlharness.stacks.mend import mended_wheel
 
         try:
             fetch = ["--no-deps", pin, *self.options]

@@ -77,7 +77,7 @@ class Uv:
             *arguments,
         ]
         output, status = "", doing
-        with Supervised(command, variables=_variables(), folder=self.scratch) as process:
+        with Supervised(command, variables=uv_variables(), folder=self.scratch) as process:
             for chunk in process.output():
                 output += (text := chunk.decode(errors="replace"))
                 if steps := _WORTH_SHOWING.findall(without_credentials(text)):
@@ -93,10 +93,10 @@ def forget(names: Sequence[str]) -> None:
     from uv import find_uv_bin
 
     command = [find_uv_bin(), "cache", "clean", "--quiet", "--", *names]
-    subprocess.run(command, env=_variables(), cwd=cache_folder(), check=False)
+    subprocess.run(command, env=uv_variables(), cwd=cache_folder(), check=False)
 
 
-def _variables() -> dict[str, str]:
+def uv_variables() -> dict[str, str]:
     kept = {
         name: value
         for name, value in os.environ.items()

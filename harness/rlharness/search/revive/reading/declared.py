@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from rlharness.errors import BadInput
 from rlharness.matrix.requirements import check_requirement
 from rlharness.search.revive.known import distribution_of_conda_package
-from rlharness.stacks.install import mended_requirement
+from rlharness.stacks.mend import mended_requirement
 
 _BARE_URL = re.compile(r"(git\+[\w+]+|git|https?)://\S+")
 _CONDA = re.compile(

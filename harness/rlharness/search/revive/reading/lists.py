@@ -7,7 +7,7 @@ import yaml
 
 from rlharness.errors import BadInput
 from rlharness.files import read_text
-from rlharness.matrix.requirements import _OPTION, _logical_lines
+from rlharness.matrix.requirements import OPTION, logical_lines
 from rlharness.search.revive.reading.declared import Declared
 
 _CONDA_ROW = re.compile(r"[\w.-]+(=\d[^=\s]*=\S+| \d\S* (py|h[0-9a-f]{7}|<pip>|\d)\S*( \S+)?)")
@@ -24,9 +24,9 @@ def read_list(path: Path, within: tuple[Path, ...] = ()) -> Declared:
 
 def _read_lines(text: str, path: Path, within: tuple[Path, ...]) -> Declared:
     found = Declared(files=[path])
-    for number, line in _logical_lines(text):
+    for number, line in logical_lines(text):
         where = f"{path.name}, line {number}"
-        option = _OPTION.fullmatch(line)
+        option = OPTION.fullmatch(line)
         if not line.strip("-= `"):  # the rule under a table's head
             continue
         if option is None or option[1] in ("-e", "--editable"):

@@ -1,0 +1,30 @@
+"""Files as each release wrote them. They are never edited, and must keep opening whole."""
+
+import json
+
+import msgspec
+import pytest
+
+from rlharness import load_matrix, read_results
+from rlharness.stacks.lockfile import render_lock
+from rlharness.stacks.locks import current_lock
+from support import ROOT
+
+FORMATS = sorted((ROOT / "tests/stored").iterdir())
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_a_stored_matrix_and_its_locks_are_still_current(folder):
+    stacks = load_matrix(folder / "matrix.toml").stacks.values()
+    assert len(stacks) == len(list(folder.glob("lockfiles/*"))) > 0
+    for stack in stacks:
+        assert render_lock(current_lock(stack, "cpu")) == stack.lock_path("cpu").read_text()
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_stored_results_lose_no_field(folder):
+    stored = json.loads((folder / "results.json").read_text())["cells"]
+    read = json.loads(msgspec.json.encode(read_results(folder / "results.json").cells))
+    assert stored
+    for before, now in zip(stored, read, strict=True):
+        assert {key: now[key] for key in before} == before
