@@ -22,7 +22,11 @@ from smoke.events import Run
 from smoke.jax_device import report_agreement, report_parameters
 
 THRESHOLD = 18
-SPACES: dict[str, Any] = {"num_actions": KEYS, "observation_shape": (LENGTH,), "observation_dtype": np.float32}
+SPACES: dict[str, Any] = {
+    "num_actions": KEYS,
+    "observation_shape": (LENGTH,),
+    "observation_dtype": np.float32,
+}
 
 
 @gin.configurable
