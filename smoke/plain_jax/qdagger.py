@@ -39,8 +39,11 @@ def distillation_loss(teacher_q: Array, student_q: Array) -> Array:
 
 
 def distillation_weight(student_round: int) -> float:
-    """Constant offline, then falling in a line: the last round is pure Q-learning."""
-    return min(1.0, (OFFLINE_ROUNDS + ONLINE_ROUNDS - 1 - student_round) / ONLINE_ROUNDS)
+    """Constant offline, then falling in a line that reaches zero just after the last round.
+
+    At zero nothing holds down a wrong digit that the data lacks, and the policy can slip.
+    """
+    return min(1.0, (OFFLINE_ROUNDS + ONLINE_ROUNDS - student_round) / (ONLINE_ROUNDS + 1))
 
 
 def loss(

@@ -148,6 +148,6 @@ class QDaggerTest(unittest.TestCase):
             loss = jax.jit(qdagger.loss)(student, target, batch, KEY, teacher, weight)
             assert_close(loss, [td_loss + weight * cross_entropy])
 
-    def test_the_weight_holds_offline_and_falls_to_zero_online(self):
+    def test_the_weight_holds_offline_and_falls_towards_zero_online(self):
         weights = [qdagger.distillation_weight(student_round) for student_round in range(16)]
-        assert_close(weights, [1] * 8 + [eighths / 8 for eighths in range(7, -1, -1)])
+        assert_close(weights, [1] * 8 + [ninths / 9 for ninths in range(8, 0, -1)])
