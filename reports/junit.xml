@@ -1,0 +1,595 @@
+<?xml version="1.0" encoding="utf-8"?>
+<testsuites name="rlharness" tests="73" failures="0" errors="0" skipped="8" time="4149.190">
+  <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="137.540">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="21.330">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="21.730">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="35.680">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="22.270">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="36.530">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.9-chex0.1.6 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="16.680">
+    <testcase classname="3.9-chex0.1.6 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="16.680">
+      <skipped type="known-bad" message="known bad: optax-chex-subscripted-generics: crash: TypeError: Subscripted generics cannot be used with class and instance checks" />
+      <system-out>known bad
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+optax-chex-subscripted-generics: chex 0.1.6 made chex.Array a Union, which optax.inject_hyperparams passes to isinstance. Python accepts that only from 3.10.
+Fix: chex&lt;0.1.6 or optax&gt;=0.1.5
+Source: https://github.com/google-deepmind/optax/issues/518
+jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
+Traceback (most recent call last):
+  File "&lt;env&gt;/lib/python3.9/runpy.py", line 197, in _run_module_as_main
+    return _run_code(code, main_globals, None,
+  File "&lt;env&gt;/lib/python3.9/runpy.py", line 87, in _run_code
+    exec(code, run_globals)
+  File "&lt;scratch&gt;/staged/smoke/dopamine_jax/qdagger.py", line 213, in &lt;module&gt;
+    main()
+  File "&lt;scratch&gt;/staged/smoke/dopamine_jax/qdagger.py", line 194, in main
+    student = QDaggerAgent(seed=run.seed + 1, **SPACES)
+  File "&lt;env&gt;/lib/python3.9/site-packages/gin/config.py", line 1605, in gin_wrapper
+    utils.augment_exception_message_and_reraise(e, err_str)
+  File "&lt;env&gt;/lib/python3.9/site-packages/gin/utils.py", line 41, in augment_exception_message_and_reraise
+    raise proxy.with_traceback(exception.__traceback__) from None
+  File "&lt;env&gt;/lib/python3.9/site-packages/gin/config.py", line 1582, in gin_wrapper
+    return fn(*new_args, **new_kwargs)
+  File "&lt;scratch&gt;/staged/smoke/dopamine_jax/qdagger.py", line 40, in __init__
+    super().__init__(**kwargs)
+  File "&lt;env&gt;/lib/python3.9/site-packages/gin/config.py", line 1605, in gin_wrapper
+    utils.augment_exception_message_and_reraise(e, err_str)
+  File "&lt;env&gt;/lib/python3.9/site-packages/gin/utils.py", line 41, in augment_exception_message_and_reraise
+    raise proxy.with_traceback(exception.__traceback__) from None
+  File "&lt;env&gt;/lib/python3.9/site-packages/gin/config.py", line 1582, in gin_wrapper
+    return fn(*new_args, **new_kwargs)
+  File "&lt;env&gt;/lib/python3.9/site-packages/dopamine/jax/agents/dqn/dqn_agent.py", line 336, in __init__
+    self._build_networks_and_optimizer()
+  File "&lt;scratch&gt;/staged/smoke/dopamine_jax/qdagger.py", line 96, in _build_networks_and_optimizer
+    self.optimizer = optax.inject_hyperparams(optax.adam)(learning_rate=0.0)
+  File "&lt;env&gt;/lib/python3.9/site-packages/optax/_src/schedule.py", line 579, in wrapped_transform
+    elif isinstance(value, (int, float, chex.Array)):
+  File "&lt;env&gt;/lib/python3.9/typing.py", line 720, in __instancecheck__
+    return self.__subclasscheck__(type(obj))
+  File "&lt;env&gt;/lib/python3.9/typing.py", line 723, in __subclasscheck__
+    raise TypeError("Subscripted generics cannot be used with"
+TypeError: Subscripted generics cannot be used with class and instance checks
+Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-chex0.1.6 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="530.340">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="55.900">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="58.690">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="69.170">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="104.830">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/qrdqn_launchpad_processes --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed 0]" time="51.550">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg_uncast [seed 0]" time="37.830">
+      <skipped type="known-bad" message="known bad: acme-int-reward: crash: ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float." />
+      <system-out>known bad
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+acme-int-reward: The environment returns an int on some steps where its spec says float, most often as the reward. Cast it to the spec's dtype: SinglePrecisionWrapper leaves an int an int.
+Source: https://github.com/google-deepmind/acme/issues/30
+Traceback (most recent call last):
+  File "&lt;env&gt;/lib/python3.9/runpy.py", line 197, in _run_module_as_main
+    return _run_code(code, main_globals, None,
+  File "&lt;env&gt;/lib/python3.9/runpy.py", line 87, in _run_code
+    exec(code, run_globals)
+  File "&lt;scratch&gt;/staged/smoke/acme_tf/d4pg.py", line 100, in &lt;module&gt;
+    main()
+  File "&lt;scratch&gt;/staged/smoke/acme_tf/d4pg.py", line 94, in main
+    train(run, task, agent, log, Evaluator(run, task, actors.FeedForwardActor(policy)))
+  File "&lt;scratch&gt;/staged/smoke/acme_training.py", line 80, in train
+    steps = loop.run_episode()["steps"]
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/environment_loop.py", line 109, in run_episode
+    self._actor.observe(action, next_timestep=timestep)
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/agents/agent.py", line 77, in observe
+    self._actor.observe(action, next_timestep)
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/agents/tf/actors.py", line 90, in observe
+    self._adder.add(action, next_timestep)
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/adders/reverb/transition.py", line 133, in add
+    super().add(*args, **kwargs)
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/adders/reverb/base.py", line 199, in add
+    self._writer.append(current_step)
+  File "&lt;env&gt;/lib/python3.9/site-packages/reverb/trajectory_writer.py", line 295, in append
+    flat_column_data_references = self._writer.Append(flat_column_data)
+ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float.
+Repeat: rlharness smoke acme_tf/d4pg_uncast --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="29.930">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="36.190">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="26.180">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="22.770">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="23.460">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="13.840">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.9-jax0.4.13 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="161.640">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="acme_tf/d4pg [seed 0]" time="70.370">
+      <system-out>pass
+Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="14.120">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="24.630">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="22.360">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="30.160">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="84.650">
+    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="84.650">
+      <skipped type="known-bad" message="known bad: acme-reverb-timeout-keyword: crash: TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature_timeout_ms'" />
+      <system-out>known bad
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+acme-reverb-timeout-keyword: Acme's adders pass get_signature_timeout_ms to Reverb's trajectory_writer. Reverb 0.7.2 dropped it, as did 0.8.0 and later, and no release of Acme has followed.
+Fix: dm-reverb&lt;0.7.2
+Source: https://github.com/google-deepmind/reverb/commit/ef6298e4f390d04931fd0ef2e5aa15fa161f01bd
+jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
+Traceback (most recent call last):
+  File "&lt;env&gt;/lib/python3.9/runpy.py", line 197, in _run_module_as_main
+    return _run_code(code, main_globals, None,
+  File "&lt;env&gt;/lib/python3.9/runpy.py", line 87, in _run_code
+    exec(code, run_globals)
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/qrdqn.py", line 116, in &lt;module&gt;
+    main()
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/qrdqn.py", line 111, in main
+    train(run, CARTPOLE, agent, losses, make_evaluator(run, CARTPOLE, builder, network, agent))
+  File "&lt;scratch&gt;/staged/smoke/acme_training.py", line 80, in train
+    steps = loop.run_episode()["steps"]
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/environment_loop.py", line 96, in run_episode
+    self._actor.observe_first(timestep)
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/agents/agent.py", line 73, in observe_first
+    self._actor.observe_first(timestep)
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/agents/jax/actors.py", line 89, in observe_first
+    self._adder.add_first(timestep)
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/adders/reverb/base.py", line 174, in add_first
+    self._writer.append(dict(observation=timestep.observation,
+  File "&lt;env&gt;/lib/python3.9/site-packages/acme/adders/reverb/base.py", line 138, in _writer
+    self.__writer = self._client.trajectory_writer(
+TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature_timeout_ms'
+Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.9-simulators (cpu)" tests="3" failures="0" errors="0" skipped="0" time="488.440">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="144.080">
+      <system-out>updates only
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah --stack 3.9-simulators --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="224.540">
+      <system-out>updates only
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="119.820">
+      <system-out>updates only
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_tf/d4pg_lunarlander --stack 3.9-simulators --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-jax0.4.3 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="189.110">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/apex [seed 0]" time="23.830">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/d4pg [seed 0]" time="24.730">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/mogmpo [seed 0]" time="59.710">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qdagger [seed 0]" time="21.480">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qrdqn [seed 0]" time="59.360">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-jax0.4.3-tfp0.15 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="51.460">
+    <testcase classname="3.10-jax0.4.3-tfp0.15 (cpu)" name="plain_jax/mogmpo [seed 0]" time="51.460">
+      <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [0.6931759 0.7290048]." />
+      <system-out>known bad
+tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
+Fix: tensorflow-probability&gt;=0.17 or jax&lt;0.4
+Source: https://github.com/google-deepmind/acme/issues/282
+jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
+Traceback (most recent call last):
+  File "&lt;env&gt;/lib/python3.10/runpy.py", line 196, in _run_module_as_main
+    return _run_code(code, main_globals, None,
+  File "&lt;env&gt;/lib/python3.10/runpy.py", line 86, in _run_code
+    exec(code, run_globals)
+  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 115, in &lt;module&gt;
+    main()
+  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 110, in main
+    at_goal = policy.apply(params["policy"], jnp.zeros(POINT_MASS.state_size))
+  File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/multi_transform.py", line 298, in apply_fn
+    return f.apply(params, None, *args, **kwargs)
+  File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/transform.py", line 128, in apply_fn
+    out, state = f.apply(params, {}, *args, **kwargs)
+  File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/transform.py", line 357, in apply_fn
+    out = f(*args, **kwargs)
+  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 32, in policy
+    return tfd.MultivariateNormalDiag(jnp.tanh(mean), jax.nn.softplus(spread) + 1e-3)
+  File "&lt;env&gt;/lib/python3.10/site-packages/decorator.py", line 232, in fun
+    return caller(func, *(extras + args), **kw)
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/substrates/jax/distributions/distribution.py", line 342, in wrapped_init
+    default_init(self_, *args, **kwargs)
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/substrates/jax/distributions/mvn_diag.py", line 235, in __init__
+    scale = diag_cls(
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/python/internal/backend/jax/gen/linear_operator_diag.py", line 191, in __init__
+    self._set_graph_parents([self._diag])
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/python/internal/backend/jax/gen/linear_operator.py", line 1178, in _set_graph_parents
+    raise ValueError("Graph parent item %d is not a Tensor; %s." % (i, t))
+ValueError: Graph parent item 0 is not a Tensor; [0.6931759 0.7290048].
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3-tfp0.15 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="182.900">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="23.330">
+      <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]]." />
+      <system-out>known bad
+tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
+Fix: jax&lt;0.4 or tensorflow-probability&gt;=0.17
+Source: https://github.com/google-deepmind/acme/issues/282
+jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
+Traceback (most recent call last):
+  File "&lt;env&gt;/lib/python3.10/runpy.py", line 196, in _run_module_as_main
+    return _run_code(code, main_globals, None,
+  File "&lt;env&gt;/lib/python3.10/runpy.py", line 86, in _run_code
+    exec(code, run_globals)
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 180, in &lt;module&gt;
+    main()
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 168, in main
+    learner = Learner(run, model, memory.data_iterator, log)
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 127, in __init__
+    params = model.init(params_key)
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 80, in init
+    self.policy.init(policy_key, observation),
+  File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/transform.py", line 114, in init_fn
+    params, state = f.init(*args, **kwargs)
+  File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/transform.py", line 338, in init_fn
+    f(*args, **kwargs)
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 63, in policy
+    return head(features)
+  File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/module.py", line 426, in wrapped
+    out = f(*args, **kwargs)
+  File "&lt;env&gt;/lib/python3.10/contextlib.py", line 79, in inner
+    return func(*args, **kwds)
+  File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/module.py", line 272, in run_interceptors
+    return bound_method(*args, **kwargs)
+  File "&lt;env&gt;/lib/python3.10/site-packages/acme/jax/networks/distributional.py", line 282, in __call__
+    return tfd.MultivariateNormalDiag(loc=loc, scale_diag=scale)
+  File "&lt;env&gt;/lib/python3.10/site-packages/decorator.py", line 232, in fun
+    return caller(func, *(extras + args), **kw)
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/substrates/jax/distributions/distribution.py", line 342, in wrapped_init
+    default_init(self_, *args, **kwargs)
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/substrates/jax/distributions/mvn_diag.py", line 235, in __init__
+    scale = diag_cls(
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/python/internal/backend/jax/gen/linear_operator_diag.py", line 191, in __init__
+    self._set_graph_parents([self._diag])
+  File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/python/internal/backend/jax/gen/linear_operator.py", line 1178, in _set_graph_parents
+    raise ValueError("Graph parent item %d is not a Tensor; %s." % (i, t))
+ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]].
+Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="73.820">
+      <system-out>pass
+Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_tf/d4pg [seed 0]" time="85.750">
+      <system-out>pass
+Repeat: rlharness smoke acme_tf/d4pg --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-jax0.4.13 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="240.050">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="32.420">
+      <system-out>pass
+Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="31.800">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="32.010">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/mogmpo [seed 0]" time="44.740">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="26.590">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="72.490">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="356.950">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="94.950">
+      <system-out>pass
+Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
+Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
+Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="176.010">
+      <system-out>pass
+Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
+Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
+Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="85.990">
+      <system-out>pass
+Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
+Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
+Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="256.680">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="155.190">
+      <system-out>pass
+Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="101.490">
+      <skipped type="known-bad" message="known bad: rllib-apex-no-workers: no-updates: it ended cleanly, but the learner made no update" />
+      <system-out>known bad
+rllib-apex-no-workers: With no rollout workers, Ape-X stores samples through a method that now raises. It seems to hang, and trains nothing. One rollout worker also avoids it.
+Fix: ray[rllib]&gt;=2.4,&lt;2.9
+Source: https://github.com/ray-project/ray/issues/32568
+Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="232.010">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="169.620">
+      <system-out>pass
+Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="62.390">
+      <system-out>pass
+Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="177.770">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="106.010">
+      <system-out>pass
+Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="71.760">
+      <system-out>pass
+Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="134.800">
+    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="134.800">
+      <skipped type="known-bad" message="known bad: rllib-apex-removed: crash: ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib/apex_dqn/` instead." />
+      <system-out>known bad
+rllib-apex-removed: Ray 2.9 moved Ape-X out of RLlib. 2.8.1 is the last release that can train it.
+Fix: ray[rllib]&lt;2.9
+Source: ray/rllib/algorithms/apex_dqn/apex_dqn.py in ray 2.9.0
+Traceback (most recent call last):
+  File "&lt;env&gt;/lib/python3.10/runpy.py", line 196, in _run_module_as_main
+    return _run_code(code, main_globals, None,
+  File "&lt;env&gt;/lib/python3.10/runpy.py", line 86, in _run_code
+    exec(code, run_globals)
+  File "&lt;scratch&gt;/staged/smoke/rllib/apex.py", line 182, in &lt;module&gt;
+    main()
+  File "&lt;scratch&gt;/staged/smoke/rllib/apex.py", line 176, in main
+    train(run, config.build())
+  File "&lt;env&gt;/lib/python3.10/site-packages/ray/rllib/algorithms/algorithm_config.py", line 1137, in build
+    return algo_class(
+  File "&lt;env&gt;/lib/python3.10/site-packages/ray/rllib/utils/deprecation.py", line 103, in patched_init
+    deprecation_warning(
+  File "&lt;env&gt;/lib/python3.10/site-packages/ray/rllib/utils/deprecation.py", line 48, in deprecation_warning
+    raise ValueError(msg)
+ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib/apex_dqn/` instead.
+Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.9.0 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.11-jax0.4.38 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="168.880">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="27.020">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/d4pg [seed 0]" time="30.600">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/mogmpo [seed 0]" time="41.290">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qdagger [seed 0]" time="22.200">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qrdqn [seed 0]" time="47.770">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-jax0.6.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="244.240">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/apex [seed 0]" time="36.870">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="35.460">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="68.000">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="26.050">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="77.860">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-jax0.11.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="204.600">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="37.950">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="40.050">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="55.020">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="37.300">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="34.280">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="17.810">
+    <testcase classname="3.12-jax0.11.2-tfp0.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="17.810">
+      <skipped type="known-bad" message="known bad: tfp-jax-pytype-aval-mappings: import: AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mappings'" />
+      <system-out>known bad
+tfp-jax-pytype-aval-mappings: jax 0.7 removed jax.interpreters.xla.pytype_aval_mappings, which every stable TFP uses on import. To keep this jax, uninstall tensorflow-probability and install tfp-nightly.
+Fix: jax&lt;0.7.0
+Source: https://github.com/tensorflow/probability/issues/2010
+Traceback (most recent call last):
+  File "&lt;frozen runpy&gt;", line 198, in _run_module_as_main
+  File "&lt;frozen runpy&gt;", line 88, in _run_code
+  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 12, in &lt;module&gt;
+    import rlax
+  File "&lt;env&gt;/lib/python3.12/site-packages/rlax/__init__.py", line 24, in &lt;module&gt;
+    from rlax._src.distributions import categorical_cross_entropy
+  File "&lt;env&gt;/lib/python3.12/site-packages/rlax/_src/distributions.py", line 28, in &lt;module&gt;
+    import distrax
+  File "&lt;env&gt;/lib/python3.12/site-packages/distrax/__init__.py", line 18, in &lt;module&gt;
+    from distrax._src.bijectors.bijector import Bijector
+  File "&lt;env&gt;/lib/python3.12/site-packages/distrax/_src/bijectors/bijector.py", line 27, in &lt;module&gt;
+    tfb = tfp.bijectors
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/python/internal/lazy_loader.py", line 56, in __getattr__
+    module = self._load()
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/python/internal/lazy_loader.py", line 43, in _load
+    module = importlib.import_module(self.__name__)
+  File "&lt;env&gt;/lib/python3.12/importlib/__init__.py", line 90, in import_module
+    return _bootstrap._gcd_import(name[level:], package, level)
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/substrates/jax/__init__.py", line 42, in &lt;module&gt;
+    from tensorflow_probability.substrates.jax import bijectors
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/substrates/jax/bijectors/__init__.py", line 19, in &lt;module&gt;
+    from tensorflow_probability.substrates.jax.bijectors.absolute_value import AbsoluteValue
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/substrates/jax/bijectors/absolute_value.py", line 17, in &lt;module&gt;
+    from tensorflow_probability.python.internal.backend.jax.compat import v2 as tf
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/python/internal/backend/jax/__init__.py", line 19, in &lt;module&gt;
+    from tensorflow_probability.python.internal.backend.jax import compat
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/python/internal/backend/jax/compat.py", line 17, in &lt;module&gt;
+    from tensorflow_probability.python.internal.backend.jax import v1
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/python/internal/backend/jax/v1.py", line 23, in &lt;module&gt;
+    from tensorflow_probability.python.internal.backend.jax import linalg_impl
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/python/internal/backend/jax/linalg_impl.py", line 23, in &lt;module&gt;
+    from tensorflow_probability.python.internal.backend.jax import ops
+  File "&lt;env&gt;/lib/python3.12/site-packages/tensorflow_probability/python/internal/backend/jax/ops.py", line 681, in &lt;module&gt;
+    jax.interpreters.xla.pytype_aval_mappings[onp.ndarray])
+AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mappings'
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2-tfp0.25 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.13-jax0.12.1 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="272.640">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="36.060">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/d4pg [seed 0]" time="48.270">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/mogmpo [seed 0]" time="73.800">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qdagger [seed 0]" time="39.910">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn [seed 0]" time="74.600">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+</testsuites>
