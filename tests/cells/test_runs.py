@@ -38,7 +38,7 @@ def test_only_the_expected_signature_is_known_bad_and_no_failure_stops_the_rest(
     smokes = {
         "same": "raise TypeError('old keyword')",
         "other": "raise TypeError('something else')",
-        "printed": "print('note that TypeError: old keyword may come'); 1 / 0",
+        "printed": "print('note that TypeError: old keyword may come')\n1 / 0",
         "cured": "",
     }
     expect = ", ".join(f'{name} = "old-keyword"' for name in smokes)
