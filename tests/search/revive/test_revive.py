@@ -101,13 +101,13 @@ IDLE = "import time\nwhile True:\n    print('steps: 0')\n    time.sleep(0.05)"
 
 
 def test_printing_for_ever_is_not_training(revive):
-    options = ("--as-of", "2025-03-01", "--for", "1")
+    options = ("--as-of", "2025-03-01", "--for", "3")
     exit_code, revival = revive(IDLE, "beta==1.0", *options, "--progress", r"steps: (\d+)")
     assert (exit_code, revival["verdict"]) == (1, "gave up")
     assert "never rose" in revival["error"]
     exit_code, revival = revive(IDLE, "beta==1.0", *options)
     assert (exit_code, revival["revived"], revival["verdict"]) == (1, False, "ran, unproven")
-    assert "run-for = 1" in Path(revival["matrix"]).read_text()
+    assert "run-for = 3" in Path(revival["matrix"]).read_text()
 
 
 @pytest.mark.parametrize(
