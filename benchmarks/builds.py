@@ -51,13 +51,13 @@ def _prepare_peers(folder: Path, stacks: list[str], runs: list[list[str]]) -> No
 
 def _peer(folder: Path, backend: str) -> float:
     caches = {"PIP_CACHE_DIR": str(folder / ".pip"), "UV_CACHE_DIR": str(folder / ".uv")}
-    return measure([sys.executable, "-m", "nox", "-fb", backend], folder, caches).seconds
+    return measure([sys.executable, "-m", "nox", "-fb", backend], folder, caches)
 
 
 def _ours(folder: Path, *arguments: str) -> float:
     caches = {"RLHARNESS_CACHE": str(folder / ".cache")}
     caches["UV_CACHE_DIR"] = str(folder / ".cache/downloads/uv")
-    return measure([*RLHARNESS, *arguments], folder, caches).seconds
+    return measure([*RLHARNESS, *arguments], folder, caches)
 
 
 def acme(folder: Path) -> Iterator[Row]:

@@ -28,7 +28,7 @@ def _bare(stack: Stack, folder: Path, *arguments: str) -> float:
     with environment(current_lock(stack, "cpu"), Sources.of(stack, "cpu")) as interpreter:
         variables = {"PYTHONPATH": str(bundled_folder()), "JAX_PLATFORMS": "cpu"}
         variables |= interpreter.variables
-        return measure([interpreter.executable, *arguments], folder, variables).seconds
+        return measure([interpreter.executable, *arguments], folder, variables)
 
 
 def overhead(folder: Path) -> Iterator[Row]:
@@ -37,7 +37,7 @@ def overhead(folder: Path) -> Iterator[Row]:
     stack = matrix.stack("3.12-jax0.11.2")
     rounds = [
         (
-            measure([*RLHARNESS, "smoke", "qrdqn"], folder).seconds,
+            measure([*RLHARNESS, "smoke", "qrdqn"], folder),
             _bare(stack, folder, "-m", "smoke.plain_jax.qrdqn"),
         )
         for _ in range(ROUNDS + 1)

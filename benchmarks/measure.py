@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,11 +11,6 @@ from typing import NamedTuple
 RLHARNESS = [sys.executable, "-m", "rlharness"]
 # Every side may write bytecode, as it does on a usual machine.
 VARIABLES = {name: value for name, value in os.environ.items() if "BYTECODE" not in name}
-
-
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
 
 
 class Row(NamedTuple):
@@ -42,21 +36,11 @@ class Row(NamedTuple):
 
 def measure(
     command: Sequence[str | Path], folder: Path, variables: Mapping[str, str] | None = None
-) -> Cost:
-    """A command that fails has no time: that ends the benchmark."""
-    with tempfile.TemporaryFile() as output:
-        begun = time.perf_counter()
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env={**VARIABLES, **(variables or {})},
-            stdout=output,
-            stderr=output,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - begun
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            output.seek(0)
-            sys.exit(f"{command} failed:\n{output.read().decode(errors='replace')[-3000:]}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+) -> float:
+    """Its seconds. A command that fails has no time: that ends the benchmark."""
+    environment = {**VARIABLES, **(variables or {})}
+    begun = time.perf_counter()
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{(done.stdout + done.stderr).decode()[-3000:]}")
+    return time.perf_counter() - begun

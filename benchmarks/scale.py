@@ -1,15 +1,35 @@
 """`list` and `report` on ten times the matrix."""
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from benchmarks.measure import RLHARNESS, Cost, Row, measure
+from benchmarks.measure import Row, measure
 from rlharness import load_matrix, read_results
 from rlharness.paths import bundled_folder
 from rlharness.results import Results, write_results
+
+# The child reads its own peak, since the one that its parent is told includes the parent's.
+_WITH_PEAK = """
+import atexit, shutil
+atexit.register(shutil.copyfile, "/proc/self/status", "status")
+import rlharness.__main__
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def _cost(folder: Path, *arguments: str) -> Cost:
+    seconds = measure([sys.executable, "-c", _WITH_PEAK, *arguments], folder)
+    peak = (folder / "status").read_text().partition("VmHWM:")[2].split()[0]
+    return Cost(seconds, int(peak) / 1024)
 
 
 def _costs(folder: Path, times: int) -> dict[str, Cost]:
@@ -24,7 +44,7 @@ def _costs(folder: Path, times: int) -> dict[str, Cost]:
         copies = [replace(c, stack=f"{c.stack}-{n}") for c in cells if c.outcome != "not-run"]
         write_results(Results(cells=copies), folder / f"runs/{n}/results.json")
     return {
-        name: min(measure([*RLHARNESS, name, argument], folder) for _ in range(3))
+        name: min(_cost(folder, name, argument) for _ in range(3))
         for name, argument in (("list", "--json"), ("report", "runs"))
     }
 

@@ -105,3 +105,19 @@ def test_the_nightly_has_one_job_for_each_stack():
         expected = [stack.id for stack in MATRIX.stacks.values() if device in stack.devices]
         assert sorted(job["stack"] for job in json.loads(outputs[device])) == sorted(expected)
     assert outputs["newest"].startswith("3.13-jax")
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_an_images_stack_layer_gets_the_installer_and_no_other_code(tmp_path, device):
+    stage = (
+        (ROOT / f"Dockerfile.{device}").read_text().partition("AS stacks")[2].partition("RUN")[0]
+    )
+    (package := tmp_path / "rlharness").mkdir()
+    (package / "__init__.py").touch()  # so that it hides the installed one
+    for name in re.findall(r"harness/rlharness/(\S+)", stage):
+        (package / name).symlink_to(ROOT / "harness/rlharness" / name)
+    assert not {"cells", "cli", "doctor", "reports", "search"} & {p.name for p in package.iterdir()}
+    modules = ", ".join(
+        f"rlharness.stacks.{n}" for n in ("bake", "install", "installed", "bytecode")
+    )
+    subprocess.run([sys.executable, "-c", f"import {modules}"], cwd=tmp_path, check=True)
