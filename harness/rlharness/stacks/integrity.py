@@ -4,6 +4,7 @@ import base64
 import hashlib
 import os
 import shutil
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +43,9 @@ def install_intact(
     from rlharness.stacks.install import install
 
     for _ in range(2):
+        begun = time.time()
         install(lock, prefix, sources, progress, copy=copy)
-        if not (damaged := _damaged_packages(lock, prefix)):
+        if not (damaged := _damaged_packages(lock, prefix, cached_before=begun)):
             return
         progress(f"fetch {', '.join(damaged)} again, since the cached files are damaged")
         shutil.rmtree(prefix)
@@ -53,15 +55,19 @@ def install_intact(
     )
 
 
-def _damaged_packages(lock: Lock, prefix: Path) -> list[str]:
-    """Only files written after their package's metadata are read: uv unpacks that about last."""
+def _damaged_packages(lock: Lock, prefix: Path, cached_before: float) -> list[str]:
+    """Only files written after their package's metadata are read: uv unpacks that about last.
+
+    What was unpacked just now has passed its hash, and some wheels misstate their own files.
+    """
     from rlharness.stacks.owners import claims, is_importable
 
     site_packages = prefix / "lib" / f"python{lock.python_minor}" / "site-packages"
     patched = {patch.file for patch in lock.patches}
     damaged = set()
     for claim in claims(prefix, site_packages):
-        if claim.digest and is_importable(claim.file) and claim.file not in patched:
+        is_cached = claim.digest and claim.unpacked < cached_before
+        if is_cached and is_importable(claim.file) and claim.file not in patched:
             path = f"{site_packages}/{claim.file}"
             try:
                 if os.stat(path).st_mtime > claim.unpacked and not _matches(path, claim.digest):  # noqa: PTH116

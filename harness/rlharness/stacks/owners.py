@@ -42,7 +42,7 @@ def require_single_owners(prefix: Path, site_packages: Path) -> None:
 def is_importable(file: str) -> bool:
     top, _, inner = file.partition("/")
     if inner:
-        return top not in _STRAY_FOLDERS and not file.endswith(".pyc")
+        return not (top in _STRAY_FOLDERS or top.endswith(".data") or file.endswith(".pyc"))
     return file.endswith((".py", ".so"))
 
 
