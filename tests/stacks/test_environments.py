@@ -2,13 +2,14 @@
 
 import json
 import platform
+import zipfile
 
 import pytest
 
 from rlharness.errors import CannotRun
 from rlharness.stacks import conda
 from rlharness.stacks.host import require_supported_platform
-from support import PYTHON, rlharness, smoke, start, tiny_project, wait_until, wheel
+from support import PYTHON, rlharness, smoke, start, tiny_project, wait_until, wheel, write
 
 
 def test_a_patch_shows_in_the_result_and_leaves_the_cache_alone(tmp_path):
@@ -152,3 +153,48 @@ def test_stacks_share_their_files_and_their_bytecode(tmp_path):
     for stack, links in (("tiny", 1), ("more", 2)):
         _, (cell,) = smoke("--stack", stack, cwd=tmp_path)
         assert (tmp_path / "reports/local" / cell["log"]).read_text() == f"links: {links}\n"
+
+
+def test_a_wheel_that_misstates_its_own_files_is_no_damaged_cache(tmp_path):
+    honest = wheel(tmp_path / "honest", "alpha", "3.3")
+    (tmp_path / "wheels").mkdir()
+    with (
+        zipfile.ZipFile(honest) as old,
+        zipfile.ZipFile(tmp_path / "wheels" / honest.name, "w") as new,
+    ):
+        for name in old.namelist():
+            ghost = b"alpha/ghost.py,sha256=AAAA,1\n" if name.endswith("RECORD") else b""
+            new.writestr(name, old.read(name) + ghost)
+    tiny_project(tmp_path)
+    env = {"RLHARNESS_CACHE": str(tmp_path / ".cache")}
+    for _ in ("from empty caches", "from the downloads"):
+        assert smoke(cwd=tmp_path, env=env)[0] == 0
+        assert rlharness("clean", "--keep-downloads", cwd=tmp_path, env=env).returncode == 0
+
+
+def test_condas_jaxlib_is_whole_and_is_shared_between_stacks(tmp_path):
+    wheel(tmp_path / "wheels", "alpha", "3.4")
+    code = """
+    import os, jaxlib.xla_extension
+    print(os.stat(jaxlib.xla_extension.__file__).st_ino)
+    """
+    write(tmp_path / "train.py", code)
+    matrix = """
+    [smokes.train]
+    command = ["python", "train.py"]
+    [stacks.one]
+    python = "3.9"
+    conda = ["jaxlib=0.3.20"]
+    exclude = ["scipy", "absl-py"]
+    requirements = ["numpy==1.23.5"]
+    smokes = ["train"]
+    [stacks.two]
+    extends = "one"
+    requirements = ["alpha"]
+    find-links = ["wheels"]
+    """
+    write(tmp_path / "matrix.toml", matrix)
+    exit_code, cells = smoke("--all", "--jobs", 1, cwd=tmp_path)
+    assert (exit_code, [cell["packages"]["jaxlib"] for cell in cells]) == (0, ["0.3.20"] * 2)
+    one, two = ((tmp_path / "reports/local" / cell["log"]).read_text().split() for cell in cells)
+    assert int(one[-1]) == int(two[-1])

@@ -17,6 +17,7 @@ from rlharness.stacks import conda
 from rlharness.stacks.cache import workbench
 from rlharness.stacks.installed import inspect_interpreter
 from rlharness.stacks.lockfile import CondaPackage
+from rlharness.stacks.scratch import scratch_uv
 from rlharness.stacks.uv import Sources, Uv
 
 _GLIBC = "2.28"
@@ -72,6 +73,5 @@ def _solve(python: str, specs: tuple[str, ...]) -> list[CondaPackage]:
 
 @contextmanager
 def trial(python: str, from_conda: Sequence[str] = ()) -> Iterator[Trial]:
-    with workbench() as scratch:
-        conda.install(_solve(python, tuple(from_conda)), scratch / "python", silent)
-        yield Trial(Uv(scratch / "python/bin/python", _GLIBC, Sources(scratch), scratch, silent))
+    with scratch_uv(_solve(python, tuple(from_conda)), _GLIBC, Sources(Path.cwd())) as uv:
+        yield Trial(uv)

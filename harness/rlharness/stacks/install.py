@@ -22,8 +22,10 @@ def install(
 ) -> None:
     """With `copy` the files are the folder's own, and not hard links into the cache."""
     site_packages = prefix / "lib" / f"python{lock.python_minor}" / "site-packages"
-    with cache.workbench(progress) as scratch:
-        conda.install(lock.conda, prefix, progress, copy=copy)
+    with (
+        cache.workbench(progress) as scratch,
+        conda.installing(lock.conda, prefix, progress, copy=copy),
+    ):
         uv = Uv(prefix / "bin" / "python", lock.glibc, sources, scratch, progress)
         options = ["--link-mode=copy"] if copy else []
         for group in _groups([package for package in lock.pypi if not package.mended]):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -89,9 +90,13 @@ class Lock(Table, kw_only=True):
         return hashlib.sha256(render_lock(self).encode()).hexdigest()
 
 
+# Each cell of a stack reads its lock and its parents' locks, to tell whether they are stale.
+_parse = lru_cache(maxsize=64)(tomllib.loads)
+
+
 def read_lock(path: Path) -> Lock:
     try:
-        table = tomllib.loads(read_text(path))
+        table = _parse(read_text(path))
         if isinstance(found := table.get("format"), int) and found > FORMAT:
             raise BadInput(f"{path} is in lock format {found}: upgrade rlharness to read it")
         return msgspec.convert(table, Lock)
