@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from rlharness.cells.plan import Selection, plan
+from rlharness.cells.schedule import in_running_order
 from rlharness.cells.shards import cells_of_shard
 from rlharness.errors import BadInput
 from rlharness.matrix.read import load_matrix
@@ -151,6 +152,25 @@ def test_shards_split_whole_stacks_evenly(tmp_path, seed):
     assert sum(map(len, stacks_of)) == len(seconds)
     loads = [sum(seconds[stack] for stack in stacks) for stacks in stacks_of]
     assert max(loads) - min(loads) <= max(seconds.values()) + 1e-9
+
+
+def test_the_longest_cells_start_first_and_a_stack_stays_together(tmp_path):
+    text = "".join(f'[smokes.{name}]\ncommand = ["x"]\n' for name in ("x", "y", "big"))
+    text += 'cores = "all"\n'
+    text += "".join(f'[stacks.{s}]\npython = "3.12"\nsmokes = ["big", "x", "y"]\n' for s in "ab")
+    cells = plan(load_matrix(write(tmp_path / "matrix.toml", text)), Selection(all_stacks=True))
+    last = [
+        CellResult(stack=s, smoke=x, device="cpu", outcome="pass", seconds=Seconds(train=train))
+        for s, x, train in [("a", "x", 9), ("a", "y", 2), ("b", "x", 5), ("b", "y", 8)]
+    ]
+
+    def order():
+        return [cell.stack_id + cell.smoke.name for cell in in_running_order(cells)]
+
+    write_results(Results(cells=last), tmp_path / "reports/results.json")
+    assert order() == ["by", "bx", "ax", "ay", "bbig", "abig"]
+    write(tmp_path / "reports/results.json", '{"cells": [')
+    assert order() == ["ax", "ay", "bx", "by", "abig", "bbig"]
 
 
 SELECTABLE = """

@@ -8,8 +8,9 @@ import click
 
 from rlharness import terminal
 from rlharness.cells.plan import Cell
-from rlharness.cells.recording import DEFAULT_OUT, Recording
+from rlharness.cells.recording import Recording
 from rlharness.cells.schedule import run_cells
+from rlharness.output import DEFAULT_OUT
 from rlharness.results import Results, Shard
 
 

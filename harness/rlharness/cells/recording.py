@@ -3,10 +3,8 @@
 from pathlib import Path
 
 from rlharness.cells.plan import Cell
-from rlharness.errors import CannotRun
+from rlharness.output import prepare_output
 from rlharness.results import CellResult, Results, Shard, write_results
-
-DEFAULT_OUT = Path("reports/local")
 
 
 class Recording:
@@ -15,14 +13,7 @@ class Recording:
     def __init__(self, cells: list[Cell], out: Path, shard: Shard | None = None) -> None:
         self.out, self._shard = out, shard
         self._by_key = {cell.key: cell.unfinished() for cell in cells}
-        try:
-            out.mkdir(parents=True, exist_ok=True)
-            if out.is_relative_to(DEFAULT_OUT):
-                (DEFAULT_OUT / ".gitignore").write_text("*\n")
-        except OSError as error:
-            raise CannotRun(
-                "read-only", f"cannot write to {out}: {error.strerror}; choose a folder with --out"
-            ) from error
+        prepare_output(out)
 
     @property
     def results(self) -> Results:

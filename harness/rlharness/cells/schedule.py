@@ -1,20 +1,20 @@
 """Running many cells at once, without overloading the cores."""
 
 import tempfile
-import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from rlharness.cells.durations import expected_durations
 from rlharness.cells.hardware import usable_cores
 from rlharness.cells.plan import Cell
 from rlharness.cells.run import run_cell
 from rlharness.cells.slots import Slots
+from rlharness.errors import BadInput
+from rlharness.processes.workers import Workers
 from rlharness.results import CellResult
-
-
-class _Abandoned(BaseException):
-    """Unwinds a worker, which ends its processes on the way."""
 
 
 def run_cells(
@@ -24,25 +24,27 @@ def run_cells(
     watch: Callable[[Cell, str], None] = lambda cell, status: None,
 ) -> Generator[CellResult, None, None]:
     """Each result as it comes. Closing the iterator, as Ctrl-C does, ends what still runs."""
-    abandoned = threading.Event()
-
-    def run(cell: Cell) -> CellResult:
-        def progress(status: str) -> None:
-            if abandoned.is_set():
-                raise _Abandoned
-            watch(cell, status)
-
-        return run_cell(cell, out, slots=slots, progress=progress)
-
     with tempfile.TemporaryDirectory(prefix="rlh-") as folder:
         slots = Slots(Path(folder), jobs or usable_cores())
         # One thread more than the cores builds the next stack while the last one trains.
-        pool = ThreadPoolExecutor(slots.count + 1)
-        try:
-            # A cell that needs the whole machine drains it first, so those come together.
-            ordered = sorted(cells, key=lambda cell: cell.smoke.cores == "all")
-            for future in as_completed([pool.submit(run, cell) for cell in ordered]):
+        with Workers(slots.count + 1) as pool:
+            running = [
+                pool.submit(
+                    run_cell, cell, out, slots=slots, progress=pool.watched(partial(watch, cell))
+                )
+                for cell in in_running_order(cells)
+            ]
+            for future in as_completed(running):
                 yield future.result()
-        finally:
-            abandoned.set()
-            pool.shutdown(cancel_futures=True)
+
+
+def in_running_order(cells: list[Cell]) -> list[Cell]:
+    """Stack by stack, the longest first, so that the cores finish together.
+
+    A cell that needs the whole machine drains it first, so those come together, at the end.
+    """
+    with suppress(BadInput):  # a damaged report is no reason not to run
+        seconds = expected_durations(cells)
+        stacks = sorted(seconds.of_stack, key=lambda stack: -seconds.of_stack[stack])
+        cells = sorted(cells, key=lambda c: (stacks.index(c.stack_id), -seconds.of_cell[c.key]))
+    return sorted(cells, key=lambda cell: cell.smoke.cores == "all")

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from rlharness.output import DEFAULT_OUT
 from rlharness.reports.publish import publish
 
 
@@ -18,7 +19,7 @@ from rlharness.reports.publish import publish
     "--out",
     metavar="DIR",
     type=click.Path(path_type=Path),
-    default="reports/local",
+    default=DEFAULT_OUT,
     show_default=True,
     help="Where the merged results and the reports go.",
 )

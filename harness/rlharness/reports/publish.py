@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rlharness.errors import BadInput
+from rlharness.output import prepare_output
 from rlharness.reports import terminal, write_formats
 from rlharness.reports.merge import merge, write_merged
 from rlharness.reports.report import Report
@@ -20,6 +21,7 @@ def publish(paths: Sequence[Path], against: Path | None, out: Path) -> Published
         raise BadInput(f"--out must be a folder, and {out} is a file")
     merged = merge(paths)
     earlier = merge([against]).results if against else None  # first, since it may lie in `out`
+    prepare_output(out)
     results = write_merged(merged, out)
     report = Report.of(results, earlier)
     write_formats(report, out)

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 
-from rlharness.cells.recording import DEFAULT_OUT
 from rlharness.errors import BadInput
 from rlharness.files import replace_file
 from rlharness.matrix.model import Matrix
+from rlharness.output import prepare_output
 from rlharness.search.bisect.answer import Answer, Probe, Skipped, changes
 from rlharness.search.bisect.boundary import WrongEnds
 from rlharness.search.bisect.by_date import DateSearch
@@ -55,11 +55,10 @@ def bisect(request: Request, matrix: Matrix) -> Answer:
 
 @contextmanager
 def _alone_in(work: Path) -> Iterator[None]:
+    prepare_output(work)
     with try_lock(work / ".lock") as free:
         if not free:
             raise BadInput(f"another search is using {work}: choose a folder with --out")
-        if work.is_relative_to(DEFAULT_OUT):
-            replace_file(DEFAULT_OUT / ".gitignore", "*\n")
         yield
 
 

@@ -9,12 +9,12 @@ from msgspec import Struct, structs
 from packaging.utils import InvalidName, canonicalize_name
 
 from rlharness import names
-from rlharness.cells.recording import DEFAULT_OUT
 from rlharness.doctor.rules import Rule
 from rlharness.errors import BadInput
 from rlharness.matrix.inherit import packages_on
 from rlharness.matrix.model import Cuda, Device, Matrix, Smoke, Stack
 from rlharness.matrix.requirements import read_requirements
+from rlharness.output import DEFAULT_OUT
 from rlharness.progress import Progress
 from rlharness.stacks.lockfile import Lock
 from rlharness.stacks.locks import current_lock
