@@ -15,10 +15,14 @@ RELEASES = {
     ("beta", "1.0"): "2025-02-01",
     ("pyyaml", "5.0"): "2024-01-01",
     ("mystery", "1.0"): "2024-01-01",
+    ("jax", "0.2.6"): "2020-11-18",
+    ("jax", "0.4.38"): "2024-12-17",
+    ("jaxlib", "0.4.38"): "2024-12-17",
     ("numpy", "1.23.5"): "2022-11-20",
     ("numpy", "1.24.0"): "2022-12-18",
 }
 FILES = {
+    ("jax", "0.4.38"): {"jax/__init__.py": "", "jax/experimental/__init__.py": ""},
     ("pyyaml", "5.0"): {"yaml.py": ""},
     ("numpy", "1.23.5"): {"numpy/__init__.py": "float = float"},
 }
@@ -95,6 +99,19 @@ def test_an_unknown_import_is_not_installed_by_its_name(revive):
     assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "gave up", 1)
     assert "--with" in revival["why"]
     assert revival["error"] == "ModuleNotFoundError: No module named 'mystery'"
+
+
+def test_an_import_whose_repository_is_gone_is_traced_to_it(tmp_path, revive):
+    url = f"git+file://localhost{tmp_path}/gone.git@main"
+    exit_code, revival = revive("import mystery", f"beta==1.0\nmystery @ {url}")
+    assert (exit_code, revival["verdict"]) == (1, "gave up")
+    assert f"takes `mystery` from {url}" in revival["why"]
+
+
+def test_code_that_needs_a_jax_with_no_jaxlib_left_ends_the_search_at_once(revive):
+    exit_code, revival = revive("from jax.experimental import optix", "jax", "--as-of=2025-03-01")
+    assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "gave up", 1)
+    assert "needs jax<0.2.7, and neither PyPI nor conda-forge" in revival["why"]
 
 
 IDLE = "import time\nwhile True:\n    print('steps: 0')\n    time.sleep(0.05)"

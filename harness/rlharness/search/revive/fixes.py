@@ -39,6 +39,13 @@ def own_bug(result: CellResult, cause: Failure | None) -> str | None:
     return None
 
 
+def jax_of_own_code(result: CellResult | None) -> str | None:
+    """The jax that is the only cure, since no other package has a part in the failure."""
+    fixes = [fix for finding in (result.findings if result else []) for fix in finding.fix]
+    alone = result and all(finding.packages == ["jax"] for finding in result.findings)
+    return fixes[0] if alone and len(fixes) == 1 else None
+
+
 def newer_python(recipe: Recipe, cause: Failure | None) -> Recipe | None:
     for pattern, minor in _NEEDS_PYTHON.items():
         if cause and re.search(pattern, cause.message) and int(recipe.python[2:]) < minor:

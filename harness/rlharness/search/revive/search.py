@@ -10,6 +10,7 @@ import msgspec
 from rlharness.doctor.logs import root_cause
 from rlharness.errors import BuildFailed
 from rlharness.matrix.model import Smoke, Stack
+from rlharness.matrix.requirements import package_name
 from rlharness.results import CellResult
 from rlharness.search.probe import Prober
 from rlharness.search.revive import fixes, repairs
@@ -27,6 +28,15 @@ _NO_ERROR = {
     "hang": "for a long training give --for and --progress",
     "no-updates": "check --progress against the log, or give --for more time",
 }
+_NO_PROVIDER = (
+    "nothing is known to provide `{}`, and a package of that name may be anyone's: "
+    "name the right one with --with"
+)
+_OUT_OF_REACH = "the project takes `{}` from {}, which cannot be had: give another with --with"
+_NO_JAXLIB = (
+    "the project's own code needs {}, and neither PyPI nor conda-forge has a jaxlib for that: "
+    "if you have the wheel, name its folder with --find-links in a requirements file"
+)
 
 Verdict = Literal["revived", "ran, unproven", "own bug", "gave up"]
 
@@ -58,6 +68,7 @@ class _Step(NamedTuple):
     recipe: Recipe
     depth: int = 0
     cures: str | None = None  # the failure that it is meant to get past
+    after: Attempt | None = None  # the attempt whose fix it is
 
 
 @dataclass
@@ -88,8 +99,10 @@ class Search:
     def _give_up(self, why: str) -> Ending:
         return Ending("gave up", why, max(self.runs + self._unbuilt, key=lambda one: one.distance))
 
-    def _next(self, recipes: Iterable[Recipe], depth: int, cures: str | None) -> None:
-        self._steps += reversed([_Step(recipe, depth, cures) for recipe in recipes])
+    def _next(
+        self, recipes: Iterable[Recipe], depth: int, cures: str | None, after: Attempt | None = None
+    ) -> None:
+        self._steps += reversed([_Step(recipe, depth, cures, after) for recipe in recipes])
 
     def _is_new(self, key: object) -> bool:
         is_new = key not in self._seen
@@ -110,6 +123,8 @@ class Search:
             return None
         if recipe.pairing is None and "jax" in lock.versions:
             paired = pairings(recipe, lock.versions["jax"], self.project, self.registry)
+            if not paired and step.after and (needed := fixes.jax_of_own_code(step.after.result)):
+                return Ending("gave up", _NO_JAXLIB.format(needed), step.after)
             error_if_none = f"no jaxlib can be had for jax {lock.versions['jax']}"
             self._unbuilt += [] if paired else [replace(attempt, error=error_if_none)]
             self._next(paired, step.depth, step.cures)
@@ -171,7 +186,7 @@ class Search:
         if not options and not cause and (advice := _NO_ERROR.get(result.reason or "")):
             return Ending("gave up", f"no error points at a package: {advice}", attempt)
         if attempt.error != step.cures:
-            self._next(options, depth, attempt.error)
+            self._next(options, depth, attempt.error, attempt)
         return None
 
     def _add_module(self, module: str, recipe: Recipe, attempt: Attempt) -> Ending | None:
@@ -182,9 +197,8 @@ class Search:
                 self._modules.append(module)
             self._next([recipe], attempt.depth + 1, attempt.error)
         elif provider is None and "." not in module:
-            why = (
-                f"nothing is known to provide `{module}`, and a package of that name may be "
-                "anyone's: name the right one with --with"
-            )
+            url = self.project.url_of(module)
+            is_lost = url and package_name(module) not in attempt.lock.versions
+            why = _OUT_OF_REACH.format(module, url) if is_lost else _NO_PROVIDER.format(module)
             return Ending("gave up", why, attempt)
         return None

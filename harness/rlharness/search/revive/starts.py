@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 
 from rlharness.doctor.releases import admitted
 from rlharness.matrix.model import Packages
+from rlharness.matrix.requirements import package_name
 from rlharness.privacy import without_credentials
 from rlharness.search.releases import python_of
 from rlharness.search.revive.history import last_change
@@ -46,6 +47,11 @@ class Project:
 
     def allows(self, python: str) -> bool:
         return any(f"{python}.{patch}" in self.declared.python for patch in range(30))
+
+    def url_of(self, module: str) -> str | None:
+        urls = {one.name: one.url for one in self.declared.requirements}
+        url = urls.get(package_name(module))
+        return url and without_credentials(url)
 
     def provider(self, module: str) -> Requirement | None:
         """What to install for an import: only what is known, or what the project itself names."""
