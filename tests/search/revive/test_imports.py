@@ -1,3 +1,4 @@
+import pytest
 from packaging.requirements import Requirement
 
 from rlharness.search.revive.imports import reach
@@ -40,3 +41,9 @@ def test_an_import_is_provided_only_by_what_is_known_or_named_by_the_project(tmp
     assert [str(project.provider(module)) for module in modules] == [
         *("opencv-python", "protobuf", "tensorflow-cpu==2.8.0", "my-maze==1", "None")
     ]
+
+
+@pytest.mark.parametrize("extra", [["gym==0.25.0", "gym[atari]"], ["gym[atari]", "gym==0.25.0"]])
+def test_an_import_takes_the_pin_that_an_extra_has_for_it(tmp_path, extra):
+    declared = Declared(optional=list(map(Requirement, extra)))
+    assert str(Project(tmp_path, declared, Reach()).provider("gym.spaces")) == "gym==0.25.0"

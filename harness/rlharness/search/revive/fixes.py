@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Failure
 from rlharness.doctor.places import places
+from rlharness.doctor.releases import admitted
 from rlharness.doctor.symptoms import missing_in
 from rlharness.results import CellResult, Finding
 from rlharness.search.revive.imports import OLDEST_PYTHON
@@ -80,7 +81,9 @@ def _fixed(
         return True, recipe.changed(note, python=python, pairing=None, like=None)
     bounds = wanted.specifier & recipe.bounds.get(name, SpecifierSet())
     is_paired = name in ("jax", "jaxlib")
-    if name in recipe.exclude or not (is_paired or registry.admitted(name, bounds)):
+    # The catalogue has the releases of these two that the registry has deleted.
+    can_be_met = admitted(name, bounds) if is_paired else registry.admitted(name, bounds)
+    if name in recipe.exclude or not can_be_met:
         return None
     before = recipe.requirements[name].specifier if name in recipe.requirements else SpecifierSet()
     is_against = bool(before) and not registry.admitted(name, before & bounds)

@@ -56,9 +56,9 @@ class Project:
     def provider(self, module: str) -> Requirement | None:
         """What to install for an import: only what is known, or what the project itself names."""
         name = distribution_of_module(module) or re.sub(r"_", "-", module.split(".")[0]).lower()
-        for requirement in reversed(self.declared.optional):
-            if family(requirement.name) == name and not requirement.url:
-                return requirement
+        named = [one for one in self.declared.optional if family(one.name) == name and not one.url]
+        if named:  # an extra may list it twice: once with a pin, once with extras of its own
+            return max(reversed(named), key=lambda one: bool(one.specifier))
         return Requirement(name) if distribution_of_module(module) else None
 
 
