@@ -162,8 +162,8 @@ def _release(version: Version, files: list[DistributionPackage]) -> Release:
 
 def _pythons(file: DistributionPackage) -> frozenset[str]:
     allowed = _allowed_by(file.requires_python or "")
-    if file.package_type == "sdist":
-        return allowed
+    if file.package_type == "sdist":  # uv refuses the other kinds of archive
+        return allowed if file.filename.endswith((".tar.gz", ".zip")) else frozenset()
     return allowed.intersection(_tagged_for(file.filename))
 
 

@@ -1,7 +1,7 @@
 import pytest
 from packaging.requirements import Requirement
 
-from rlharness.search.revive.imports import reach
+from rlharness.search.revive.imports import Reach, reach
 from rlharness.search.revive.reading.declared import Declared
 from rlharness.search.revive.starts import Project
 from support import write

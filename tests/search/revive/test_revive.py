@@ -32,6 +32,7 @@ FILES = {
 def registry(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheels")
     dates = {wheel(folder, *key, FILES.get(key)).name: day for key, day in RELEASES.items()}
+    (folder / "ancient-1.0.tar.bz2").write_bytes(b"uv takes no such archive")
     with index(folder, dates=dates) as url:
         yield {"UV_DEFAULT_INDEX": url}
 
@@ -106,6 +107,12 @@ def test_an_import_whose_repository_is_gone_is_traced_to_it(tmp_path, revive):
     exit_code, revival = revive("import mystery", f"beta==1.0\nmystery @ {url}")
     assert (exit_code, revival["verdict"]) == (1, "gave up")
     assert f"takes `mystery` from {url}" in revival["why"]
+
+
+def test_a_requirement_with_no_archive_that_uv_takes_is_left_out(revive):
+    exit_code, revival = revive("import beta", "beta==1.0\nancient==1.0")
+    assert (exit_code, revival["attempts"]) == (0, 1)
+    assert [(pin["package"], pin["locked"]) for pin in revival["moved"]] == [("ancient", None)]
 
 
 def test_code_that_needs_a_jax_with_no_jaxlib_left_ends_the_search_at_once(revive):

@@ -26,6 +26,7 @@ _NOT_THERE = [
         rf"{_NAME}{_BOUNDS} was not found in the",
         rf"{_NAME}{_BOUNDS} (?:has|have) no (?:usable )?wheels",
         rf"{_NAME}{_BOUNDS} was yanked",
+        rf"{_NAME}{_BOUNDS} (?:has|have) a non-PEP 625",
     )
 ]
 
