@@ -115,6 +115,16 @@ def test_a_requirement_with_no_archive_that_uv_takes_is_left_out(revive):
     assert [(pin["package"], pin["locked"]) for pin in revival["moved"]] == [("ancient", None)]
 
 
+def test_a_gin_binding_that_the_projects_own_class_lacks_is_its_own_bug(tmp_path):
+    code = "import gin\n@gin.configurable\nclass Agent:\n    def __init__(self, rate=1): pass\n"
+    write(tmp_path / "project/train.py", code + "gin.parse_config('Agent.old_rate = 2')")
+    write(tmp_path / "project/requirements.txt", "gin-config==0.5.0")
+    arguments = ["revive", "project", "--json", "--python=3.12", "--", "train.py"]
+    revival = json.loads(rlharness(*arguments, cwd=tmp_path).stdout)
+    assert (revival["verdict"], revival["attempts"]) == ("own bug", 1)
+    assert "sets old_rate, which your own Agent does not take" in revival["why"]
+
+
 def test_code_that_needs_a_jax_with_no_jaxlib_left_ends_the_search_at_once(revive):
     exit_code, revival = revive("from jax.experimental import optix", "jax", "--as-of=2025-03-01")
     assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "gave up", 1)

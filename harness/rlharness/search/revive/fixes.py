@@ -1,7 +1,8 @@
 """What to try when the command fails: what `doctor` names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -22,6 +23,9 @@ _NEEDS_PYTHON = {
     r"unsupported operand type\(s\) for \|: '\w*(type|Alias|Meta)'": 10,
     r"cannot import name '(Literal|Protocol|TypedDict|Final|cached_property)' from '(typ|fun)": 8,
 }
+_STALE_BINDING = re.compile(
+    r"Configurable '(?:[\w.]*\.)?(\w+)' doesn't have a parameter named '(\w+)'"
+)
 
 
 def missing_module(cause: Failure | None) -> str | None:
@@ -29,10 +33,14 @@ def missing_module(cause: Failure | None) -> str | None:
     return missing.dotted if missing and missing.kind == "module" else None
 
 
-def own_bug(result: CellResult, cause: Failure | None) -> str | None:
+def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) -> str | None:
     """Why no other versions can help, if that is so."""
     if result.findings and result.findings[0].kind == "code":
         return result.findings[0].explanation
+    if cause and (binding := _STALE_BINDING.match(cause.message)):
+        definition = re.compile(rb"^(?:class|def) %b\b" % binding[1].encode(), re.MULTILINE)
+        if any(definition.search(path.read_bytes()) for path in files):
+            return f"A gin file sets {binding[2]}, which your own {binding[1]} does not take."
     last = places(cause)[-1:] if cause and not result.findings else []
     if cause and last and last[0].package is None and last[0].frame.source.startswith("raise "):
         frame = last[0].frame

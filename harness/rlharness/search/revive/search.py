@@ -176,7 +176,7 @@ class Search:
         if newer := fixes.newer_python(recipe, cause):
             self._next([newer], depth, attempt.error)
             return None
-        if why := fixes.own_bug(result, cause):
+        if why := fixes.own_bug(result, cause, self.project.reach.files):
             return Ending("own bug", why, attempt)
         options = list(fixes.fixes(recipe, result, self.registry))
         module = fixes.missing_module(cause)
