@@ -15,6 +15,7 @@ RELEASES = {
     ("beta", "1.0"): "2025-02-01",
     ("pyyaml", "5.0"): "2024-01-01",
     ("mystery", "1.0"): "2024-01-01",
+    ("emulator", "1.0"): "2025-01-01",
     ("jax", "0.2.6"): "2020-11-18",
     ("jax", "0.4.38"): "2024-12-17",
     ("jaxlib", "0.4.38"): "2024-12-17",
@@ -22,6 +23,7 @@ RELEASES = {
     ("numpy", "1.24.0"): "2022-12-18",
 }
 FILES = {
+    ("emulator", "1.0"): {"emulator.py": "raise OSError('ROM is missing for pong')"},
     ("jax", "0.4.38"): {"jax/__init__.py": "", "jax/experimental/__init__.py": ""},
     ("pyyaml", "5.0"): {"yaml.py": ""},
     ("numpy", "1.23.5"): {"numpy/__init__.py": "float = float"},
@@ -123,6 +125,12 @@ def test_a_gin_binding_that_the_projects_own_class_lacks_is_its_own_bug(tmp_path
     revival = json.loads(rlharness(*arguments, cwd=tmp_path).stdout)
     assert (revival["verdict"], revival["attempts"]) == ("own bug", 1)
     assert "sets old_rate, which your own Agent does not take" in revival["why"]
+
+
+def test_a_missing_rom_ends_the_search_at_once(revive):
+    exit_code, revival = revive("import emulator", "emulator==1.0")
+    assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "gave up", 1)
+    assert "without Atari's ROMs" in revival["why"]
 
 
 def test_code_that_needs_a_jax_with_no_jaxlib_left_ends_the_search_at_once(revive):

@@ -23,6 +23,10 @@ _NEEDS_PYTHON = {
     r"unsupported operand type\(s\) for \|: '\w*(type|Alias|Meta)'": 10,
     r"cannot import name '(Literal|Protocol|TypedDict|Final|cached_property)' from '(typ|fun)": 8,
 }
+_NOT_IN_A_LOCK = {
+    r"Unable to find (the )?game|ROM is missing for": "Atari's ROMs",
+    r"You appear to be missing (MuJoCo|a License Key)": "MuJoCo's own binaries",
+}
 _STALE_BINDING = re.compile(
     r"Configurable '(?:[\w.]*\.)?(\w+)' doesn't have a parameter named '(\w+)'"
 )
@@ -45,6 +49,14 @@ def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) ->
     if cause and last and last[0].package is None and last[0].frame.source.startswith("raise "):
         frame = last[0].frame
         return f"Your own code raised this {cause.type}, at {frame.path}, line {frame.number}."
+    return None
+
+
+def beyond_packages(cause: Failure | None) -> str | None:
+    """What is missing, if that is something which no lock holds."""
+    for pattern, thing in _NOT_IN_A_LOCK.items():
+        if cause and re.search(pattern, cause.message):
+            return thing
     return None
 
 

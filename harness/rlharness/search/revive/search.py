@@ -178,6 +178,9 @@ class Search:
             return None
         if why := fixes.own_bug(result, cause, self.project.reach.files):
             return Ending("own bug", why, attempt)
+        if thing := fixes.beyond_packages(cause):
+            why = f"it runs as far as it can without {thing}, which revive does not install"
+            return Ending("gave up", why, attempt)
         options = list(fixes.fixes(recipe, result, self.registry))
         module = fixes.missing_module(cause)
         is_drift = any(finding.kind == "drift" or finding.rule for finding in result.findings)
