@@ -21,6 +21,7 @@ from rlharness.doctor.symptoms import Missing, missing_in
 from rlharness.results import Finding
 
 SOURCE = "the index of releases"
+UNRELEASED = "It is a slip, or is written for unreleased code."
 
 
 def from_index(failure: Failure, installation: Installation) -> Finding | None:
@@ -169,7 +170,7 @@ def _never_there(missing: Missing, entry: Entry) -> Finding | None:
     close = get_close_matches(missing.name, names, n=1, cutoff=0.8)
     if not close and known.dynamic.get(missing.scope):
         return None
-    guess = f"Is it {close[0]}?" if close else "It is a slip, or is written for unreleased code."
+    guess = f"Is it {close[0]}?" if close else UNRELEASED
     return Finding(
         kind="code",
         packages=[entry.package],

@@ -112,7 +112,9 @@ class Resolver:
         known = {one.name: self._as_locked_before(one) if one.source else one for one in packages}
         unknown = [one for one in packages if known[one.name] is None]
         with Workers(min(os.cpu_count() or 1, _MOST_BUILDS)) as pool:
-            uv = dataclasses.replace(self.uv, progress=pool.watched(self.uv.progress))
+            status = f"build {', '.join(one.name for one in unknown)} from source"
+            report = pool.watched(lambda _: self.uv.progress(status))
+            uv = dataclasses.replace(self.uv, progress=report)
             needs = list(pool.map(partial(self._build_requirements, uv), unknown))
         # Most need the same ones.
         tools = {pins: self.compile(list(pins)) for pins in dict.fromkeys(needs)}

@@ -16,6 +16,7 @@ RELEASES = {
     ("pyyaml", "5.0"): "2024-01-01",
     ("mystery", "1.0"): "2024-01-01",
     ("emulator", "1.0"): "2025-01-01",
+    ("dm-acme", "0.4.0"): "2025-01-01",
     ("jax", "0.2.6"): "2020-11-18",
     ("jax", "0.4.38"): "2024-12-17",
     ("jaxlib", "0.4.38"): "2024-12-17",
@@ -23,6 +24,7 @@ RELEASES = {
     ("numpy", "1.24.0"): "2022-12-18",
 }
 FILES = {
+    ("dm-acme", "0.4.0"): {"acme/__init__.py": "", "acme/jax/__init__.py": ""},
     ("emulator", "1.0"): {"emulator.py": "raise OSError('ROM is missing for pong')"},
     ("jax", "0.4.38"): {"jax/__init__.py": "", "jax/experimental/__init__.py": ""},
     ("pyyaml", "5.0"): {"yaml.py": ""},
@@ -131,6 +133,12 @@ def test_a_missing_rom_ends_the_search_at_once(revive):
     exit_code, revival = revive("import emulator", "emulator==1.0")
     assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "gave up", 1)
     assert "without Atari's ROMs" in revival["why"]
+
+
+def test_code_for_an_unreleased_library_is_pointed_to_its_repository(revive):
+    exit_code, revival = revive("from acme.jax import experiments", "dm-acme==0.4.0")
+    assert (exit_code, revival["attempts"]) == (1, 1)
+    assert "--with 'dm-acme @ git+URL'" in revival["why"]
 
 
 def test_code_that_needs_a_jax_with_no_jaxlib_left_ends_the_search_at_once(revive):

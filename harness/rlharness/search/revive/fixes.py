@@ -8,6 +8,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from rlharness.doctor.from_index import UNRELEASED
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Failure
 from rlharness.doctor.places import places
@@ -39,8 +40,11 @@ def missing_module(cause: Failure | None) -> str | None:
 
 def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) -> str | None:
     """Why no other versions can help, if that is so."""
-    if result.findings and result.findings[0].kind == "code":
-        return result.findings[0].explanation
+    if result.findings and (best := result.findings[0]).kind == "code":
+        if best.packages and best.explanation.endswith(UNRELEASED):
+            repository = f"--with '{best.packages[0]} @ git+URL'"
+            return f"{best.explanation} If so, {repository} takes that day's commit."
+        return best.explanation
     if cause and (binding := _STALE_BINDING.match(cause.message)):
         definition = re.compile(rb"^(?:class|def) %b\b" % binding[1].encode(), re.MULTILINE)
         if any(definition.search(path.read_bytes()) for path in files):
