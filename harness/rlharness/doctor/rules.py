@@ -46,6 +46,7 @@ class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fie
     certain: bool = False  # ordinary use of those versions meets it, so a package list is enough
     fix: list[str] = []
     adapted_after: date | None = None  # the caller's releases after this day may have adapted
+    committed: date | None = None  # when the fault entered the first package's repository
     paired: bool = False  # the catalogue knows which builds of the first two packages go together
     explanation: str
     source: str | None = None

@@ -7,9 +7,12 @@ from datetime import date
 import pytest
 from packaging.requirements import Requirement
 
+from rlharness.doctor.diagnose import diagnose
 from rlharness.errors import BuildFailed
 from rlharness.matrix.model import Packages
 from rlharness.progress import silent
+from rlharness.results import CellResult
+from rlharness.search.revive.fixes import fixes
 from rlharness.search.revive.history import last_change, url_as_of
 from rlharness.search.revive.recipe import Recipe
 from rlharness.search.revive.registry import Registry
@@ -129,3 +132,22 @@ def test_git_dates_the_code_and_a_branch(tmp_path, monkeypatch):
     assert url_as_of(url, day) == f"{url}@{commits[0]}"
     assert url_as_of(f"{url}@v2", day) == f"{url}@v2"
     assert url_as_of(f"{url}/gone", day) is None
+
+
+def test_a_package_from_git_goes_back_to_before_a_known_fault(tmp_path, monkeypatch):
+    commits = []
+    for day in ("2022-08-01", "2022-08-17", "2022-08-18", "2022-12-16"):
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{day}T12:00:00Z")
+        write(tmp_path / "day", day)
+        commits.append(f"git+{tmp_path.as_uri()}@{commit(tmp_path)}")
+    log = (
+        'Traceback (most recent call last):\n  File "/site-packages/acme/agents/jax/actors.py", '
+        "line 67, in __init__\nAttributeError: 'function' object has no attribute 'init'"
+    )
+    packages = {"dm-acme": "0.4.1"}
+    result = CellResult(stack="s", smoke="s", device="cpu", outcome="fail", packages=packages)
+    result.findings = diagnose(log, packages)
+    recipe = Recipe(python="3.9", as_of=date(2022, 12, 16))
+    recipe = with_requirements(recipe, [Requirement(f"dm-acme[jax] @ {commits[-1]}")])
+    (fixed,) = fixes(recipe, result, Registry(Sources(tmp_path), silent))
+    assert fixed.requirements["dm-acme"] == Requirement(f"dm-acme[jax] @ {commits[1]}")

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from copy import copy
+from datetime import timedelta
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,8 +15,10 @@ from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Failure
 from rlharness.doctor.places import places
 from rlharness.doctor.releases import admitted
+from rlharness.doctor.rules import load_rules
 from rlharness.doctor.symptoms import missing_in
 from rlharness.results import CellResult, Finding
+from rlharness.search.revive.history import url_as_of
 from rlharness.search.revive.imports import OLDEST_PYTHON
 from rlharness.search.revive.recipe import Recipe
 from rlharness.search.revive.registry import Registry
@@ -83,12 +87,23 @@ def fixes(recipe: Recipe, result: CellResult, registry: Registry) -> Iterator[Re
     """In doctor's order, but within a finding first those that keep the project's pins."""
     installed = Installation.of(result.packages, result.python)
     for finding in result.findings:
+        yield from _earlier_commit(recipe, finding)
         options = [_fixed(recipe, fix, finding, installed, registry) for fix in finding.fix]
         yield from (one for _, one in sorted(filter(None, options), key=lambda pair: pair[0]))
     if "libGL.so" in (result.detail or "") and (version := result.packages.get("opencv-python")):
         note = "took opencv-python-headless for opencv-python, which needs a display's libraries"
         headless = recipe.excluding("opencv-python", note)
         yield headless.requiring("opencv-python-headless", f"=={version}", None)
+
+
+def _earlier_commit(recipe: Recipe, finding: Finding) -> Iterator[Recipe]:
+    rule = load_rules().get(finding.rule or "")
+    if rule and rule.committed and (asked := recipe.requirements.get(rule.packages[0])):
+        day, moved = rule.committed - timedelta(days=1), copy(asked)
+        moved.url = asked.url and url_as_of(asked.url, day, move_a_pin=True)
+        if moved.url and moved.url != asked.url:
+            note = f"took {asked.name} from git as it stood on {day}: {finding.explanation}"
+            yield recipe.changed(note, requirements=recipe.requirements | {asked.name: moved})
 
 
 def _fixed(
@@ -103,6 +118,8 @@ def _fixed(
         fit = [n for n in range(OLDEST_PYTHON, now + 4) if f"3.{n}.0" in wanted.specifier]
         python = f"3.{min(fit, key=lambda minor: abs(minor - now), default=now)}"
         return True, recipe.changed(note, python=python, pairing=None, like=None)
+    if name in recipe.requirements and recipe.requirements[name].url:
+        return None  # whoever asked for unreleased code needs what no release has
     bounds = wanted.specifier & recipe.bounds.get(name, SpecifierSet())
     is_paired = name in ("jax", "jaxlib")
     # The catalogue has the releases of these two that the registry has deleted.

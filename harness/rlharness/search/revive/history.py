@@ -39,14 +39,14 @@ def last_change(project: Path, files: Sequence[Path]) -> date | None:
 
 
 @cache
-def url_as_of(url: str, day: date) -> str | None:
+def url_as_of(url: str, day: date, *, move_a_pin: bool = False) -> str | None:
     """A git URL that follows a branch, fixed at that day's commit. None if it is out of reach."""
     if not (parts := _GIT_URL.fullmatch(url)):
         return url
     with tempfile.TemporaryDirectory(prefix="rlh-") as clone:
         if _git(clone, "clone", "--bare", "--filter=tree:0", "--", parts["address"], ".") is None:
             return None
-        branch = f"refs/heads/{parts['ref']}" if parts["ref"] else "HEAD"
-        before = f"--before={day}T23:59:59Z"
-        commit = _git(clone, "rev-list", "-1", "--first-parent", before, branch, "--")
+        tip = f"{'' if move_a_pin else 'refs/heads/'}{parts['ref']}" if parts["ref"] else "HEAD"
+        options = ["-1", "--first-parent", f"--before={day}T23:59:59Z", "--end-of-options"]
+        commit = _git(clone, "rev-list", *options, tip, "--")
     return f"git+{parts['address']}@{commit}{parts['rest'] or ''}" if commit else url
