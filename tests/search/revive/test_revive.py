@@ -18,11 +18,16 @@ RELEASES = {
     ("emulator", "1.0"): "2025-01-01",
     ("dm-acme", "0.4.0"): "2025-01-01",
     ("jax", "0.2.6"): "2020-11-18",
+    ("agents", "1.0"): "2023-09-01",
+    ("jax", "0.4.15"): "2023-08-30",
+    ("jax", "0.4.18"): "2023-10-07",
+    ("jaxlib", "0.4.18"): "2023-10-07",
     ("jax", "0.4.38"): "2024-12-17",
     ("jaxlib", "0.4.38"): "2024-12-17",
     ("numpy", "1.23.5"): "2022-11-20",
     ("numpy", "1.24.0"): "2022-12-18",
 }
+REQUIRES = {"agents": ["jax==0.4.15"]}
 FILES = {
     ("dm-acme", "0.4.0"): {"acme/__init__.py": "", "acme/jax/__init__.py": ""},
     ("emulator", "1.0"): {"emulator.py": "raise OSError('ROM is missing for pong')"},
@@ -35,7 +40,10 @@ FILES = {
 @pytest.fixture(scope="module")
 def registry(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheels")
-    dates = {wheel(folder, *key, FILES.get(key)).name: day for key, day in RELEASES.items()}
+    dates = {
+        wheel(folder, *key, FILES.get(key), REQUIRES.get(key[0], ())).name: day
+        for key, day in RELEASES.items()
+    }
     (folder / "ancient-1.0.tar.bz2").write_bytes(b"uv takes no such archive")
     with index(folder, dates=dates) as url:
         yield {"UV_DEFAULT_INDEX": url}
@@ -139,6 +147,12 @@ def test_code_for_an_unreleased_library_is_pointed_to_its_repository(revive):
     exit_code, revival = revive("from acme.jax import experiments", "dm-acme==0.4.0")
     assert (exit_code, revival["attempts"]) == (1, 1)
     assert "--with 'dm-acme @ git+URL'" in revival["why"]
+
+
+def test_a_dependencys_pin_of_a_jax_with_no_jaxlib_gives_way(revive):
+    exit_code, revival = revive("import agents", "agents", "--as-of=2023-11-01", "--python=3.12")
+    assert (exit_code, revival["attempts"]) == (0, 1)
+    assert "kept jax 0.4.18, though a dependency asks for jax==0.4.15" in revival["choices"]
 
 
 def test_code_that_needs_a_jax_with_no_jaxlib_left_ends_the_search_at_once(revive):

@@ -66,7 +66,8 @@ def _choices(
             cost += max((build.day - max(built, recipe.as_of)).days - _UPLOAD_LAG, 0)
         days = [None if from_conda else build.day, _day("jax", partner) if partner > jax else None]
         day = max(filter(None, [recipe.as_of, *days]))
-        for python in sorted(build.wheels):
+        known = release_of("jax", partner)
+        for python in sorted(one for one in build.wheels if not known or known.runs_on(one)):
             if (minor := int(python[2:])) >= project.reach.least_python:
                 apart = abs(minor - int(recipe.python[2:]))
                 ruled_out = bool(apart) and not project.allows(python)

@@ -30,6 +30,7 @@ class Recipe:
     exclude: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
     pairing: Pairing | None = None
+    forces_pairing: bool = False  # over a dependency's pin of a jax whose jaxlib is gone
     keeps_date: bool = False  # a pin that is younger than `as_of` gives way, and not the date
     like: Lock | None = None  # its versions hold where they can
     notes: tuple[str, ...] = ()
@@ -60,6 +61,7 @@ class Recipe:
 
     def stack(self, folder: Path, sources: Packages) -> Stack:
         recipe, conda = self.without("jaxlib", None), []
+        forced = []
         if pairing := self.pairing:
             if not ("jax" in recipe.requirements and recipe.requirements["jax"].url):
                 recipe = recipe.requiring("jax", f"=={pairing.jax}", None)
@@ -67,9 +69,12 @@ class Recipe:
                 conda = [f"jaxlib={pairing.jaxlib}"]
             else:
                 recipe = recipe.requiring("jaxlib", f"=={pairing.jaxlib}", None)
+            if self.forces_pairing:
+                paired = ("jax", "jaxlib")
+                forced = [str(one) for name, one in recipe.requirements.items() if name in paired]
         packages = Packages(
             requirements=[str(one) for one in recipe.requirements.values()],
-            overrides=list(self.overrides.values()),
+            overrides=[*self.overrides.values(), *forced],
             build_constraints=list(self.build_constraints),
             conda=conda,
             exclude=list(self.exclude),

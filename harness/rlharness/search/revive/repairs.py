@@ -19,6 +19,7 @@ _NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?(?:\{[^}]*\})?"
 _BOUNDS = r"(?P<bounds>(?:[<>=!~]=?[\w.*+!]*[\w*],?)*)"
 _NOT_BUILT = re.compile(rf"Failed to (?:download and )?build `{_NAME}{_BOUNDS}")
 _TWO_OWNERS = re.compile(r"(\S+) and (\S+) both own \d+ files")
+_PINS_JAX = re.compile(r"depends? on (jax(?:lib)?==[\w.]*\w)")
 _NOT_THERE = [
     re.compile(pattern)
     for pattern in (
@@ -50,6 +51,9 @@ def repairs(recipe: Recipe, error: str, registry: Registry) -> Iterator[Recipe]:
             yield from _not_there(
                 recipe, canonicalize_name(found["name"]), _bounds(found), registry
             )
+        if (pin := _PINS_JAX.search(cause)) and recipe.pairing and not recipe.forces_pairing:
+            note = f"kept jax {recipe.pairing.jax}, though a dependency asks for {pin[1]}"
+            yield recipe.changed(note, forces_pairing=True)
         yield from _conflict(recipe, cause)
 
 
