@@ -96,6 +96,38 @@ def test_finds_a_fix_past_another_packages_cap_and_the_files_own_pin(tmp_path, p
     assert "overrides what other packages ask for; frees the stack's own pins" in done.stderr
 
 
+def bisect_lib(folder, *options, code="import lib"):
+    arguments = ["bisect", "lib", "--requirements=needs.txt", "--runs=1", "--json", *PYTHON]
+    done = support.rlharness(*arguments, *options, "--", "python", "-c", code, cwd=folder)
+    return json.loads(done.stdout)
+
+
+def test_a_release_takes_along_what_another_package_pins_beside_it(tmp_path, publish):
+    publish("lib", "1", requires=["sibling==1"])
+    publish("lib", "2", GONE, requires=["sibling==2"])
+    publish("sibling", "1")
+    publish("sibling", "2")
+    publish("framework", "1")
+    publish("framework", "2", requires=["lib==1", "sibling==1"])
+    support.write(tmp_path / "needs.txt", "framework==2")
+    answer = bisect_lib(tmp_path, "--good=1", "--bad=2")
+    assert answer["moved"] == [{"package": "sibling", "good": "1", "bad": "2"}]
+
+
+def test_a_hang_counts_only_under_any_failure_and_as_of_holds_the_rest(tmp_path, publish):
+    publish("lib", "1")
+    publish("lib", "2", "import time; time.sleep(600)")
+    publish("lib", "3", GONE)
+    publish("bystander", "1")
+    publish("bystander", "2", GONE, day="2024-01-01")
+    support.write(tmp_path / "needs.txt", "lib\nbystander")
+    options = ("--good=1", "--bad=3", "--timeout=5", "--as-of=2023-06-01")
+    answer = bisect_lib(tmp_path, *options, code="import bystander, lib")
+    assert (answer["first_bad"], answer["undecided"]) == ("3", ["2"])
+    answer = bisect_lib(tmp_path, *options, "--any-failure", code="import bystander, lib")
+    assert (answer["first_bad"], answer["undecided"]) == ("2", [])
+
+
 def test_finds_the_day_and_then_the_package(tmp_path, publish):
     publish("lib", "1")
     publish("lib", "2", GONE, day="2023-01-03")

@@ -1,6 +1,6 @@
 """Locking a stack with some packages at given versions, and as little else moved as can be."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,8 +32,16 @@ def lock_with(
     like: list[Lock],
     progress: Progress,
 ) -> Locked:
+    def needed_by(alone: Stack) -> dict[str, str]:
+        try:
+            lock = resolve(alone, device, like=like, versions_only=True, progress=progress)
+        except BuildFailed:
+            return {}
+        held = {name: version for one in like for name, version in one.versions.items()}
+        return {p.name: p.version for p in lock.pypi if held.get(p.name, p.version) != p.version}
+
     errors = []
-    for attempt, notes in _attempts(stack, pins, from_conda):
+    for attempt, notes in _attempts(stack, pins, from_conda, needed_by):
         try:
             return Locked(attempt, resolve(attempt, device, like=like, progress=progress), notes)
         except BuildFailed as error:
@@ -42,9 +50,12 @@ def lock_with(
 
 
 def _attempts(
-    stack: Stack, pins: Mapping[str, Version], from_conda: Collection[str]
+    stack: Stack,
+    pins: Mapping[str, Version],
+    from_conda: Collection[str],
+    needed_by: Callable[[Stack], dict[str, str]],
 ) -> Iterator[tuple[Stack, list[str]]]:
-    """Each takes one more liberty than the last."""
+    """The smallest liberty first. `needed_by` gives what a stack moves off its locked version."""
     old = stack.packages
     from_pypi = [_pin(name, pins[name], old) for name in pins if name not in from_conda]
     conda = [f"{name}=={pins[name]}" for name in pins if name in from_conda]
@@ -54,6 +65,11 @@ def _attempts(
     forced = inherit(pinned, Packages(overrides=from_pypi))
     notes = ["overrides what other packages ask for"]
     yield replace(stack, packages=forced), notes
+    # Acme pins TensorFlow, and also the Keras and the estimator that go with it.
+    needed = needed_by(replace(stack, packages=structs.replace(forced, requirements=from_pypi)))
+    own = set(map(package_name, forced.requirements + forced.overrides))
+    if follow := [f"{name}=={version}" for name, version in needed.items() if name not in own]:
+        yield replace(stack, packages=inherit(forced, Packages(overrides=follow))), notes
     # The stack's lock still holds each of these where it can.
     freed = [one if package_name(one) in pins else _unbounded(one) for one in forced.requirements]
     if freed != forced.requirements or stack.as_of:
