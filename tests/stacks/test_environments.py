@@ -141,6 +141,10 @@ def test_an_environment_changed_by_hand_is_built_again_from_a_mended_cache(tmp_p
     assert smoke(cwd=tmp_path, env=env)[0] == 0
     (library / "site-packages/intruder.py").touch()
     assert smoke(cwd=tmp_path, env=env)[0] == 0
+    (library / "site-packages/alpha/__init__.py").write_text("VERSION = '6.6'\n")
+    assert rlharness("env", "tiny", ".home", cwd=tmp_path, env=env).returncode == 0
+    (copied,) = tmp_path.glob(f".home/lib/python{PYTHON}/site-packages/alpha/__init__.py")
+    assert "3.1" in copied.read_text()
 
 
 def test_stacks_share_their_files_and_their_bytecode(tmp_path):
@@ -150,9 +154,17 @@ def test_stacks_share_their_files_and_their_bytecode(tmp_path):
     tiny_project(
         tmp_path, code=code, stack='[stacks.more]\nextends = "tiny"\nrequirements = ["beta"]'
     )
-    for stack, links in (("tiny", 1), ("more", 2)):
-        _, (cell,) = smoke("--stack", stack, cwd=tmp_path)
-        assert (tmp_path / "reports/local" / cell["log"]).read_text() == f"links: {links}\n"
+    env = {"RLHARNESS_CACHE": str(tmp_path / ".cache")}
+
+    def links(stack):
+        _, (cell,) = smoke("--stack", stack, cwd=tmp_path, env=env)
+        return (tmp_path / "reports/local" / cell["log"]).read_text()
+
+    assert [links("tiny"), links("more")] == ["links: 1\n", "links: 3\n"]  # the cache has one
+    assert rlharness("clean", "--keep-downloads", cwd=tmp_path, env=env).returncode == 0
+    assert links("tiny") == "links: 2\n"
+    assert rlharness("clean", cwd=tmp_path, env=env).returncode == 0
+    assert not (tmp_path / ".cache/downloads").exists()
 
 
 def test_a_wheel_that_misstates_its_own_files_is_no_damaged_cache(tmp_path):

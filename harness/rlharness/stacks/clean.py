@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rlharness.paths import cache_folder
 from rlharness.stacks import cache
+from rlharness.stacks.bytecode import keep_bytecode
 from rlharness.stacks.environments import RECEIPT, prefix_of, read_receipt
 from rlharness.stacks.lockfile import Lock
 
@@ -46,6 +47,8 @@ def _free(folder: Path, *, dry_run: bool) -> bool:
                 # uv trusts what it finds there, so a part must never be left under that name.
                 shutil.rmtree(doomed := folder.with_suffix(".doomed"), ignore_errors=True)
                 folder = folder.rename(doomed)
+            else:
+                keep_bytecode(folder)
             shutil.rmtree(folder)
         return free
 

@@ -74,14 +74,16 @@ def environment(lock: Lock, sources: Sources, progress: Progress = silent) -> It
 
 
 def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Receipt:
-    from rlharness.stacks.bytecode import adopt_bytecode
+    from rlharness.stacks.bytecode import adopt_bytecode, keep_bytecode
     from rlharness.stacks.installed import inspect_interpreter
 
     (prefix / RECEIPT).unlink(missing_ok=True)
     shutil.rmtree(prefix, ignore_errors=True)
     try:
         install_intact(lock, prefix, sources, progress)
-        adopt_bytecode(prefix, _relatives(lock))
+        for relative in _relatives(lock):
+            keep_bytecode(relative)
+        adopt_bytecode(prefix)
         seen = inspect_interpreter(prefix, variables={})
     except BaseException:
         shutil.rmtree(prefix, ignore_errors=True)

@@ -5,10 +5,10 @@ import hashlib
 import os
 import shutil
 import time
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from rlharness.errors import CannotRun
 from rlharness.progress import Progress
 from rlharness.stacks import uv
 from rlharness.stacks.lockfile import Lock
@@ -42,39 +42,44 @@ def install_intact(
     """uv trusts its cache, and an edit to a hard-linked file is an edit to the cache."""
     from rlharness.stacks.install import install
 
-    for _ in range(2):
-        begun = time.time()
-        install(lock, prefix, sources, progress, copy=copy)
-        if not (damaged := _damaged_packages(lock, prefix, cached_before=begun)):
-            return
+    begun = time.time()
+    install(lock, prefix, sources, progress, copy=copy)
+    if damaged := _damaged_packages(lock, prefix, begun):
         progress(f"fetch {', '.join(damaged)} again, since the cached files are damaged")
         shutil.rmtree(prefix)
         uv.forget(damaged)
-    raise CannotRun(
-        "damaged-cache", f"the files of {', '.join(damaged)} stay damaged: run `rlharness clean`"
-    )
+        # Not checked again: the archives pass their hashes, and some misstate their own files.
+        install(lock, prefix, sources, progress, copy=copy)
 
 
-def _damaged_packages(lock: Lock, prefix: Path, cached_before: float) -> list[str]:
-    """Only files written after their package's metadata are read: uv unpacks that about last.
-
-    What was unpacked just now has passed its hash, and some wheels misstate their own files.
-    """
+def _damaged_packages(lock: Lock, prefix: Path, begun: float) -> list[str]:
     from rlharness.stacks.owners import claims, is_importable
 
     site_packages = prefix / "lib" / f"python{lock.python_minor}" / "site-packages"
     patched = {patch.file for patch in lock.patches}
-    damaged = set()
-    for claim in claims(prefix, site_packages):
-        is_cached = claim.digest and claim.unpacked < cached_before
-        if is_cached and is_importable(claim.file) and claim.file not in patched:
-            path = f"{site_packages}/{claim.file}"
-            try:
-                if os.stat(path).st_mtime > claim.unpacked and not _matches(path, claim.digest):  # noqa: PTH116
-                    damaged.add(claim.owner)
-            except OSError:
-                damaged.add(claim.owner)
-    return sorted(damaged)
+    digests: dict[tuple[str, Path], dict[str, str]] = defaultdict(dict)
+    for owner, file, digest, metadata in claims(prefix, site_packages):
+        if metadata and digest and is_importable(file) and file not in patched:
+            digests[owner, metadata][f"{site_packages}/{file}"] = digest
+    return sorted(key[0] for key, files in digests.items() if not _is_whole(key[1], files, begun))
+
+
+def _is_whole(metadata: Path, digests: dict[str, str], begun: float) -> bool:
+    """Of links into the cache, only those written since the package was unpacked are read."""
+    try:
+        status = metadata.stat()
+        written = {path: os.stat(path).st_mtime for path in digests}  # noqa: PTH116
+        unpacked = status.st_mtime if status.st_nlink > 1 else 0  # a copy's time says nothing
+        if unpacked < begun:
+            return all(
+                _matches(path, digests[path]) for path in digests if written[path] > unpacked
+            )
+        # Unpacked just now. Its metadata's time will tell later builds when that ended.
+        ended = max(unpacked, *written.values())
+        os.utime(metadata, (ended, ended))
+    except OSError:
+        return False
+    return True
 
 
 def _matches(path: str, recorded: str) -> bool:

@@ -19,7 +19,7 @@ class Claim(NamedTuple):
     owner: str
     file: str  # within site-packages
     digest: str = ""  # none for conda's files, which rattler checks
-    unpacked: float = 0.0  # when its package's metadata was written
+    metadata: Path | None = None  # its package's
 
 
 def require_single_owners(prefix: Path, site_packages: Path) -> None:
@@ -58,6 +58,6 @@ def claims(prefix: Path, site_packages: Path) -> Iterator[Claim]:
     for path in site_packages.glob("*.dist-info/RECORD"):
         if f"{path.parent.name}/METADATA" not in from_conda:
             owner = package_name(path.parent.name.partition("-")[0])
-            unpacked = path.with_name("METADATA").stat().st_mtime
+            metadata = path.with_name("METADATA")
             for row in filter(None, csv.reader(path.read_text(encoding="utf-8").splitlines())):
-                yield Claim(owner, row[0], row[1], unpacked)
+                yield Claim(owner, row[0], row[1], metadata)

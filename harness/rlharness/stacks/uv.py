@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from rlharness.errors import CannotRun
 from rlharness.matrix.inherit import packages_on
 from rlharness.matrix.model import Device, Stack
 from rlharness.paths import cache_folder
@@ -93,7 +94,10 @@ def forget(names: Sequence[str]) -> None:
     from uv import find_uv_bin
 
     command = [find_uv_bin(), "cache", "clean", "--quiet", "--", *names]
-    subprocess.run(command, env=uv_variables(), cwd=cache_folder(), check=False)
+    if subprocess.run(command, env=uv_variables(), cwd=cache_folder(), check=False).returncode:
+        raise CannotRun(
+            "damaged-cache", f"the files of {', '.join(names)} stay damaged: run `rlharness clean`"
+        )
 
 
 def uv_variables() -> dict[str, str]:
