@@ -5,10 +5,11 @@ import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import msgspec
 
-from benchmarks.measure import RLHARNESS, Row, measure
+from benchmarks.measure import RLHARNESS, ROUNDS, Row, measure, processor_seconds
 from rlharness import load_matrix, read_results
 from rlharness.paths import bundled_folder
 from rlharness.progress import silent
@@ -81,9 +82,10 @@ def acme(folder: Path) -> Iterator[Row]:
     )
     yield Row("Acme stack and its import, cold / nox with uv", cold, _peer(folder, "uv"), None)
     yield Row("  warm / nox with uv", warm, warm_uv := _peer(folder, "uv"), 1 / 2)
-    yield Row("  downloads kept, environment deleted / nox with uv", rebuilt, warm_uv, None)
+    yield Row("  downloads kept, environment deleted / nox with uv", rebuilt, warm_uv, 1 / 2)
     yield Row("Acme stack and its import, cold / nox with pip", cold, _peer(folder, "venv"), 1 / 4)
-    yield Row("  warm / nox with pip", warm, _peer(folder, "venv"), 1 / 15)
+    yield Row("  warm / nox with pip", warm, warm_pip := _peer(folder, "venv"), 1 / 15)
+    yield Row("  downloads kept, environment deleted / nox with pip", rebuilt, warm_pip, 1 / 15)
 
 
 def five_stacks(folder: Path) -> Iterator[Row]:
@@ -92,8 +94,17 @@ def five_stacks(folder: Path) -> Iterator[Row]:
         folder, FIVE, [["-m", f"smoke.{name.replace('/', '.')}"] for name in THEIR_SMOKES]
     )
     run = ["smoke", *THEIR_SMOKES, *(f"--stack={stack}" for stack in FIVE)]
-    cold = _ours(folder, *run)
-    yield Row("five stacks, two smokes each, cold / nox with uv", cold, _peer(folder, "uv"), 0.7)
+    rounds = []
+    for _ in range(ROUNDS):
+        for cache in (".cache", ".uv", ".nox"):
+            shutil.rmtree(folder / cache, ignore_errors=True)
+        before = processor_seconds()
+        ours, between = _ours(folder, *run), processor_seconds()
+        rounds.append((ours, _peer(folder, "uv"), between - before, processor_seconds() - between))
+        yield Row(f"five stacks, round {len(rounds)}", *rounds[-1][:2], None)
+    cold, peer, our_work, their_work = map(median, zip(*rounds, strict=True))
+    yield Row("five stacks, two smokes each, cold / nox with uv", cold, peer, 0.7)
+    yield Row("  their processor time", our_work, their_work, None)
     with (folder / "smoke/plain_jax/qrdqn.py").open("a") as file:
         file.write("# changed\n")
     changed = _ours(folder, *run, "--changed")

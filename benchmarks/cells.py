@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measure import RLHARNESS, Row, measure
+from benchmarks.measure import RLHARNESS, ROUNDS, Row, measure
 from rlharness import Selection, load_matrix, plan, run_cell
 from rlharness.matrix.model import Stack
 from rlharness.paths import bundled_folder
@@ -12,7 +12,6 @@ from rlharness.stacks.environments import environment
 from rlharness.stacks.locks import current_lock
 from rlharness.stacks.uv import Sources
 
-ROUNDS = 3
 # Each learning smoke, on the stack where its seeds and controls were checked.
 LEARNING = {
     "3.12-jax0.11.2": [f"plain_jax/{a}" for a in ("qrdqn", "mogmpo", "apex", "d4pg", "qdagger")],

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+ROUNDS = 3
 RLHARNESS = [sys.executable, "-m", "rlharness"]
 # Every side may write bytecode, as it does on a usual machine.
 VARIABLES = {name: value for name, value in os.environ.items() if "BYTECODE" not in name}
@@ -34,11 +35,17 @@ class Row(NamedTuple):
         return f"{self.work:62} {figures}  {target}"
 
 
+def processor_seconds() -> float:
+    """Of all the commands that have ended so far."""
+    return os.times().children_user + os.times().children_system
+
+
 def measure(
     command: Sequence[str | Path], folder: Path, variables: Mapping[str, str] | None = None
 ) -> float:
     """Its seconds. A command that fails has no time: that ends the benchmark."""
     environment = {**VARIABLES, **(variables or {})}
+    os.sync()  # or it would wait for the last command's files to be written
     begun = time.perf_counter()
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True)
     if done.returncode:

@@ -154,7 +154,7 @@ def test_shards_split_whole_stacks_evenly(tmp_path, seed):
     assert max(loads) - min(loads) <= max(seconds.values()) + 1e-9
 
 
-def test_the_longest_cells_start_first_and_a_stack_stays_together(tmp_path):
+def test_the_longest_cells_start_first_and_each_stack_is_built_one_ahead(tmp_path):
     text = "".join(f'[smokes.{name}]\ncommand = ["x"]\n' for name in ("x", "y", "big"))
     text += 'cores = "all"\n'
     text += "".join(f'[stacks.{s}]\npython = "3.12"\nsmokes = ["big", "x", "y"]\n' for s in "ab")
@@ -168,9 +168,9 @@ def test_the_longest_cells_start_first_and_a_stack_stays_together(tmp_path):
         return [cell.stack_id + cell.smoke.name for cell in in_running_order(cells)]
 
     write_results(Results(cells=last), tmp_path / "reports/results.json")
-    assert order() == ["by", "bx", "ax", "ay", "bbig", "abig"]
+    assert order() == ["by", "ax", "bx", "ay", "bbig", "abig"]
     write(tmp_path / "reports/results.json", '{"cells": [')
-    assert order() == ["ax", "ay", "bx", "by", "abig", "bbig"]
+    assert order() == ["ax", "bx", "ay", "by", "abig", "bbig"]
 
 
 SELECTABLE = """

@@ -1,6 +1,7 @@
 """Running many cells at once, without overloading the cores."""
 
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Generator
 from concurrent.futures import as_completed
 from contextlib import suppress
@@ -41,10 +42,20 @@ def run_cells(
 def in_running_order(cells: list[Cell]) -> list[Cell]:
     """Stack by stack, the longest first, so that the cores finish together.
 
+    A stack's first cell goes one stack early: it builds and compiles for the others meanwhile.
     A cell that needs the whole machine drains it first, so those come together, at the end.
     """
     with suppress(BadInput):  # a damaged report is no reason not to run
         seconds = expected_durations(cells)
-        stacks = sorted(seconds.of_stack, key=lambda stack: -seconds.of_stack[stack])
-        cells = sorted(cells, key=lambda c: (stacks.index(c.stack_id), -seconds.of_cell[c.key]))
-    return sorted(cells, key=lambda cell: cell.smoke.cores == "all")
+        cells = sorted(
+            cells, key=lambda c: (-seconds.of_stack[c.stack_id], -seconds.of_cell[c.key])
+        )
+    by_stack = defaultdict(list)
+    for cell in cells:
+        by_stack[cell.smoke.cores == "all", cell.stack_id].append(cell)
+    ordered: list[Cell] = []
+    followers: list[Cell] = []
+    for _, (first, *others) in sorted(by_stack.items(), key=lambda item: item[0][0]):
+        ordered += [*followers, first] if first.smoke.cores == "all" else [first, *followers]
+        followers = others
+    return ordered + followers
