@@ -1,4 +1,4 @@
-"""Where a JAX learner's parameters live, and whether that device computes what the CPU does."""
+"""A JAX learner's device: where its parameters live, and whether it computes as the CPU does."""
 
 from __future__ import annotations
 
@@ -7,6 +7,13 @@ from typing import Any, Callable
 import jax
 
 from smoke.events import Run
+
+
+def compile_quickly(run: Run) -> None:
+    """For a large graph on small arrays, optimising the machine code costs more than it saves."""
+    option = "jax_disable_most_optimizations"
+    if run.device == "cpu" and option in jax.config.values:
+        jax.config.update(option, True)
 
 
 def report_parameters(run: Run, params: Any) -> None:

@@ -22,7 +22,7 @@ from acme.jax.losses import mpo
 from smoke.acme_tasks import HALF_CHEETAH, POINT_MASS
 from smoke.acme_training import Evaluator, LossLog, fixed_batch, train
 from smoke.events import Run
-from smoke.jax_device import report_agreement, report_parameters
+from smoke.jax_device import compile_quickly, report_agreement, report_parameters
 
 TASKS = {"point-mass": POINT_MASS, "half-cheetah": HALF_CHEETAH}
 DISCOUNT = 0.8
@@ -158,6 +158,7 @@ def main() -> None:
     parser.add_argument("task", nargs="?", choices=TASKS, default="point-mass")
     task = TASKS[parser.parse_args().task]
     run = Run(task.threshold)
+    compile_quickly(run)
 
     spec = acme.make_environment_spec(task.make(run.seed))
     model = Model(spec)

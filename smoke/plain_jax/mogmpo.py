@@ -13,6 +13,7 @@ import rlax
 from tensorflow_probability.substrates.jax import distributions as tfd
 
 from smoke.events import Run
+from smoke.jax_device import compile_quickly
 from smoke.plain_jax.acting import Transition
 from smoke.plain_jax.environments import POINT_MASS, Array
 from smoke.plain_jax.networks import critic_mlp, mlp
@@ -105,6 +106,7 @@ def make_agent(run: Run) -> Agent:
 
 def main() -> None:
     run = Run(threshold=12)
+    compile_quickly(run)
     params = Trainer(run, POINT_MASS, make_agent(run), SCHEDULE).train(good_enough=16)
     # Users also call a policy outside jit, and some versions of TFP break only on concrete arrays.
     at_goal = policy.apply(params["policy"], jnp.zeros(POINT_MASS.state_size))
