@@ -77,6 +77,7 @@ def index(session: nox.Session) -> None:
 def bench(session: nox.Session) -> None:
     """Time rlharness beside plain noxfiles with pip and with uv. Names go after `--`."""
     use_harness(session, "test")
+    session.install("pip")  # doctor's peer
     session.run("python", "-m", "benchmarks", *session.posargs)
 
 
