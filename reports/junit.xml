@@ -1,29 +1,29 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="73" failures="0" errors="0" skipped="8" time="4149.190">
-  <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="137.540">
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="21.330">
+<testsuites name="rlharness" tests="73" failures="0" errors="0" skipped="8" time="777.260">
+  <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="29.220">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="5.970">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="21.730">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="6.950">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="35.680">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.640">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="22.270">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="4.830">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="36.530">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="4.830">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-chex0.1.6 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="16.680">
-    <testcase classname="3.9-chex0.1.6 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="16.680">
+  <testsuite name="3.9-chex0.1.6 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="4.870">
+    <testcase classname="3.9-chex0.1.6 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="4.870">
       <skipped type="known-bad" message="known bad: optax-chex-subscripted-generics: crash: TypeError: Subscripted generics cannot be used with class and instance checks" />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -69,33 +69,33 @@ TypeError: Subscripted generics cannot be used with class and instance checks
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-chex0.1.6 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="530.340">
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="55.900">
+  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="159.990">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="27.250">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="58.690">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="17.450">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="69.170">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="16.530">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="104.830">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="26.120">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad_processes --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed 0]" time="51.550">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed 0]" time="12.310">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg_uncast [seed 0]" time="37.830">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg_uncast [seed 0]" time="12.550">
       <skipped type="known-bad" message="known bad: acme-int-reward: crash: ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float." />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -127,61 +127,61 @@ Traceback (most recent call last):
 ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float.
 Repeat: rlharness smoke acme_tf/d4pg_uncast --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="29.930">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="8.610">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="36.190">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="8.210">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="26.180">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.940">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="22.770">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.980">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="23.460">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.960">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="13.840">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.080">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.4.13 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="161.640">
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="acme_tf/d4pg [seed 0]" time="70.370">
+  <testsuite name="3.9-jax0.4.13 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="43.560">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="acme_tf/d4pg [seed 0]" time="13.720">
       <system-out>pass
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="14.120">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="7.790">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="24.630">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.430">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="22.360">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="7.000">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="30.160">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.620">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="84.650">
-    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="84.650">
+  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="8.400">
+    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="8.400">
       <skipped type="known-bad" message="known bad: acme-reverb-timeout-keyword: crash: TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature_timeout_ms'" />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -215,48 +215,48 @@ TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-simulators (cpu)" tests="3" failures="0" errors="0" skipped="0" time="488.440">
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="144.080">
+  <testsuite name="3.9-simulators (cpu)" tests="3" failures="0" errors="0" skipped="0" time="64.840">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="17.120">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="224.540">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="34.810">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="119.820">
+    <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="12.910">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_tf/d4pg_lunarlander --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.3 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="189.110">
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/apex [seed 0]" time="23.830">
+  <testsuite name="3.10-jax0.4.3 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="28.670">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/apex [seed 0]" time="5.920">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/d4pg [seed 0]" time="24.730">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/d4pg [seed 0]" time="6.290">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/mogmpo [seed 0]" time="59.710">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.620">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qdagger [seed 0]" time="21.480">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qdagger [seed 0]" time="4.970">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qrdqn [seed 0]" time="59.360">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qrdqn [seed 0]" time="4.870">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.3-tfp0.15 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="51.460">
-    <testcase classname="3.10-jax0.4.3-tfp0.15 (cpu)" name="plain_jax/mogmpo [seed 0]" time="51.460">
-      <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [0.6931759 0.7290048]." />
+  <testsuite name="3.10-jax0.4.3-tfp0.15 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="5.510">
+    <testcase classname="3.10-jax0.4.3-tfp0.15 (cpu)" name="plain_jax/mogmpo [seed 0]" time="5.510">
+      <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [0.69317585 0.72900474]." />
       <system-out>known bad
 tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
 Fix: tensorflow-probability&gt;=0.17 or jax&lt;0.4
@@ -268,9 +268,9 @@ Traceback (most recent call last):
     return _run_code(code, main_globals, None,
   File "&lt;env&gt;/lib/python3.10/runpy.py", line 86, in _run_code
     exec(code, run_globals)
-  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 115, in &lt;module&gt;
+  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 117, in &lt;module&gt;
     main()
-  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 110, in main
+  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 112, in main
     at_goal = policy.apply(params["policy"], jnp.zeros(POINT_MASS.state_size))
   File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/multi_transform.py", line 298, in apply_fn
     return f.apply(params, None, *args, **kwargs)
@@ -278,7 +278,7 @@ Traceback (most recent call last):
     out, state = f.apply(params, {}, *args, **kwargs)
   File "&lt;env&gt;/lib/python3.10/site-packages/haiku/_src/transform.py", line 357, in apply_fn
     out = f(*args, **kwargs)
-  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 32, in policy
+  File "&lt;scratch&gt;/staged/smoke/plain_jax/mogmpo.py", line 33, in policy
     return tfd.MultivariateNormalDiag(jnp.tanh(mean), jax.nn.softplus(spread) + 1e-3)
   File "&lt;env&gt;/lib/python3.10/site-packages/decorator.py", line 232, in fun
     return caller(func, *(extras + args), **kw)
@@ -290,12 +290,12 @@ Traceback (most recent call last):
     self._set_graph_parents([self._diag])
   File "&lt;env&gt;/lib/python3.10/site-packages/tensorflow_probability/python/internal/backend/jax/gen/linear_operator.py", line 1178, in _set_graph_parents
     raise ValueError("Graph parent item %d is not a Tensor; %s." % (i, t))
-ValueError: Graph parent item 0 is not a Tensor; [0.6931759 0.7290048].
+ValueError: Graph parent item 0 is not a Tensor; [0.69317585 0.72900474].
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3-tfp0.15 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="182.900">
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="23.330">
+  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="48.380">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="6.920">
       <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]]." />
       <system-out>known bad
 tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
@@ -308,9 +308,9 @@ Traceback (most recent call last):
     return _run_code(code, main_globals, None,
   File "&lt;env&gt;/lib/python3.10/runpy.py", line 86, in _run_code
     exec(code, run_globals)
-  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 180, in &lt;module&gt;
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 181, in &lt;module&gt;
     main()
-  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 168, in main
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 169, in main
     learner = Learner(run, model, memory.data_iterator, log)
   File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 127, in __init__
     params = model.init(params_key)
@@ -343,67 +343,67 @@ Traceback (most recent call last):
 ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]].
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="73.820">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="24.480">
       <system-out>pass
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_tf/d4pg [seed 0]" time="85.750">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_tf/d4pg [seed 0]" time="16.980">
       <system-out>pass
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.13 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="240.050">
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="32.420">
+  <testsuite name="3.10-jax0.4.13 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="54.710">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="9.450">
       <system-out>pass
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="31.800">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="8.950">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="32.010">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.250">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/mogmpo [seed 0]" time="44.740">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/mogmpo [seed 0]" time="10.910">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="26.590">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.760">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="72.490">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.390">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="356.950">
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="94.950">
+  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="59.220">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="27.320">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="176.010">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="19.400">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="85.990">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="12.500">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="256.680">
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="155.190">
+  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="40.950">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="22.010">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="101.490">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="18.940">
       <skipped type="known-bad" message="known bad: rllib-apex-no-workers: no-updates: it ended cleanly, but the learner made no update" />
       <system-out>known bad
 rllib-apex-no-workers: With no rollout workers, Ape-X stores samples through a method that now raises. It seems to hang, and trains nothing. One rollout worker also avoids it.
@@ -412,28 +412,28 @@ Source: https://github.com/ray-project/ray/issues/32568
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="232.010">
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="169.620">
+  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="36.090">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="21.510">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="62.390">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="14.580">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="177.770">
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="106.010">
+  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="38.840">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="23.810">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="71.760">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="15.030">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="134.800">
-    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="134.800">
+  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="8.280">
+    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="8.280">
       <skipped type="known-bad" message="known bad: rllib-apex-removed: crash: ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib/apex_dqn/` instead." />
       <system-out>known bad
 rllib-apex-removed: Ray 2.9 moved Ape-X out of RLlib. 2.8.1 is the last release that can train it.
@@ -458,74 +458,74 @@ ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.9.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.11-jax0.4.38 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="168.880">
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="27.020">
+  <testsuite name="3.11-jax0.4.38 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="26.360">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="5.170">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/d4pg [seed 0]" time="30.600">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/d4pg [seed 0]" time="4.780">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/mogmpo [seed 0]" time="41.290">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.410">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qdagger [seed 0]" time="22.200">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qdagger [seed 0]" time="5.400">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qrdqn [seed 0]" time="47.770">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qrdqn [seed 0]" time="4.600">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.6.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="244.240">
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/apex [seed 0]" time="36.870">
+  <testsuite name="3.12-jax0.6.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="34.450">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/apex [seed 0]" time="7.180">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="35.460">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="7.630">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="68.000">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.680">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="26.050">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.090">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="77.860">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="5.870">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.11.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="204.600">
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="37.950">
+  <testsuite name="3.12-jax0.11.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="38.740">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="8.150">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="40.050">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.500">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="55.020">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.780">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="37.300">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.730">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="34.280">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.580">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="17.810">
-    <testcase classname="3.12-jax0.11.2-tfp0.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="17.810">
+  <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="1.510">
+    <testcase classname="3.12-jax0.11.2-tfp0.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="1.510">
       <skipped type="known-bad" message="known bad: tfp-jax-pytype-aval-mappings: import: AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mappings'" />
       <system-out>known bad
 tfp-jax-pytype-aval-mappings: jax 0.7 removed jax.interpreters.xla.pytype_aval_mappings, which every stable TFP uses on import. To keep this jax, uninstall tensorflow-probability and install tfp-nightly.
@@ -570,24 +570,24 @@ AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mapp
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2-tfp0.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.13-jax0.12.1 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="272.640">
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="36.060">
+  <testsuite name="3.13-jax0.12.1 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="44.670">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="9.180">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/d4pg [seed 0]" time="48.270">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/d4pg [seed 0]" time="11.660">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/mogmpo [seed 0]" time="73.800">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.420">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qdagger [seed 0]" time="39.910">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.650">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn [seed 0]" time="74.600">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.760">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
