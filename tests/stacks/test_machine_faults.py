@@ -93,3 +93,13 @@ def test_a_full_disk_leaves_the_last_results_whole(tmp_path):
     done = in_namespace(tmp_path, setup, "smoke", "--out", "out")
     assert (done.returncode, done.stdout) == (0, "exit 3\n")
     assert "No space left" in done.stderr
+
+
+def test_a_stack_is_built_again_from_its_downloads_while_the_registry_is_down(tmp_path):
+    wheel(tmp_path / "served", "alpha", "4.1")
+    tiny_project(tmp_path)
+    with index(tmp_path / "served") as url:
+        env = IMPATIENT | {"UV_DEFAULT_INDEX": url, "RLHARNESS_CACHE": str(tmp_path / ".cache")}
+        assert smoke(cwd=tmp_path, env=env)[0] == 0
+    assert rlharness("clean", "--keep-downloads", cwd=tmp_path, env=env).returncode == 0
+    assert smoke(cwd=tmp_path, env=env)[0] == 0

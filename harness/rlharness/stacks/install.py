@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rlharness.errors import BuildFailed
+from rlharness.errors import BuildFailed, CannotRun
 from rlharness.files import replace_file
 from rlharness.matrix.model import Patch
 from rlharness.progress import Progress
@@ -29,7 +29,7 @@ def install(
         uv = Uv(prefix / "bin" / "python", lock.glibc, sources, scratch, progress)
         options = ["--link-mode=copy"] if copy else []
         for group in _groups([package for package in lock.pypi if not package.mended]):
-            uv.run(_INSTALL, "install", *_arguments(uv, group), *options)
+            _install_group(uv, [*_arguments(uv, group), *options])
         for package in (package for package in lock.pypi if package.mended):
             wheel, _ = mended_wheel(uv, _arguments(uv, [package]), _HASHED_TOOLS)
             uv.run(_INSTALL, "install", "--no-deps", "--no-cache", wheel, *options)
@@ -37,6 +37,14 @@ def install(
     for patch in lock.patches:
         _apply(patch, site_packages)
     _fill_loader_folder(prefix, site_packages)
+
+
+def _install_group(uv: Uv, arguments: list[str]) -> None:
+    """From the cache alone if that will do: online, uv asks the index about every package."""
+    try:
+        uv.run(_INSTALL, "install", "--offline", *arguments)
+    except (BuildFailed, CannotRun):
+        uv.run(_INSTALL, "install", *arguments)
 
 
 def _groups(packages: list[PypiPackage]) -> list[list[PypiPackage]]:
