@@ -1,12 +1,10 @@
 """`rlharness doctor` against `pip --version`, and its time as a log grows to 50 MB.
 
-Run it with the Python that has rlharness and pip: python benchmarks/doctor.py [--cpu]
+Run it with a Python that has rlharness and pip: python -m benchmarks.doctor [--cpu]
 `--cpu` counts processor time, for a machine that is not quiet.
 It exits with 1 if an answer takes more than three times as long as pip's.
 """
 
-import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -14,14 +12,13 @@ import time
 from pathlib import Path
 from statistics import median
 
+from benchmarks.measure import RLHARNESS, VARIABLES, processor_seconds
 from rlharness.matrix.read import load_matrix
 from rlharness.stacks.locks import current_lock
 
 ROUNDS = 9
 MOST = 3.0
-DOCTOR = [sys.executable, "-m", "rlharness", "doctor"]
-# Both sides get their bytecode, as they do once installed.
-VARIABLES = {name: value for name, value in os.environ.items() if "BYTECODE" not in name}
+DOCTOR = [*RLHARNESS, "doctor"]
 
 
 def traceback(path: str, error: str) -> str:
@@ -37,10 +34,7 @@ UNKNOWN = traceback("acme/core.py", "AttributeError: 'Actor' object has no attri
 
 
 def clock() -> float:
-    if "--cpu" not in sys.argv:
-        return time.perf_counter()
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+    return processor_seconds() if "--cpu" in sys.argv else time.perf_counter()
 
 
 def seconds(command: list[str]) -> float:
