@@ -1,29 +1,29 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="73" failures="0" errors="0" skipped="8" time="777.260">
-  <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="29.220">
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="5.970">
+<testsuites name="rlharness" tests="73" failures="0" errors="0" skipped="8" time="892.430">
+  <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="33.900">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="6.100">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="6.950">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="10.300">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.640">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.900">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="4.830">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="5.350">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="4.830">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="5.250">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-chex0.1.6 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="4.870">
-    <testcase classname="3.9-chex0.1.6 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="4.870">
+  <testsuite name="3.9-chex0.1.6 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="12.330">
+    <testcase classname="3.9-chex0.1.6 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="12.330">
       <skipped type="known-bad" message="known bad: optax-chex-subscripted-generics: crash: TypeError: Subscripted generics cannot be used with class and instance checks" />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -69,33 +69,33 @@ TypeError: Subscripted generics cannot be used with class and instance checks
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-chex0.1.6 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="159.990">
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="27.250">
+  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="165.500">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="23.140">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="17.450">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="19.530">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="16.530">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="18.460">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="26.120">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="27.610">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad_processes --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed 0]" time="12.310">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed 0]" time="13.200">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg_uncast [seed 0]" time="12.550">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg_uncast [seed 0]" time="13.550">
       <skipped type="known-bad" message="known bad: acme-int-reward: crash: ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float." />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -127,61 +127,61 @@ Traceback (most recent call last):
 ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float.
 Repeat: rlharness smoke acme_tf/d4pg_uncast --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="8.610">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="8.630">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="8.210">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="8.350">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.940">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.010">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.980">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="8.930">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.960">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.220">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.080">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.870">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.4.13 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="43.560">
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="acme_tf/d4pg [seed 0]" time="13.720">
+  <testsuite name="3.9-jax0.4.13 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="49.570">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="acme_tf/d4pg [seed 0]" time="19.930">
       <system-out>pass
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="7.790">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="7.240">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.430">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.590">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="7.000">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.920">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.620">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.890">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="8.400">
-    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="8.400">
+  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="20.000">
+    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="20.000">
       <skipped type="known-bad" message="known bad: acme-reverb-timeout-keyword: crash: TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature_timeout_ms'" />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -215,47 +215,47 @@ TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-simulators (cpu)" tests="3" failures="0" errors="0" skipped="0" time="64.840">
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="17.120">
+  <testsuite name="3.9-simulators (cpu)" tests="3" failures="0" errors="0" skipped="0" time="75.040">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="16.640">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="34.810">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="43.850">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="12.910">
+    <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="14.550">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_tf/d4pg_lunarlander --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.3 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="28.670">
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/apex [seed 0]" time="5.920">
+  <testsuite name="3.10-jax0.4.3 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="33.110">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/apex [seed 0]" time="5.370">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/d4pg [seed 0]" time="6.290">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/d4pg [seed 0]" time="5.810">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.620">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/mogmpo [seed 0]" time="10.220">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qdagger [seed 0]" time="4.970">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qdagger [seed 0]" time="5.190">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qrdqn [seed 0]" time="4.870">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.520">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.3-tfp0.15 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="5.510">
-    <testcase classname="3.10-jax0.4.3-tfp0.15 (cpu)" name="plain_jax/mogmpo [seed 0]" time="5.510">
+  <testsuite name="3.10-jax0.4.3-tfp0.15 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="10.090">
+    <testcase classname="3.10-jax0.4.3-tfp0.15 (cpu)" name="plain_jax/mogmpo [seed 0]" time="10.090">
       <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [0.69317585 0.72900474]." />
       <system-out>known bad
 tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
@@ -294,8 +294,8 @@ ValueError: Graph parent item 0 is not a Tensor; [0.69317585 0.72900474].
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3-tfp0.15 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="48.380">
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="6.920">
+  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="50.060">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="7.030">
       <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]]." />
       <system-out>known bad
 tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
@@ -343,67 +343,67 @@ Traceback (most recent call last):
 ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]].
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="24.480">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="22.520">
       <system-out>pass
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_tf/d4pg [seed 0]" time="16.980">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_tf/d4pg [seed 0]" time="20.510">
       <system-out>pass
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.13 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="54.710">
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="9.450">
+  <testsuite name="3.10-jax0.4.13 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="59.370">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="9.130">
       <system-out>pass
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="8.950">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="8.200">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.250">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.530">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/mogmpo [seed 0]" time="10.910">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/mogmpo [seed 0]" time="17.720">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.760">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.110">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.390">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.680">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="59.220">
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="27.320">
+  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="82.130">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="23.410">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="19.400">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="44.210">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="12.500">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="14.510">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="40.950">
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="22.010">
+  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="48.910">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="26.730">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="18.940">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="22.180">
       <skipped type="known-bad" message="known bad: rllib-apex-no-workers: no-updates: it ended cleanly, but the learner made no update" />
       <system-out>known bad
 rllib-apex-no-workers: With no rollout workers, Ape-X stores samples through a method that now raises. It seems to hang, and trains nothing. One rollout worker also avoids it.
@@ -412,28 +412,28 @@ Source: https://github.com/ray-project/ray/issues/32568
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="36.090">
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="21.510">
+  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="43.420">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="26.980">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="14.580">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="16.440">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="38.840">
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="23.810">
+  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="40.840">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="26.210">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="15.030">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="14.630">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="8.280">
-    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="8.280">
+  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="13.030">
+    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="13.030">
       <skipped type="known-bad" message="known bad: rllib-apex-removed: crash: ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib/apex_dqn/` instead." />
       <system-out>known bad
 rllib-apex-removed: Ray 2.9 moved Ape-X out of RLlib. 2.8.1 is the last release that can train it.
@@ -458,74 +458,74 @@ ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.9.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.11-jax0.4.38 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="26.360">
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="5.170">
+  <testsuite name="3.11-jax0.4.38 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="32.590">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="6.270">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/d4pg [seed 0]" time="4.780">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/d4pg [seed 0]" time="5.650">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.410">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.580">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qdagger [seed 0]" time="5.400">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qdagger [seed 0]" time="7.880">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qrdqn [seed 0]" time="4.600">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qrdqn [seed 0]" time="5.210">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.6.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="34.450">
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/apex [seed 0]" time="7.180">
+  <testsuite name="3.12-jax0.6.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="34.160">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/apex [seed 0]" time="6.120">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="7.630">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.750">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.680">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="4.920">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.090">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.120">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="5.870">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.250">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.11.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="38.740">
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="8.150">
+  <testsuite name="3.12-jax0.11.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="42.990">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="8.390">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.500">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="10.680">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.780">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="8.800">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.730">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="7.580">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.580">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.540">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="1.510">
-    <testcase classname="3.12-jax0.11.2-tfp0.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="1.510">
+  <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="4.770">
+    <testcase classname="3.12-jax0.11.2-tfp0.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="4.770">
       <skipped type="known-bad" message="known bad: tfp-jax-pytype-aval-mappings: import: AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mappings'" />
       <system-out>known bad
 tfp-jax-pytype-aval-mappings: jax 0.7 removed jax.interpreters.xla.pytype_aval_mappings, which every stable TFP uses on import. To keep this jax, uninstall tensorflow-probability and install tfp-nightly.
@@ -570,24 +570,24 @@ AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mapp
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2-tfp0.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.13-jax0.12.1 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="44.670">
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="9.180">
+  <testsuite name="3.13-jax0.12.1 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="40.620">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="6.470">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/d4pg [seed 0]" time="11.660">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/d4pg [seed 0]" time="12.080">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.420">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.010">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.650">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.600">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.760">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn [seed 0]" time="8.460">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
