@@ -19,8 +19,8 @@ points, fatal = itertools.count(), int(sys.argv.pop(1))
 
 def hook(event, arguments):
     opens = event == "open" and arguments[1] and arguments[2] & os.O_WRONLY
-    if opens or event == "os.rename":
-        path = os.path.abspath(str(arguments[0]))
+    if (opens or event == "os.rename") and not isinstance(arguments[0], int):
+        path = os.path.abspath(arguments[0])
         if path.startswith(os.getcwd()) and next(points) == fatal:
             if opens:
                 os.open(path, arguments[2])
