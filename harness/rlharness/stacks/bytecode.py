@@ -15,9 +15,10 @@ from rlharness.stacks.cache import DOWNLOADS
 
 
 def keep_bytecode(prefix: Path) -> None:
-    store = _store()
-    with suppress(OSError):  # on a full disk, `clean` must still work
-        store.mkdir(exist_ok=True)
+    try:
+        (store := _store()).mkdir(exist_ok=True)
+    except OSError:  # `clean` has freed the downloads, or the disk is full
+        return
     for entry in _files(prefix / "lib", ".pyc"):
         module, _, ending = entry.name.partition(".")
         with suppress(OSError):
