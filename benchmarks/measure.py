@@ -1,6 +1,7 @@
 """Timing a command, and a row of the table."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -37,7 +38,8 @@ class Row(NamedTuple):
 
 def processor_seconds() -> float:
     """Of all the commands that have ended so far."""
-    return os.times().children_user + os.times().children_system
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def measure(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from benchmarks.measure import Row, measure
+from benchmarks.measure import ROUNDS, Row, measure
 from rlharness import load_matrix, read_results
 from rlharness.paths import bundled_folder
 from rlharness.results import Results, write_results
@@ -44,7 +44,7 @@ def _costs(folder: Path, times: int) -> dict[str, Cost]:
         copies = [replace(c, stack=f"{c.stack}-{n}") for c in cells if c.outcome != "not-run"]
         write_results(Results(cells=copies), folder / f"runs/{n}/results.json")
     return {
-        name: min(_cost(folder, name, argument) for _ in range(3))
+        name: min(_cost(folder, name, argument) for _ in range(ROUNDS))
         for name, argument in (("list", "--json"), ("report", "runs"))
     }
 
