@@ -1,6 +1,5 @@
 """What a result says of the machine: nothing that names it."""
 
-import os
 import platform
 import re
 from contextlib import suppress
@@ -8,17 +7,7 @@ from pathlib import Path
 
 from rlharness.cells.gpus import Gpu
 from rlharness.results import Hardware
-
-
-def usable_cores() -> int:
-    """Those that the scheduler, and a container's quota, leave to this process."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, max(int(quota) // int(period), 1))
-    return cores
+from rlharness.stacks.host import usable_cores
 
 
 def describe(gpu: Gpu | None) -> Hardware:

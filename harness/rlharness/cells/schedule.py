@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from rlharness.cells.durations import expected_durations
-from rlharness.cells.hardware import usable_cores
 from rlharness.cells.plan import Cell
 from rlharness.cells.run import run_cell
 from rlharness.cells.slots import Slots
 from rlharness.errors import BadInput
 from rlharness.processes.workers import Workers
 from rlharness.results import CellResult
+from rlharness.stacks.host import usable_cores
 
 
 def run_cells(

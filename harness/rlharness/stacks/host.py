@@ -1,8 +1,22 @@
-"""Whether locks fit this machine."""
+"""This machine: whether locks fit it, and how many cores it offers."""
 
+import os
 import platform
+from contextlib import suppress
+from pathlib import Path
 
 from rlharness.errors import CannotRun
+
+
+def usable_cores() -> int:
+    """Those that the scheduler, and a container's quota, leave to this process."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        cores = min(cores, max(int(quota) // int(period), 1))
+    return cores
 
 
 def require_supported_platform(glibc: str) -> None:

@@ -20,6 +20,7 @@ from rlharness.files import read_text
 from rlharness.matrix.model import Stack
 from rlharness.matrix.requirements import package_name
 from rlharness.processes.workers import Workers
+from rlharness.stacks.host import usable_cores
 from rlharness.stacks.lockfile import Lock, PypiPackage
 from rlharness.stacks.pylock_rows import as_pylock, package_of
 from rlharness.stacks.uv import Uv
@@ -111,7 +112,7 @@ class Resolver:
     def with_build_requirements(self, packages: list[PypiPackage]) -> list[PypiPackage]:
         known = {one.name: self._as_locked_before(one) if one.source else one for one in packages}
         unknown = [one for one in packages if known[one.name] is None]
-        with Workers(min(os.cpu_count() or 1, _MOST_BUILDS)) as pool:
+        with Workers(min(usable_cores(), _MOST_BUILDS)) as pool:
             status = f"build {', '.join(one.name for one in unknown)} from source"
             report = pool.watched(lambda _: self.uv.progress(status))
             uv = dataclasses.replace(self.uv, progress=report)

@@ -10,12 +10,12 @@ import click
 import msgspec
 import pytest
 
-from rlharness.cells.hardware import usable_cores
 from rlharness.cells.plan import Selection, plan
 from rlharness.cli import reporting_errors
 from rlharness.cli.options import PATH, matrix_option, selection_options
 from rlharness.matrix.read import load_matrix
 from rlharness.output import DEFAULT_OUT
+from rlharness.stacks.host import usable_cores
 from rlharness.testing.order import ORDER, Order
 
 
