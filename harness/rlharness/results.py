@@ -48,6 +48,7 @@ class Finding(Struct, kw_only=True):
     rule: str | None = None
     explanation: str
     source: str | None = None
+    explains: bool = True  # False if it is a fault, but not the one that ended the cell
 
 
 class Difference(Struct, kw_only=True):
@@ -80,6 +81,9 @@ class CellResult(Struct, kw_only=True):
     threshold: float | None = None
     seconds: Seconds = field(default_factory=Seconds)
     proof: Literal["learned", "updates", "metric", "exit-code", "ran"] | None = None
+    # How a CUDA cell showed that it used the GPU: the smoke reported where its parameters lived,
+    # the driver listed its processes, or no evidence could be had.
+    device_check: Literal["parameters", "processes", "none"] | None = None
     control: str | None = None
     lock_sha256: str | None = None
     nearest_lock: NearestLock | None = None  # only under --python
