@@ -11,7 +11,7 @@ from rlharness.files import replace_file
 from rlharness.matrix.inherit import packages_on
 from rlharness.matrix.model import Device, Matrix, Stack
 from rlharness.matrix.requirements import package_name
-from rlharness.privacy import without_credentials
+from rlharness.privacy import without_login
 from rlharness.progress import Progress, silent
 from rlharness.stacks.lockfile import Lock, read_lock, render_lock
 
@@ -44,7 +44,7 @@ def _inputs(stack: Stack, device: Device) -> str:
 
 def _spelling_aside(entry: str) -> str:
     if "/" in entry:
-        return without_credentials(entry)
+        return without_login(entry)
     name = package_name(entry)
     return name + "".join(entry.strip()[len(name) :].lower().split())
 
