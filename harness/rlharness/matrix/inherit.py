@@ -1,5 +1,7 @@
 """What a stack takes from its parent, and what the CUDA device adds."""
 
+import re
+
 from msgspec.structs import replace
 
 from rlharness.matrix.model import Device, Packages, Stack
@@ -14,11 +16,14 @@ def inherit(parent: Packages, child: Packages) -> Packages:
         return [entry for entry in entries if package_name(entry) not in named]
 
     sources = (child.requirements, child.conda, child.exclude)
+    # A requirement with no version says nothing against a constraint.
+    versioned = [entry for entry in child.requirements if re.match(r"[^;]*[<>=@]", entry)]
     # An override leaves the parent's requirement in place: that is what pulls the package in.
     kept = replace(
         parent,
         requirements=unless_named(parent.requirements, *sources),
         overrides=unless_named(parent.overrides, *sources, child.overrides),
+        constraints=unless_named(parent.constraints, versioned, child.overrides, child.constraints),
         build_constraints=unless_named(parent.build_constraints, child.build_constraints),
         conda=unless_named(parent.conda, *sources, child.overrides),
         exclude=unless_named(parent.exclude, *sources, child.overrides),

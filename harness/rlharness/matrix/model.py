@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 Device = Literal["cpu", "cuda"]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
+_Constraint = Annotated[str, Meta(pattern=r"^\w[^\x00-\x1f]*\Z")]
+_BinaryOnly = Annotated[str, Meta(pattern=r"^(:all:|\w[\w.-]*)\Z")]
 
 
 class Table(Struct, kw_only=True, rename="kebab", omit_defaults=True):
@@ -56,6 +58,8 @@ class Patch(Table, kw_only=True):
 class Packages(Table, kw_only=True):
     requirements: list[str] = []
     overrides: list[str] = []
+    constraints: list[_Constraint] = []  # they bound a package, and never bring it in
+    only_binary: list[_BinaryOnly] = []  # packages that must come as wheels, or ":all:"
     build_constraints: list[str] = []
     conda: list[str] = []
     exclude: list[str] = []

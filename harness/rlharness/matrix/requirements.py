@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -13,7 +14,16 @@ from rlharness.matrix.model import Packages
 from rlharness.privacy import without_credentials
 
 _URL = re.compile(r"(git\+)?(https?|ssh|file)://\S+")
-OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+_LONG_OPTIONS = {
+    "-c": "--constraint",
+    "-e": "--editable",
+    "-f": "--find-links",
+    "-i": "--index-url",
+    "-r": "--requirement",
+}
+# A lock always has hashes, takes a wheel where there is one, and checks every certificate.
+_WITHOUT_EFFECT = ("--require-hashes", "--prefer-binary", "--no-binary", "--trusted-host")
 
 
 def package_name(requirement: str) -> str:
@@ -36,33 +46,79 @@ def check_requirement(text: str, where: str) -> None:
         raise BadInput(f"{where}: {shown!r} must be one line of plain text")
 
 
-def read_requirements(path: Path, within: tuple[Path, ...] = ()) -> Packages:
+def read_requirements(path: Path) -> Packages:
     """The dependencies in a pyproject.toml, or what a pip requirements file asks for."""
+    if path.suffix.lower() == ".toml":
+        return _project_dependencies(read_text(path), path)
+    found, entries = Packages(), list(_entries(path, ()))
+    for entry in entries:
+        _add_entry(found, *entry)
+    while ":none:" in found.only_binary:  # pip's word for "forget those named so far"
+        del found.only_binary[: found.only_binary.index(":none:") + 1]
+    if any(option == "--pre" for _, option, _ in entries):
+        # uv considers a package's pre-releases once any bound on it names one.
+        named = [package_name(one) for one in found.requirements if "://" not in one]
+        found.constraints += [f"{name}>=0.dev0" for name in named]
+    return found
+
+
+def _add_entry(found: Packages, where: str, option: str, value: str) -> None:
+    if option in ("", "--constraint") or (option == "--editable" and _URL.fullmatch(value)):
+        check_requirement(value, where)
+        (found.constraints if option == "--constraint" else found.requirements).append(value)
+    elif option == "--find-links":
+        found.find_links.append(value)
+    elif option in ("--index-url", "--extra-index-url"):
+        found.indexes.append(value)
+    elif option == "--only-binary" and re.fullmatch(r"(:all:|:none:|\w[\w.-]*+|,)+", value):
+        found.only_binary += filter(None, value.split(","))
+    elif option not in ("--pre", *_WITHOUT_EFFECT):
+        shown = without_credentials(f"{option} {value}".strip())
+        raise BadInput(f"{where}: a lock cannot hold {shown!r}")
+
+
+def _entries(path: Path, within: tuple[Path, ...]) -> Iterator[tuple[str, str, str]]:
+    """The place, option and value of each entry, with included files read in.
+
+    A requirement has no option, and one from a constraints file has `--constraint`.
+    """
     if path.resolve() in within:
         raise BadInput(f"{path} includes itself")
-    text = read_text(path)
     if path.suffix.lower() == ".toml":
-        return _project_dependencies(text, path)
-    found = Packages()
-    for number, line in logical_lines(text):
+        yield from ((path.name, "", one) for one in read_requirements(path).requirements)
+        return
+    for number, line in logical_lines(read_text(path)):
         where = f"{path.name}, line {number}"
-        if (option := OPTION.fullmatch(line)) is None:
-            check_requirement(line, where)
-            found.requirements.append(line)
-        elif option[1] in ("-r", "--requirement"):
-            inner = read_requirements(path.parent / option[2], (*within, path.resolve()))
-            found.requirements += inner.requirements
-            found.find_links += inner.find_links
-            found.indexes += inner.indexes
-        elif option[1] in ("-f", "--find-links"):
-            found.find_links.append(option[2])
-        elif option[1] in ("-i", "--index-url", "--extra-index-url"):
-            found.indexes.append(option[2])
-        elif option[1] in ("-e", "--editable") and _URL.fullmatch(option[2]):
-            found.requirements.append(option[2])
+        for option, value in split_options(line):
+            if option not in ("--requirement", "--constraint"):
+                yield where, option, value
+                continue
+            inner = _entries(included_file(path, value, where), (*within, path.resolve()))
+            for place, kind, text in inner:
+                constrains = option == "--constraint" and kind in ("", "--editable")
+                yield place, option if constrains else kind, text
+
+
+def split_options(line: str) -> list[tuple[str, str]]:
+    """Each option of a line by its long name, with its unquoted value. A requirement's is ""."""
+    parts = []
+    for part in re.split(r" (?=--[a-z]|-[a-z] )", line):
+        if option := _OPTION.fullmatch(part):
+            value = re.sub(r"""^(["'])(.*)\1$""", r"\2", option[2])
+            parts.append((_LONG_OPTIONS.get(option[1], option[1]), value))
         else:
-            raise BadInput(f"{where}: a lock cannot hold {without_credentials(line)!r}")
-    return found
+            parts.append(("", part))
+    return parts
+
+
+def included_file(path: Path, name: str, where: str) -> Path:
+    """The file that a `-r` or `-c` in `path` names."""
+    if _URL.fullmatch(name):
+        raise BadInput(
+            f"{where}: {without_credentials(name)} is a URL, whose content can change. "
+            "Save a copy in the project, and name that file instead."
+        )
+    return path.parent / name
 
 
 def logical_lines(text: str) -> list[tuple[int, str]]:

@@ -48,7 +48,11 @@ def resolve(
             preferred=[package for lock in like for package in lock.pypi],
             overrides=packages.overrides,
             excludes=sorted(excluded),
-            constraints=[f"{name}=={version}" for name, version in (exactly or {}).items()],
+            constraints=[
+                *(f"{name}=={version}" for name, version in (exactly or {}).items()),
+                *packages.constraints,
+                *(f"--only-binary {name}" for name in packages.only_binary),
+            ],
             needed_extras=stack.cuda.requirements if stack.cuda and device == "cuda" else [],
         )
         if not versions_only:

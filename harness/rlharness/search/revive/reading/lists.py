@@ -1,13 +1,14 @@
 """Lists of packages: requirements files, pasted freezes, and conda's environment files."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import yaml
 
 from rlharness.errors import BadInput
 from rlharness.files import read_text
-from rlharness.matrix.requirements import OPTION, logical_lines
+from rlharness.matrix.requirements import included_file, logical_lines, split_options
 from rlharness.search.revive.reading.declared import Declared
 
 _CONDA_ROW = re.compile(r"[\w.-]+(=\d[^=\s]*=\S+| \d\S* (py|h[0-9a-f]{7}|<pip>|\d)\S*( \S+)?)")
@@ -26,23 +27,37 @@ def _read_lines(text: str, path: Path, within: tuple[Path, ...]) -> Declared:
     found = Declared(files=[path])
     for number, line in logical_lines(text):
         where = f"{path.name}, line {number}"
-        option = OPTION.fullmatch(line)
         if not line.strip("-= `"):  # the rule under a table's head
             continue
-        if option is None or option[1] in ("-e", "--editable"):
-            _read_entry(option[2] if option else line.partition(" --")[0], where, found)
-        elif option[1] in ("-r", "--requirement"):
-            found.absorb(read_list(path.parent / option[2], within))
-        elif option[1] in ("-c", "--constraint"):
-            found.optional += read_list(path.parent / option[2], within).requirements
-        elif option[1] in ("-f", "--find-links"):
-            place = option[2]
-            found.find_links.append(place if "://" in place else str(path.parent / place))
-        elif option[1] in ("-i", "--index-url", "--extra-index-url"):
-            found.indexes.append(option[2])
-        else:
-            found.pass_over(option[1], "a lock has no use for these options")
+        for option, value in split_options(line):
+            if option in ("", "--editable"):
+                _read_entry(value, where, found)
+            elif option == "--requirement":
+                found.absorb(read_list(included_file(path, value, where), within))
+            elif option == "--constraint":
+                inner = read_list(included_file(path, value, where), within)
+                found.optional += inner.requirements + inner.optional
+                found.find_links += inner.find_links
+                found.indexes += inner.indexes
+            elif option == "--find-links":
+                found.find_links.append(value if "://" in value else str(path.parent / value))
+            elif option in ("--index-url", "--extra-index-url"):
+                found.indexes.append(value)
+            else:
+                found.pass_over(option, "a lock has no use for these options")
+    _constrain(found)
     return found
+
+
+def _constrain(found: Declared) -> None:
+    """A list's optional entries are its constraints, which also bound what it requires."""
+    constraints = defaultdict(list)
+    for constraint in found.optional:
+        constraints[constraint.name].append(constraint)
+    for requirement in found.requirements:
+        for constraint in constraints[requirement.name]:
+            if not requirement.url and constraint.marker in (None, requirement.marker):
+                requirement.specifier &= constraint.specifier
 
 
 def _read_entry(line: str, where: str, found: Declared) -> None:
