@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tarfile
@@ -17,6 +18,7 @@ import time
 import zipfile
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -118,20 +120,86 @@ def commit(folder):
     return git(folder, "rev-parse", "HEAD")
 
 
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.do_GET()
+
+    def reply(self, body, content_type):
+        self.send_response(200)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("Cache-Control", "no-cache")
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body)
+
+    def misbehave(self, fault):
+        if fault == "login":
+            self.reply(b'<!DOCTYPE html><html><a href="/sso">Sign in</a></html>', "text/html")
+        else:
+            self.send_error(int(fault))
+
+    def log_message(self, *_):
+        pass
+
+
 @contextmanager
-def index(folder, *, dates=None, password=None):
+def serving(handler, tls=None):
+    """The address of a server on the loopback. `tls` is an `ssl.SSLContext`."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def broken_registry(fault):
+    """An address of ours that is `down`, `stalls`, shows a `login` page, or gives one status."""
+
+    class Broken(Handler):
+        def do_GET(self):
+            self.misbehave(fault)
+
+    if fault not in ("down", "stalls"):
+        with serving(Broken) as url:
+            yield url
+        return
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        if fault == "stalls":
+            server.listen(100)
+        yield f"http://127.0.0.1:{server.getsockname()[1]}"
+
+
+@contextmanager
+def index(folder, *, dates=None, password=None, token=None, fault=None, tls=None):
     """Serve the files in `folder` as an index on the loopback, and give its URL.
 
-    `dates` gives a file's upload day by its name. With `password`, the user is `user`.
+    `dates` gives a file's upload day by its name; if it is False, no file has one.
+    With `password`, the user is `user`. A `token` must come before the path, or in the query.
+    `fault` is given each path, and may return `login` or a status to answer with.
     """
 
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Index(Handler):
         def do_GET(self):
             wanted = "Basic " + base64.b64encode(f"user:{password}".encode()).decode()
-            kind, _, name = self.path.strip("/").partition("/")
-            files = sorted(folder.glob(f"{name.replace('-', '_')}-*" if kind == "simple" else name))
+            path = urlsplit(self.path).path.removeprefix(f"/{token}")
+            kind, _, name = path.strip("/").partition("/")
+            pattern = f"{name.replace('-', '_')}-*" if kind == "simple" else name
+            files = sorted(folder.glob(pattern)) if name else []
             if password and self.headers["Authorization"] != wanted:
                 self.send_error(401)
+            elif token and token not in self.path:
+                self.send_error(403)
+            elif fault and (answer := fault(path)):
+                self.misbehave(answer)
+            elif (kind, name) == ("simple", ""):
+                names = sorted({file.name.partition("-")[0] for file in folder.glob("*-*")})
+                self.reply("".join(f'<a href="{x}/">{x}</a>' for x in names).encode(), "text/html")
             elif not files:
                 self.send_error(404)
             elif kind == "simple":
@@ -140,36 +208,17 @@ def index(folder, *, dates=None, password=None):
             else:
                 self.reply(files[0].read_bytes(), "application/octet-stream")
 
-        def do_HEAD(self):
-            self.do_GET()
-
-        def reply(self, body, content_type):
-            self.send_response(200)
-            self.send_header("Content-Type", content_type)
-            self.send_header("Content-Length", str(len(body)))
-            self.send_header("Cache-Control", "no-cache")
-            self.end_headers()
-            if self.command == "GET":
-                self.wfile.write(body)
-
-        def log_message(self, *_):
-            pass
-
     def entry(path):
+        day = (dates or {}).get(path.name, "2020-01-01")
         return {
             "filename": path.name,
-            "url": f"/files/{path.name}",
+            "url": f"/files/{path.name}" + (f"?token={token}" if token else ""),
             "size": path.stat().st_size,
             "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()},
-            "upload-time": f"{(dates or {}).get(path.name, '2020-01-01')}T12:00:00Z",
-        }
+        } | ({} if dates is False else {"upload-time": f"{day}T12:00:00Z"})
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/simple"
-        finally:
-            server.shutdown()
+    with serving(Index, tls) as url:
+        yield f"{url}/simple"
 
 
 def wait_until(condition, seconds=120):

@@ -29,3 +29,39 @@ class BuildFailed(HarnessError):
     def __init__(self, message: str, output: str = "") -> None:
         super().__init__(message)
         self.output = output
+
+
+class Unresolvable(BuildFailed):
+    """The registries answer, and no set of their releases meets the requirements."""
+
+
+class SourceBuildFailed(BuildFailed):
+    """A package does not build from its source. `version` is None for one from a URL."""
+
+    def __init__(self, message: str, output: str, *, package: str, version: str | None) -> None:
+        super().__init__(message, output)
+        self.package, self.version = package, version
+
+
+class HashMismatch(BuildFailed):
+    """A package's file is whole, but it is not the one that the lock names."""
+
+    def __init__(self, message: str, output: str = "", *, package: str) -> None:
+        super().__init__(message, output)
+        self.package = package
+
+
+class TwoOwners(BuildFailed):
+    """Two packages install the same files, of which `file` is one."""
+
+    def __init__(self, message: str, *, packages: tuple[str, ...], file: str) -> None:
+        super().__init__(message)
+        self.packages, self.file = packages, file
+
+
+class PatchDoesNotApply(BuildFailed):
+    """A patch's file is absent, or does not hold the old text exactly once."""
+
+    def __init__(self, message: str, *, file: str) -> None:
+        super().__init__(message)
+        self.file = file

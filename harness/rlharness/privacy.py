@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from rlharness.stacks.mirrors import configured_urls
+
 HIDDEN = "***"
 
 _LOGIN = re.compile(r"(?<=://)(?!git@)[^/\s'\"`]{1,2000}@|(?<=/)t/[\w-]{12,200}/")
@@ -34,28 +36,37 @@ def without_login(text: str) -> str:
     return _LOGIN.sub("", text)
 
 
-def without_credentials(text: str, urls: Iterable[str] = ()) -> str:
-    """Drop the login and the secret parameters of every URL, and hide tokens in its path.
+def without_credentials(text: str) -> str:
+    """Drop the login and the secret parameters of every URL, and hide what looks like a token.
 
-    The secrets of `urls`, which are those of registries, are hidden wherever they stand.
+    For messages. Where the URLs must go on working, use `without_secrets`, which does not guess.
     """
-    return _hide(_URL.sub(_public_url, without_login(text)), _secrets_of(urls))
+    return _URL.sub(_without_tokens, without_secrets_of(text, []))
+
+
+def without_secrets_of(text: str, urls: Iterable[str]) -> str:
+    """Drop every URL's login and secret parameters, and hide the secrets of these registries."""
+    return _hide(_URL.sub(_without_parameters, without_login(text)), _secrets_of(urls))
 
 
 def without_secrets(text: str, urls: Iterable[str] = ()) -> str:
-    """As `without_credentials`, and also hide the secrets of the user's variables and mirrors."""
-    return _hide(without_credentials(text), _user_secrets({}, urls))
+    """As `without_secrets_of`, and also hide the secrets of the user's variables and mirrors."""
+    return _hide(without_secrets_of(text, []), _user_secrets({}, urls))
 
 
-def _public_url(url: re.Match[str]) -> str:
-    segments = url["path"].split("/")
-    if not url["host"].startswith("git+"):
-        segments = [HIDDEN if _is_token(x) and not _DIGEST.fullmatch(x) else x for x in segments]
-    public = url["host"] + "/".join(segments)
-    if url["query"] is None:
-        return public
-    kept = [one for one in url["query"].split("&") if not _is_secret_parameter(one)]
-    return f"{public}?{'&'.join(kept)}" if kept else public
+def _without_tokens(url: re.Match[str]) -> str:
+    if url["host"].startswith("git+"):
+        return url[0]
+    parts = url["path"].split("/")
+    path = "/".join(HIDDEN if _is_token(x) and not _DIGEST.fullmatch(x) else x for x in parts)
+    return url["host"] + path + ("" if url["query"] is None else f"?{url['query']}")
+
+
+def _without_parameters(url: re.Match[str]) -> str:
+    if not url["query"]:
+        return url[0]
+    kept = "&".join(one for one in url["query"].split("&") if not _is_secret_parameter(one))
+    return url["host"] + url["path"] + (kept and f"?{kept}")
 
 
 def _is_secret_parameter(parameter: str) -> bool:
@@ -89,9 +100,9 @@ def _secrets_of(urls: Iterable[str]) -> set[str]:
 
 
 def _user_secrets(variables: Mapping[str, str], urls: Iterable[str]) -> set[str]:
-    found, urls = set(), [*urls]
+    found, urls = set(), [*urls, *configured_urls()]
     for name, value in [*os.environ.items(), *variables.items()]:
-        if _SECRET_NAME.search(name) and not (value.startswith("/") and os.path.exists(value)):
+        if _SECRET_NAME.search(name) and not (value.startswith("/") and os.path.lexists(value)):
             # Line by line, as a log is scrubbed; and as a URL or a `repr` would show it.
             found |= {*value.splitlines(), quote(value, safe=""), repr(value)[1:-1]}
         elif re.search(r"INDEX|FIND_LINKS|CHANNEL|PROXY", name, re.IGNORECASE):

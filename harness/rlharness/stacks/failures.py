@@ -1,40 +1,64 @@
-"""Telling a fault of this machine or its network from a fault of the stack."""
+"""Faults of this machine or its network, which say nothing about a stack."""
 
 import re
 
-from rlharness.errors import BuildFailed, CannotRun, HarnessError
-from rlharness.privacy import without_credentials
+from rlharness.errors import CannotRun
+from rlharness.privacy import without_secrets
 
 DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
-_WRONG_HASH = re.compile(r"hash mismatch", re.IGNORECASE)
 _READ_ONLY = re.compile(r"Read-only file system|Permission denied \(os error")
+# These only choose the advice, and overrule a suspicion: no package is blamed for lack of one.
 _NETWORK = re.compile(
     r"error sending request|error decoding response body|dns error|network timeout"
     r"|operation timed out|connection (refused|reset|closed)|network is unreachable"
     r"|HTTP status (server|client) error|could not resolve host|failed to fetch:"
     r"|network (connectivity )?(is|was) disabled|lack of valid authentication|invalid peer cert"
-    r"|could not find subdir",
+    r"|returned a 403 Forbidden|failure in name resolution",
     re.IGNORECASE,
 )
+_CHECK_THE_MIRRORS = "check the network, and the addresses and logins of uv's and conda's mirrors"
 
 
-def failure(doing: str, output: str) -> HarnessError:
-    """The error to raise for what uv or rattler printed."""
-    output = without_credentials(output)
-    last_error = output[max(output.rfind("\nerror:"), 0) :].strip()
-    cause = " ".join(last_error.split())[:1200]
-    if DISK_FULL.search(last_error):
+class RegistryFault(CannotRun):
+    """What is wrong with the index, the channel or the file at `url`, and what to do about it."""
+
+    def __init__(self, url: str, problem: str, remedy: str) -> None:
+        message = without_secrets(f"{url} {problem}: {remedy}", [url])
+        super().__init__("registry-unreachable", message)
+
+
+def obstacle(doing: str, cause: str) -> CannotRun | None:
+    """The fault of the disk or the network that an error of uv or rattler names, if any."""
+    if DISK_FULL.search(cause):
         return disk_full()
-    if _WRONG_HASH.search(last_error):
-        return BuildFailed(f"a file does not match its hash in the lock: {cause}", output)
-    if _READ_ONLY.search(last_error):
-        return CannotRun("read-only", f"cannot {doing}: {cause}; set RLHARNESS_CACHE elsewhere")
-    if _NETWORK.search(last_error):
-        return CannotRun(
-            "registry-unreachable",
-            f"cannot {doing}; check the network, and the mirrors of uv and conda: {cause}",
-        )
-    return BuildFailed(f"cannot {doing}: {cause}", output)
+    if _READ_ONLY.search(cause):
+        message = f"cannot {doing}: {_one_line(cause)}; set RLHARNESS_CACHE elsewhere"
+        return CannotRun("read-only", message)
+    if _NETWORK.search(cause):
+        message = f"cannot {doing}; {_CHECK_THE_MIRRORS}: {_one_line(cause)}"
+        return CannotRun("registry-unreachable", message)
+    return None
+
+
+def unexplained(doing: str, cause: str) -> CannotRun:
+    """For an error of uv or rattler that does not show a package to be at fault."""
+    return obstacle(doing, cause) or CannotRun(
+        "registry-unreachable",
+        f"cannot {doing}, and nothing shows that a package is at fault; {_CHECK_THE_MIRRORS}: "
+        + _one_line(cause),
+    )
+
+
+def _one_line(cause: str) -> str:
+    return " ".join(without_secrets(cause).split())[:1200]
+
+
+def no_upload_times(package: str) -> CannotRun:
+    return CannotRun(
+        "no-upload-times",
+        f"the index does not say when the files of {package} were uploaded, so nothing can be "
+        "chosen by date: use a mirror that gives upload times, as PyPI does, or ask for no date",
+    )
 
 
 def disk_full() -> CannotRun:

@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from rlharness.errors import BadInput, BuildFailed
+from rlharness.errors import BadInput, CannotRun, Unresolvable
 from rlharness.matrix.inherit import combine
 from rlharness.matrix.model import Device, Packages, Stack
 from rlharness.matrix.requirements import package_name
@@ -61,17 +61,17 @@ def _with(stack: Stack, lock: Lock, extra: list[str], progress: Progress) -> Loc
     for requirement in (Requirement(text) for text in extra if "://" not in text):
         version = lock.versions.get(name := package_name(requirement.name))
         if version and not requirement.specifier.contains(version, prereleases=True):
-            raise BuildFailed(
+            raise Unresolvable(
                 f"{requirement} clashes with {name} {version}, which {stack.id} locks"
             )
         if name in map(package_name, stack.packages.exclude):
-            raise BuildFailed(f"{requirement} clashes with {stack.id}, which excludes it")
+            raise Unresolvable(f"{requirement} clashes with {stack.id}, which excludes it")
     exactly = {package.name: package.version for package in lock.pypi}
     try:
         wider = resolve(stack, lock.device, like=[lock], exactly=exactly, progress=progress)
-    except BuildFailed as error:
+    except Unresolvable as error:
         dated = f" The stack sees PyPI as of {stack.as_of}." if stack.as_of else ""
-        raise BuildFailed(
+        raise Unresolvable(
             f"{', '.join(extra)} cannot be added without moving a locked package.{dated} "
             f"To let packages move, extend the stack in a matrix of your own.\n{error}"
         ) from error
@@ -121,4 +121,4 @@ def _add_pip(folder: Path, lock: Lock) -> None:
     command = [f"{folder}/bin/python", "-I", f"{wheel}/pip", "--isolated", "install", "--no-index"]
     done = subprocess.run([*command, "--no-compile", str(wheel)], capture_output=True, text=True)
     if done.returncode != 0:
-        raise BuildFailed(f"cannot add pip to {folder}: {done.stderr[-500:]}")
+        raise CannotRun("system", f"cannot add pip to {folder}: {done.stderr[-500:]}")

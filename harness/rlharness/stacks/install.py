@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rlharness.errors import BuildFailed, CannotRun
+from rlharness.errors import PatchDoesNotApply
 from rlharness.files import replace_file
 from rlharness.matrix.model import Patch
 from rlharness.progress import Progress
@@ -26,7 +26,8 @@ def install(
         cache.workbench(progress) as scratch,
         conda.installing(lock.conda, prefix, progress, copy=copy),
     ):
-        uv = Uv(prefix / "bin" / "python", lock.glibc, sources, scratch, progress)
+        names = [package.name for package in lock.pypi]
+        uv = Uv(prefix / "bin" / "python", lock.glibc, sources, scratch, progress, names)
         options = ["--link-mode=copy"] if copy else []
         for group in _groups([package for package in lock.pypi if not package.mended]):
             _install_group(uv, [*_arguments(uv, group), *options])
@@ -41,9 +42,8 @@ def install(
 
 def _install_group(uv: Uv, arguments: list[str]) -> None:
     """From the cache alone if that will do: online, uv asks the index about every package."""
-    try:
-        uv.run(_INSTALL, "install", "--offline", *arguments)
-    except (BuildFailed, CannotRun):
+    worked, _ = uv.attempt(_INSTALL, "install", "--offline", *arguments)
+    if not worked:
         uv.run(_INSTALL, "install", *arguments)
 
 
@@ -77,12 +77,12 @@ def _arguments(uv: Uv, group: list[PypiPackage]) -> list[str]:
 def _apply(patch: Patch, site_packages: Path) -> None:
     path = site_packages / patch.file
     if not path.resolve().is_relative_to(site_packages.resolve()) or not path.is_file():
-        raise BuildFailed(f"cannot patch {patch.file}: no package of this stack has that file")
+        message = f"cannot patch {patch.file}: no package of this stack has that file"
+        raise PatchDoesNotApply(message, file=patch.file)
     content, old = path.read_bytes(), patch.old.encode()
     if (count := content.count(old)) != 1:
-        raise BuildFailed(
-            f"cannot patch {patch.file}: it holds {patch.old!r} {count} times, not once"
-        )
+        message = f"cannot patch {patch.file}: it holds {patch.old!r} {count} times, not once"
+        raise PatchDoesNotApply(message, file=patch.file)
     replace_file(path, content.replace(old, patch.new.encode()))
     for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
         bytecode.unlink()

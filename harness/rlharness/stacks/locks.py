@@ -13,7 +13,9 @@ from rlharness.matrix.model import Device, Matrix, Stack
 from rlharness.matrix.requirements import package_name
 from rlharness.privacy import without_login
 from rlharness.progress import Progress, silent
+from rlharness.stacks.local_files import changed_files
 from rlharness.stacks.lockfile import Lock, read_lock, render_lock
+from rlharness.stacks.uv import Sources
 
 State = Literal["current", "missing", "stale"]
 
@@ -52,7 +54,8 @@ def _spelling_aside(entry: str) -> str:
 def state(stack: Stack, device: Device) -> State:
     if (lock := stored_lock(stack, device)) is None:
         return "missing"
-    return "current" if lock.inputs == _inputs(stack, device) else "stale"
+    is_same = lock.inputs == _inputs(stack, device)
+    return "current" if is_same and not changed_files(lock, Sources.of(stack, device)) else "stale"
 
 
 def write_lock(
@@ -108,9 +111,11 @@ def _ancestors(stack: Stack) -> int:
 
 def require_not_stale(stack: Stack, device: Device) -> None:
     if state(stack, device) == "stale":
-        raise HarnessError(
-            f"lockfiles/{stack.lock_path(device).name} is stale: run `rlharness lock {stack.id}`"
+        changed = changed_files(
+            read_lock(path := stack.lock_path(device)), Sources.of(stack, device)
         )
+        why = f", since {changed[0].name} has changed" if changed else ""
+        raise HarnessError(f"lockfiles/{path.name} is stale{why}: run `rlharness lock {stack.id}`")
 
 
 def current_lock(stack: Stack, device: Device, progress: Progress = silent) -> Lock:

@@ -8,9 +8,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from rlharness.errors import BuildFailed
-from rlharness.processes.supervised import Supervised
-from rlharness.stacks.failures import failure
-from rlharness.stacks.uv import Uv, uv_variables
+from rlharness.stacks.uv import Uv
 
 
 def mended_wheel(uv: Uv, fetch: list[str], build: list[str]) -> tuple[Path, str]:
@@ -19,8 +17,6 @@ def mended_wheel(uv: Uv, fetch: list[str], build: list[str]) -> tuple[Path, str]
     `uv pip install` with the arguments `fetch` checks its hash and unpacks it before refusing it.
     `uv build`, with the arguments `build`, does not read the metadata.
     """
-    from uv import find_uv_bin
-
     place, doing = Path(tempfile.mkdtemp(dir=uv.scratch)), "build a package with invalid metadata"
     try:
         uv.run(doing, "install", f"--cache-dir={place}/cache", f"--target={place}/no", *fetch)
@@ -29,12 +25,7 @@ def mended_wheel(uv: Uv, fetch: list[str], build: list[str]) -> tuple[Path, str]
             raise
     if (source := next(place.glob("cache/sdists-*/**/src"), None)) is None:
         raise BuildFailed(f"cannot {doing}: it has no source archive")
-    command = [find_uv_bin(), "build", "--wheel", "--verbose", "--color=never", str(source)]
-    command += [f"--python={uv.python}", f"--out-dir={place}/built", *uv.sources.arguments()]
-    with Supervised([*command, *build], variables=uv_variables(), folder=uv.scratch) as process:
-        printed = b"".join(process.output()).decode(errors="replace")
-    if process.exit_code != 0:
-        raise failure(doing, printed)
+    printed = uv.build(doing, "--wheel", "--verbose", source, f"--out-dir={place}/built", *build)
     (built,) = place.glob("built/*.whl")
     with zipfile.ZipFile(built) as old, zipfile.ZipFile(wheel := place / built.name, "w") as new:
         for entry in old.infolist():

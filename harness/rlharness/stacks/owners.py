@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from rlharness.errors import BuildFailed
+from rlharness.errors import TwoOwners
 from rlharness.matrix.requirements import package_name
 
 # Careless wheels drop these beside their package, and scripts go to ../../../bin. Nothing
@@ -33,9 +33,11 @@ def require_single_owners(prefix: Path, site_packages: Path) -> None:
             clashes[pair := tuple(sorted((other, owner)))] += 1
             example[pair] = file
     for pair, count in clashes.most_common(1):
-        raise BuildFailed(
+        raise TwoOwners(
             f"{' and '.join(pair)} both own {count} files, such as {example[pair]}: "
-            "add one of them to the stack's `exclude`"
+            "add one of them to the stack's `exclude`",
+            packages=pair,
+            file=example[pair],
         )
 
 

@@ -1,22 +1,21 @@
 """Between a lock's packages and the rows of the pylock.toml that uv reads and writes."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from rlharness.errors import BadInput, BuildFailed
-from rlharness.privacy import without_credentials
 from rlharness.stacks.lockfile import PypiPackage, toml_value
+from rlharness.stacks.uv import Uv
 
 
-def package_of(row: dict[str, Any], stack_id: str, folder: Path) -> PypiPackage:
-    """`folder` holds the file that the row is from."""
+def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
+    """`uv` wrote the file that the row is from."""
     package = PypiPackage(name=row["name"], version=row.get("version", "0"))
     if git := row.get("vcs"):
         inside = f"#subdirectory={git['subdirectory']}" if "subdirectory" in git else ""
-        url = f"git+{without_credentials(git['url'])}@{git['commit-id']}{inside}"
+        url = f"git+{uv.sources.public(git['url'])}@{git['commit-id']}{inside}"
         return replace(package, url=url, revision=git.get("requested-revision"), source=True)
     if "directory" in row:
         raise BadInput(
@@ -24,8 +23,8 @@ def package_of(row: dict[str, Any], stack_id: str, folder: Path) -> PypiPackage:
             "give a wheel or a git URL"
         )
     if archive := row.get("archive"):
-        url = archive.get("url") or (folder / archive["path"]).resolve().as_uri()
-        package = replace(package, url=without_credentials(url))
+        url = archive.get("url") or (uv.scratch / archive["path"]).resolve().as_uri()
+        package = replace(package, url=uv.sources.public(url))
         files, source = [archive], not url.partition("#")[0].endswith(".whl")
     else:
         files, source = row.get("wheels") or [row["sdist"]], not row.get("wheels")

@@ -1,16 +1,17 @@
 """From a stack to its lock: conda-forge first, then PyPI under that interpreter."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 
 from rlharness.matrix.inherit import packages_on
 from rlharness.matrix.model import Device, Stack
 from rlharness.matrix.requirements import package_name
-from rlharness.privacy import without_credentials
 from rlharness.progress import Progress, silent
 from rlharness.stacks import cache
 from rlharness.stacks.host import require_supported_platform
+from rlharness.stacks.local_files import with_local_hashes
 from rlharness.stacks.lockfile import FORMAT, Lock
 from rlharness.stacks.resolver import Resolver
 from rlharness.stacks.uv import Sources
@@ -39,7 +40,9 @@ def resolve(
         from_conda = conda.solve(
             stack.python, packages.conda, stack.glibc, [*held.values()], progress
         )
-    with scratch_uv(from_conda, stack.glibc, Sources.of(stack, device), progress) as uv:
+    sources = Sources.of(stack, device)
+    with scratch_uv(from_conda, stack.glibc, sources, progress) as bare:
+        uv = replace(bare, packages=list(map(package_name, packages.requirements)))
         provided, their_needs = _conda_python_packages(uv.python.parents[1])
         excluded = {*map(package_name, packages.exclude), *provided}
         resolver = Resolver(uv, stack, like, packages.build_constraints)
@@ -57,19 +60,20 @@ def resolve(
         )
         if not versions_only:
             from_pypi = resolver.with_build_requirements(from_pypi)
-    return Lock(
+    lock = Lock(
         format=FORMAT,
         stack=stack.id,
         device=device,
         inputs="",
         python=next(package.version for package in from_conda if package.name == "python"),
         glibc=stack.glibc,
-        find_links=list(map(without_credentials, packages.find_links)),
-        indexes=list(map(without_credentials, packages.indexes)),
+        find_links=list(map(sources.public, packages.find_links)),
+        indexes=list(map(sources.public, packages.indexes)),
         patches=stack.patches,
         conda=from_conda,
         pypi=from_pypi,
     )
+    return with_local_hashes(lock, sources)
 
 
 def _conda_python_packages(prefix: Path) -> tuple[list[str], list[str]]:

@@ -1,8 +1,6 @@
 """Resolving PyPI's packages with uv, and finding what their source archives need to build."""
 
 import dataclasses
-import json
-import os
 import re
 import tomllib
 import zipfile
@@ -16,7 +14,6 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from rlharness.errors import BuildFailed
-from rlharness.files import read_text
 from rlharness.matrix.model import Stack
 from rlharness.matrix.requirements import package_name
 from rlharness.processes.workers import Workers
@@ -37,7 +34,6 @@ class Resolver:
         self.options = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
         self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
         self.mended: dict[str, str] = {}  # what each one's build printed, by its pin
-        self.metadata: list[str] = []
 
     def compile(
         self,
@@ -62,7 +58,7 @@ class Resolver:
             if any(package_name(need) == name and extra in need for need in needed_extras):
                 raise BuildFailed(f"{self.stack.id}: this {name} has no extra {extra!r} for CUDA")
         rows = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
-        packages = [package_of(row, self.stack.id, self.uv.scratch) for row in rows]
+        packages = [package_of(row, self.stack.id, self.uv) for row in rows]
         return [replace(one, mended=bool(self.mended.get(one.pin))) for one in packages]
 
     def _compile(self, output: Path, *arguments: str) -> str:
@@ -98,16 +94,14 @@ class Resolver:
             return
         folder = next(p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
         found, (name, version) = PathDistribution(folder), pin.split("==")
-        self.metadata += [
-            f'[[dependency-metadata]]\nname = "{name}"\nversion = "{version}"',
-            f"requires-dist = {json.dumps(found.requires or [])}",
-            f"provides-extras = {json.dumps(found.metadata.get_all('Provides-Extra', []))}",
-        ]
-        # uv adds the uv.toml of its folder to the user's, unless it is told to look no further.
-        chosen = os.environ.get("UV_CONFIG_FILE")
-        self.uv.file("uv.toml", [read_text(Path(chosen)) if chosen else "", *self.metadata])
-        if chosen or os.environ.get("UV_NO_CONFIG"):
-            self.options = list(dict.fromkeys([*self.options, "--config-file=uv.toml"]))
+        self.uv.settings.setdefault("dependency-metadata", []).append(
+            {
+                "name": name,
+                "version": version,
+                "requires-dist": found.requires or [],
+                "provides-extras": found.metadata.get_all("Provides-Extra", []),
+            }
+        )
 
     def with_build_requirements(self, packages: list[PypiPackage]) -> list[PypiPackage]:
         known = {one.name: self._as_locked_before(one) if one.source else one for one in packages}

@@ -1,27 +1,25 @@
 """Calling uv with the user's mirrors, and with none of their other settings."""
 
-import os
 import re
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
+from rlharness import privacy
 from rlharness.errors import CannotRun
+from rlharness.files import replace_file
 from rlharness.matrix.inherit import packages_on
 from rlharness.matrix.model import Device, Stack
 from rlharness.paths import cache_folder
-from rlharness.privacy import without_credentials
 from rlharness.processes.supervised import Supervised
 from rlharness.progress import Progress
-from rlharness.stacks.failures import failure
+from rlharness.stacks.lockfile import toml_value
+from rlharness.stacks.mirrors import uv_settings, uv_variables
 
-# uv's other variables, such as UV_OVERRIDE, would change what a lock means.
-_ABOUT_ACCESS = re.compile(
-    r"UV_(.*INDEX.*|HTTP_.*|CONCURRENT_.*|CACHE_DIR|CONFIG_FILE|NO_CONFIG|OFFLINE|NATIVE_TLS"
-    r"|SYSTEM_CERTS|INSECURE_HOST|KEYRING_PROVIDER|CREDENTIALS_DIR|LINK_MODE)"
-)
 _WORTH_SHOWING = re.compile(r"^\s*((?:Downloading|Building|Updating) \S+(?: \(\S+\))?)", re.M)
 
 
@@ -44,11 +42,34 @@ class Sources:
         links = [link if "://" in link else self.folder / link for link in self.find_links]
         return [*(f"--find-links={x}" for x in links), *(f"--index={x}" for x in self.indexes)]
 
+    def local_folders(self) -> list[Path]:
+        """The find-links that are on this machine."""
+        return [
+            self.folder / (url2pathname(urlsplit(link).path) if "://" in link else link)
+            for link in self.find_links
+            if "://" not in link or link.startswith("file:")
+        ]
+
+    def public(self, text: str) -> str:
+        """Without the secrets of these sources. It does not depend on the user, so a lock can."""
+        text = privacy.without_secrets_of(text, [])
+        for url in self.direct_urls:
+            address = privacy.without_secrets_of(url.partition("#")[0], [])
+            text = text.replace(address, privacy.without_credentials(address))
+        return privacy.without_secrets_of(text, [*self.find_links, *self.indexes])
+
+    def without_secrets(self, text: str) -> str:
+        """Without the secrets of these sources, and of the user's variables and mirrors."""
+        return privacy.without_secrets(self.public(text))
+
     def with_credentials(self, text: str) -> str:
         """A lock holds no credentials, so a direct URL takes them from the matrix again."""
-        for url in self.direct_urls:
+        for url in (url.partition("#")[0] for url in self.direct_urls):
+            whole = re.compile(rf"{re.escape(self.public(url))}(?![^\s#])")
+            text = whole.sub(url.replace("\\", r"\\"), text)
+        for url in self.direct_urls:  # a git URL, which the lock gives another ending
             private = f"://{urlsplit(url).netloc}/"
-            text = text.replace(without_credentials(private), private)
+            text = text.replace(privacy.without_login(private), private)
         return text
 
 
@@ -61,6 +82,8 @@ class Uv:
     sources: Sources
     scratch: Path
     progress: Progress
+    packages: Sequence[str] = ()  # those in play: an index that lists one is known to work
+    settings: dict[str, Any] = field(default_factory=dict)  # ours, as in a uv.toml
 
     def file(self, name: str, lines: Sequence[str]) -> Path:
         path = self.scratch / name
@@ -68,12 +91,37 @@ class Uv:
         return path
 
     def run(self, doing: str, verb: str, *arguments: str | Path) -> str:
+        """What it printed. A failure is BuildFailed if a package is at fault, else CannotRun."""
+        return self._checked(doing, *self.attempt(doing, verb, *arguments))
+
+    def attempt(self, doing: str, verb: str, *arguments: str | Path) -> tuple[bool, str]:
+        """Whether it worked, and what it printed."""
+        platform = f"--python-platform=x86_64-manylinux_{self.glibc.replace('.', '_')}"
+        return self._call(doing, ["pip", verb, platform], arguments)
+
+    def build(self, doing: str, *arguments: str | Path) -> str:
+        """As `run`, for `uv build`."""
+        return self._checked(doing, *self._call(doing, ["build"], arguments))
+
+    def _checked(self, doing: str, worked: bool, printed: str) -> str:
+        if not worked:
+            from rlharness.stacks.blame import blame
+
+            raise blame(self, doing, printed)
+        return printed
+
+    def _call(
+        self, doing: str, verbs: list[str], arguments: Sequence[str | Path]
+    ) -> tuple[bool, str]:
         from uv import find_uv_bin
 
+        # Given a file of settings, uv reads no other.
+        settings = (uv_settings() | self.settings).items()
+        text = "".join(f"{key} = {toml_value(value)}\n" for key, value in settings)
+        replace_file(config := self.scratch / "settings.toml", text)
         command: list[str | Path] = [
-            *(find_uv_bin(), "pip", verb, "--color=never", "--no-python-downloads"),
-            f"--python={self.python}",
-            f"--python-platform=x86_64-manylinux_{self.glibc.replace('.', '_')}",
+            *(find_uv_bin(), *verbs, "--color=never", "--no-python-downloads"),
+            *(f"--config-file={config}", f"--python={self.python}"),
             *self.sources.arguments(),
             *arguments,
         ]
@@ -81,30 +129,18 @@ class Uv:
         with Supervised(command, variables=uv_variables(), folder=self.scratch) as process:
             for chunk in process.output():
                 output += (text := chunk.decode(errors="replace"))
-                if steps := _WORTH_SHOWING.findall(without_credentials(text)):
-                    status = f"{doing}: {steps[-1].lower()}"
+                if steps := _WORTH_SHOWING.findall(text):
+                    status = f"{doing}: {self.sources.public(steps[-1]).lower()}"
                 self.progress(status)
-        if process.exit_code != 0:
-            raise failure(doing, output)
-        return output
+        return process.exit_code == 0, output
 
 
 def forget(names: Sequence[str]) -> None:
     """Drop these packages from uv's cache. It waits for other uv processes to finish."""
     from uv import find_uv_bin
 
-    command = [find_uv_bin(), "cache", "clean", "--quiet", "--", *names]
+    command = [find_uv_bin(), "cache", "clean", "--quiet", "--no-config", "--", *names]
     if subprocess.run(command, env=uv_variables(), cwd=cache_folder(), check=False).returncode:
         raise CannotRun(
             "damaged-cache", f"the files of {', '.join(names)} stay damaged: run `rlharness clean`"
         )
-
-
-def uv_variables() -> dict[str, str]:
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if _ABOUT_ACCESS.fullmatch(name) or not name.startswith(("UV_", "PYTHON"))
-    }
-    # Beside the environments, uv's cache can be hard-linked into them.
-    return {"UV_CACHE_DIR": str(cache_folder() / "downloads" / "uv"), **kept}

@@ -15,6 +15,7 @@ from rlharness.search.bisect.pythons import choose_python
 from rlharness.search.bisect.setting import Setting, day_in
 from rlharness.search.bisect.trials import Candidate
 from rlharness.search.releases import Release, conda_releases, releases
+from rlharness.stacks.failures import no_upload_times
 from rlharness.stacks.lockfile import Lock
 from rlharness.stacks.uv import Sources
 
@@ -53,6 +54,8 @@ class ReleaseSearch:
         if not (known := self._releases(package)):
             raise BadInput(f"no index has a package named {package}")
         if day := day_in(text, option):
+            if (on_pypi := self._on_pypi[package].values()) and not any(r.day for r in on_pypi):
+                raise no_upload_times(package)
             then = [r for r in known.values() if r.day and r.day <= day and _is_ordinary(r)]
             if not then:
                 raise BadInput(f"{option}: the index dates no release of {package} by {day}")
@@ -77,7 +80,9 @@ class ReleaseSearch:
         if package not in self._listed:
             stack = self.setting.stack
             sources = Sources.of(stack, "cpu")
-            on_pypi = {one.version: one for one in releases(package, sources, self._progress)}
+            others = list(map(package_name, stack.packages.requirements))
+            found = releases(package, sources, self._progress, others)
+            on_pypi = {one.version: one for one in found}
             in_conda = package in {*_DELETED_FROM_PYPI, *map(package_name, stack.packages.conda)}
             builds = conda_releases(package, self._progress) if in_conda else []
             self._on_pypi[package] = on_pypi

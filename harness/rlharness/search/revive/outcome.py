@@ -81,9 +81,10 @@ def write_working_copy(
     lines += _table(packages | {"smokes": stack.smokes})
     replace_file(matrix := out / "matrix.toml", "\n".join(lines) + "\n")
     written = load_matrix(matrix).stacks[stack.id]
-    lock = msgspec.structs.replace(lock, find_links=list(map(without_credentials, links)))
+    sources = Sources.of(written, "cpu")
+    lock = msgspec.structs.replace(lock, find_links=list(map(sources.public, links)))
     store_lock(written, "cpu", lock)
-    create_environment(lock, Sources.of(written, "cpu"), out / ".venv", progress)
+    create_environment(lock, sources, out / ".venv", progress)
     return matrix, written.lock_path("cpu"), out / ".venv"
 
 

@@ -14,12 +14,14 @@ from rlharness.stacks.uv import Sources
 
 class Registry:
     def __init__(self, sources: Sources, progress: Progress) -> None:
-        self.releases = cache(lambda name: releases(name, sources, progress))
+        self._names: list[str] = []
+        self.releases = cache(lambda name: releases(name, sources, progress, self._names))
         self.conda_releases = cache(lambda name: conda_releases(name, progress))
 
     def look_up(self, names: Iterable[str]) -> None:
+        self._names = list(dict.fromkeys([*self._names, *names]))
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(self.releases, set(names)))
+            list(pool.map(self.releases, self._names))
 
     def admitted(self, name: str, bounds: SpecifierSet) -> list[Release]:
         """As for an installer, a yanked release counts only where it is asked for exactly."""

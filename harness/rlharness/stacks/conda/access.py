@@ -1,63 +1,37 @@
 """Reaching conda-forge: the user's mirror, the cache, and waiting for rattler."""
 
 import asyncio
-import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
 
 import rattler
-import yaml
 from rattler import exceptions
 
-from rlharness.errors import BadInput
-from rlharness.files import read_text
 from rlharness.paths import cache_folder
 from rlharness.progress import Progress
+from rlharness.stacks import mirrors
 from rlharness.stacks.cache import DOWNLOADS
-from rlharness.stacks.failures import failure
+from rlharness.stacks.failures import unexplained
 
 T = TypeVar("T")
 
 CHANNEL = "conda-forge"
 _ERRORS = (
-    exceptions.SolverError,
     exceptions.GatewayError,
+    exceptions.FetchRepoDataError,
     exceptions.InstallerError,
-    exceptions.InvalidMatchSpecError,
+    exceptions.AuthenticationStorageError,
     exceptions.IoError,
 )
 
 
 def channel() -> rattler.Channel:
     """conda-forge, at the mirror that conda or mamba is configured for, if any."""
-    settings = _conda_settings()
-    for key, suffix in (("mirrored_channels", ""), ("custom_channels", f"/{CHANNEL}")):
-        if isinstance(table := settings.get(key), dict) and (mirror := table.get(CHANNEL)):
-            url = mirror[0] if isinstance(mirror, list) else mirror
-            return rattler.Channel(f"{str(url).rstrip('/')}{suffix}")
-    alias = (
-        os.environ.get("CONDA_CHANNEL_ALIAS")
-        or os.environ.get("MAMBA_CHANNEL_ALIAS")
-        or settings.get("channel_alias")
-    )
-    return rattler.Channel(f"{str(alias).rstrip('/')}/{CHANNEL}" if alias else CHANNEL)
-
-
-def _conda_settings() -> dict[str, object]:
-    home = Path.home()
-    places = [Path("/etc/conda/.condarc"), Path("/etc/conda/condarc")]
-    if root := os.environ.get("CONDA_ROOT") or os.environ.get("CONDA_PREFIX"):
-        places.append(Path(root, ".condarc"))
-    places += [home / ".config/conda/.condarc", home / ".conda/.condarc", home / ".condarc"]
-    places += [home / ".mambarc", Path(os.environ.get("CONDARC", ""))]
-    settings: dict[str, object] = {}
-    for path in filter(os.path.isfile, places):
-        try:
-            settings |= dict(yaml.safe_load(os.path.expandvars(read_text(path))) or {})
-        except (yaml.YAMLError, TypeError, ValueError) as error:
-            raise BadInput(f"{path} is not a valid conda configuration") from error
-    return settings
+    try:
+        return rattler.Channel(mirrors.conda_mirror(CHANNEL) or CHANNEL)
+    except (exceptions.InvalidChannelError, exceptions.InvalidUrlError) as error:
+        raise mirrors.bad_setting(f"conda's mirror of {CHANNEL}", "it is not a URL") from error
 
 
 def downloads(name: str) -> Path:
@@ -66,7 +40,7 @@ def downloads(name: str) -> Path:
 
 
 def client() -> rattler.Client:
-    return rattler.Client.default_client(timeout=int(os.environ.get("UV_HTTP_TIMEOUT", "300")))
+    return rattler.Client.default_client(mirrors.http_retries(), timeout=mirrors.http_timeout())
 
 
 def wait(work: Callable[[], Awaitable[T]], doing: str, progress: Progress) -> T:
@@ -80,4 +54,4 @@ def wait(work: Callable[[], Awaitable[T]], doing: str, progress: Progress) -> T:
     try:
         return asyncio.run(with_progress())
     except _ERRORS as error:
-        raise failure(doing, str(error)) from error
+        raise unexplained(doing, str(error)) from error

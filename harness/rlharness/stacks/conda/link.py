@@ -9,10 +9,11 @@ from pathlib import Path
 
 import rattler
 
-from rlharness.errors import BadInput
+from rlharness.errors import BadInput, CannotRun, HashMismatch
 from rlharness.processes.workers import Workers
 from rlharness.progress import Progress, silent
 from rlharness.stacks.conda.access import CHANNEL, channel, client, downloads, wait
+from rlharness.stacks.conda.query import with_other_hashes
 from rlharness.stacks.lockfile import CondaPackage
 
 
@@ -83,7 +84,15 @@ def _link(
             config=rattler.Config.from_toml(f"allow-hard-links = {str(not copy).lower()}"),
         )
 
-    wait(run, f"install {what} from {CHANNEL}", progress)
+    try:
+        wait(run, f"install {what} from {CHANNEL}", progress)
+    except CannotRun as error:
+        # A login page has the wrong hash too, so only the channel's own list can tell.
+        if "hash mismatch" in str(error.__cause__).lower():
+            for package in with_other_hashes(packages, progress):
+                message = f"a file does not match its hash in the lock: {package.file}"
+                raise HashMismatch(message, package=package.name) from error
+        raise
 
 
 def _record(package: CondaPackage, at: rattler.Channel) -> rattler.RepoDataRecord:

@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 
 import rattler
+from rattler import exceptions
 
+from rlharness.errors import Unresolvable
 from rlharness.matrix.requirements import package_name
+from rlharness.privacy import without_secrets
 from rlharness.progress import Progress
 from rlharness.stacks.conda.access import CHANNEL, channel, client, downloads, wait
+from rlharness.stacks.failures import RegistryFault
 from rlharness.stacks.lockfile import CondaPackage
+
+_SUBDIRS = ("linux-64", "noarch")
 
 
 def solve(
@@ -17,16 +23,15 @@ def solve(
     wanted = [f"python {python}.*", *specs]
 
     async def run() -> list[rattler.RepoDataRecord]:
-        sources, platforms = [channel()], [rattler.Subdir("linux-64"), rattler.Subdir("noarch")]
         gateway = _gateway()
         files = {package.file for package in held}
-        found = await gateway.query(sources, platforms, [p.name for p in held], recursive=False)
+        found = await _records(gateway, [package.name for package in held])
         return await rattler.solve(
-            sources,
+            [channel()],
             wanted,
             gateway=gateway,
-            platforms=platforms,
-            locked_packages=[r for group in found for r in group if _file(r) in files],
+            platforms=list(map(rattler.Subdir, _SUBDIRS)),
+            locked_packages=[record for record in found if _file(record) in files],
             virtual_packages=[
                 rattler.GenericVirtualPackage(
                     rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -35,7 +40,12 @@ def solve(
             ],
         )
 
-    records = wait(run, f"find {', '.join(wanted)} on {CHANNEL}", progress)
+    doing = f"find {', '.join(wanted)} on {CHANNEL}"
+    try:
+        records = wait(run, doing, progress)
+    except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
+        cause = without_secrets(str(error))
+        raise Unresolvable(f"cannot {doing}: {' '.join(cause.split())[:1200]}", cause) from error
     return _without_other_python_packages(records, list(map(package_name, wanted)))
 
 
@@ -70,12 +80,26 @@ def _file(record: rattler.RepoDataRecord) -> str:
 
 
 def builds(name: str, progress: Progress) -> list[rattler.RepoDataRecord]:
-    async def run() -> list[rattler.RepoDataRecord]:
-        platforms = [rattler.Subdir("linux-64")]
-        found = await _gateway().query([channel()], platforms, [name], recursive=False)
-        return [record for group in found for record in group]
+    found = wait(lambda: _records(_gateway(), [name]), f"list the builds of {name}", progress)
+    return [record for record in found if record.subdir == "linux-64"]
 
-    return wait(run, f"list the builds of {name}", progress)
+
+def with_other_hashes(packages: Sequence[CondaPackage], progress: Progress) -> list[CondaPackage]:
+    """Those whose files the channel lists with a hash that is not theirs."""
+    names = [package.name for package in packages]
+    found = wait(lambda: _records(_gateway(), names), f"look up hashes on {CHANNEL}", progress)
+    listed = {_file(record): record.sha256.hex() for record in found if record.sha256}
+    return [one for one in packages if listed.get(one.file, one.sha256) != one.sha256]
+
+
+async def _records(gateway: rattler.Gateway, names: list[str]) -> list[rattler.RepoDataRecord]:
+    """Every build of these packages. A channel without Python is not conda-forge, and raises."""
+    at, platforms = channel(), list(map(rattler.Subdir, _SUBDIRS))
+    groups = await gateway.query([at], platforms, sorted({"python", *names}), recursive=False)
+    found = [record for group in groups for record in group]
+    if not any(record.name.normalized == "python" for record in found):
+        raise RegistryFault(at.base_url, "has no Python", "check the address of conda's mirror")
+    return [record for record in found if record.name.normalized in names]
 
 
 def _gateway() -> rattler.Gateway:

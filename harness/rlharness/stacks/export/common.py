@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlharness.privacy import without_credentials
+from rlharness.privacy import HIDDEN
 from rlharness.stacks.lockfile import Lock
 from rlharness.stacks.uv import Sources
 
@@ -11,19 +11,21 @@ from rlharness.stacks.uv import Sources
 @dataclass(frozen=True)
 class Export:
     lock: Lock
+    sources: Sources
     install_with: str
     body: str
     missing: list[str]
 
     @property
     def text(self) -> str:
-        lock = self.lock
+        lock, body = self.lock, self.sources.without_secrets(self.body)
+        hidden = [f"the token that belongs in place of {HIDDEN}"] if HIDDEN in body else []
         notes = [
             f"{lock.stack} on {lock.device}, for Python {lock.python_minor} on Linux x86_64.",
             f"Install with: {self.install_with}",
-            *(f"MISSING: {' '.join(gap.split())}" for gap in self.missing),
+            *(f"MISSING: {' '.join(gap.split())}" for gap in self.missing + hidden),
         ]
-        return without_credentials("".join(f"# {note}\n" for note in notes) + self.body)
+        return self.sources.without_secrets("".join(f"# {note}\n" for note in notes)) + body
 
 
 def beyond_any_format(lock: Lock) -> list[str]:

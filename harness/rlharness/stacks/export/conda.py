@@ -29,4 +29,4 @@ def export(lock: Lock, sources: Sources) -> Export:
             "needs, such as numpy, and pip then replaces them"
         )
     body = yaml.safe_dump(document, sort_keys=False, allow_unicode=True)
-    return Export(lock, "PIP_NO_DEPS=1 conda env create -f FILE", body, missing)
+    return Export(lock, sources, "PIP_NO_DEPS=1 conda env create -f FILE", body, missing)

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from rlharness.errors import BuildFailed
+from rlharness.errors import HashMismatch
 from rlharness.progress import silent
 from rlharness.stacks import cache
 from rlharness.stacks.export.common import Export, beyond_pypi
@@ -21,7 +21,7 @@ def export(lock: Lock, sources: Sources) -> Export:
         if any(package.source for package in lock.pypi):  # uv may build it to read its metadata
             conda.install(lock.conda, scratch / "python", silent)
             python = scratch / "python/bin/python"
-        uv = Uv(python, lock.glibc, sources, scratch, silent)
+        uv = Uv(python, lock.glibc, sources, scratch, silent, list(lock.versions))
         pins = uv.file("pins.in", [package.pin for package in lock.pypi])
         uv.run(
             "find the packages' addresses",
@@ -39,7 +39,9 @@ def export(lock: Lock, sources: Sources) -> Export:
     ]
     for table in tables:
         lines += ["", "[[packages]]", *(f"{key} = {toml_value(v)}" for key, v in table.items())]
-    return Export(lock, "uv pip install -r pylock.toml", "\n".join(lines) + "\n", beyond_pypi(lock))
+    return Export(
+        lock, sources, "uv pip install -r pylock.toml", "\n".join(lines) + "\n", beyond_pypi(lock)
+    )
 
 
 def _as_locked(row: dict[str, Any], package: PypiPackage, scratch: Path) -> dict[str, Any]:
@@ -60,4 +62,5 @@ def _as_locked(row: dict[str, Any], package: PypiPackage, scratch: Path) -> dict
     for key in ("sdist", "archive"):
         if single := locked([row.get(key, {})]):
             return table | {key: single[0]}
-    raise BuildFailed(f"the index has no file of {package.pin} with the hash in the lock")
+    message = f"the index has no file of {package.pin} with the hash in the lock"
+    raise HashMismatch(message, package=package.name)

@@ -13,4 +13,4 @@ def export(lock: Lock, sources: Sources) -> Export:
         missing.append("the hashes, which pip refuses beside a git requirement")
     body = "".join(f"{line}\n" for line in [*source_options(sources), *pins])
     # Without --no-deps, pip would bring back what the stack overrides or excludes.
-    return Export(lock, "pip install --no-deps -r FILE", body, missing)
+    return Export(lock, sources, "pip install --no-deps -r FILE", body, missing)
