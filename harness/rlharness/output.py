@@ -1,11 +1,24 @@
 """The folder that a run's results, logs and reports go to."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from rlharness.errors import CannotRun
+from rlharness.errors import BadInput, CannotRun
 from rlharness.files import replace_file
+from rlharness.stacks.cache import try_lock
 
 DEFAULT_OUT = Path("reports/local")
+
+
+@contextmanager
+def claim_output(out: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it until the block ends."""
+    prepare_output(out)
+    with try_lock(out / ".lock") as free:
+        if not free:
+            raise BadInput(f"another run is writing to {out}: choose another folder with --out")
+        yield
 
 
 def prepare_output(out: Path) -> None:

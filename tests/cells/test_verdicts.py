@@ -113,6 +113,12 @@ def test_the_frozen_control_reaches_the_smoke_and_fails(tmp_path):
         ("return: 0.3", "at-most = 0.2", "no-learning", 0.3),
         ("return: none", "at-least = 150", "no-learning", None),
         (r"return: 200\nreturn: nan", "at-least = 150", "not-finite", 200),
+        (r"return: 200\nreturn: tensor(nan)", "at-least = 150", "not-finite", 200),
+        (r"return: 200\nreturn: 9.5.", "at-least = 150", "no-learning", 9.5),
+        (r"return: 200\nreturn: 9,5", "at-least = 150", "no-learning", None),
+        (r"return: 200\nreturn: \x1b[31m9\x1b[0m", "at-least = 150", "no-learning", 9),
+        (r"return: \x1b[1;32m200\x1b[0m", "at-least = 150", None, 200),
+        (r"return: nan\nreturn: Array(200., dtype=float32)", "at-least = 150", None, 200),
     ],
 )
 def test_a_commands_last_metric_decides(tmp_path, printed, bound, reason, last):

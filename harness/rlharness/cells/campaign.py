@@ -10,8 +10,8 @@ from rlharness import terminal
 from rlharness.cells.plan import Cell
 from rlharness.cells.recording import Recording
 from rlharness.cells.schedule import run_cells
-from rlharness.output import DEFAULT_OUT
-from rlharness.results import Results, Shard
+from rlharness.output import DEFAULT_OUT, claim_output
+from rlharness.results import CellResult, Results, Shard
 
 
 def run_and_record(
@@ -24,12 +24,23 @@ def run_and_record(
     resume: bool = False,
 ) -> Results:
     out = out or DEFAULT_OUT
-    recording = Recording(cells, out, shard)
-    reused = []
+    with claim_output(out):
+        return _run(cells, Recording(cells, out, shard), jobs, changed, resume)
+
+
+def _run(
+    cells: list[Cell], recording: Recording, jobs: int | None, changed: bool, resume: bool
+) -> Results:
+    out = recording.out
+    reused: list[CellResult] = []
     if changed or resume:
         from rlharness.cells.changes import reusable
 
-        reused = reusable(cells, out, failures_too=resume)
+        reused, reasons = reusable(cells, out, failures_too=resume)
+        for reason, count in Counter(reasons).items():
+            click.echo(
+                f"running {count} {'cells' if count > 1 else 'cell'} again: {reason}", err=True
+            )
     recording.add(*reused)
     waiting = {cell.key: cell for cell in cells}
     warned = False

@@ -8,24 +8,29 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from rlharness.cells.fingerprint import fingerprint
+from rlharness.cells.fingerprint import fingerprint, why_changed, written_by_runs
 from rlharness.cells.plan import Cell, smokes_of
 from rlharness.errors import BadInput
 from rlharness.matrix.read import load_matrix
 from rlharness.results import CellResult, read_results
 
 
-def reusable(cells: list[Cell], out: Path, *, failures_too: bool) -> list[CellResult]:
-    """The results already in `out` of cells that nothing has touched since."""
+def reusable(
+    cells: list[Cell], out: Path, *, failures_too: bool
+) -> tuple[list[CellResult], list[str]]:
+    """The results in `out` that still hold, and for each that does not, the reason."""
     if not (path := out / "results.json").exists():
-        return []
+        return [], []
     kept = {"pass", "known-bad", *(("fail", "fixed") if failures_too else ())}
-    earlier = {r.key: r for r in read_results(path).cells if r.outcome in kept and r.fingerprint}
-    return [
-        replace(earlier[cell.key], reused=True)
+    earlier = {r.key: r for r in read_results(path).cells if r.outcome in kept}
+    outputs = written_by_runs(out)
+    reasons = {
+        cell.key: why_changed(cell, earlier[cell.key].fingerprint, out, outputs)
         for cell in cells
-        if cell.key in earlier and earlier[cell.key].fingerprint == fingerprint(cell)
-    ]
+        if cell.key in earlier
+    }
+    reused = [replace(earlier[key], reused=True) for key, why in reasons.items() if not why]
+    return reused, [why for why in reasons.values() if why]
 
 
 def touched_since(cells: list[Cell], revision: str) -> list[Cell]:

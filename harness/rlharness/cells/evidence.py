@@ -10,6 +10,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from rlharness.cells.metrics import read_number
 from rlharness.files import MIB
 
 EVENTS_LIMIT = 16 * MIB
@@ -64,6 +65,7 @@ class Evidence:
     agreement: Agreement | None = None
     not_finite: str | None = None
     garbled: str | None = None
+    last_metric: str | None = None  # as it was printed
     _consumed: int = 0
 
     @property
@@ -91,11 +93,8 @@ class Evidence:
 
     def read_metric(self, pattern: re.Pattern[str], lines: str) -> None:
         for match in pattern.finditer(lines):
-            try:
-                value = float((match[1] or "").strip().rstrip(",;"))
-            except ValueError:
-                continue
-            if self._finite(value, "the metric"):
+            self.last_metric = (match[1] or "")[:200]
+            if (value := read_number(self.last_metric)) is not None and math.isfinite(value):
                 number = self.returns[-1][0] + 1 if self.returns else 0
                 self.returns.append((number, value))
         if len(self.returns) > 100_000:

@@ -1,10 +1,13 @@
 """From what was observed to a verdict."""
 
+import math
 import re
 import signal
+from collections.abc import Mapping
 from typing import Literal
 
 from rlharness.cells.evidence import Evidence
+from rlharness.cells.metrics import read_number
 from rlharness.cells.supervise import Fault, Observation
 from rlharness.doctor.logs import Failure
 from rlharness.doctor.rules import Rule
@@ -18,14 +21,22 @@ TOLERANCE = 1e-3
 _OUT_OF_MEMORY = re.compile(r"MemoryError|RESOURCE_EXHAUSTED|ResourceExhausted|OUT_OF_MEMORY")
 _IN_AN_IMPORT = re.compile(r"^\s+(import [\w.]+|from [\w.]+ import )", re.MULTILINE)
 _FELL_BACK = re.compile(
-    r"^.*(falling back to cpu|Skipping registering GPU devices"
-    r"|Unable to initialize backend 'cuda').*",
-    re.IGNORECASE | re.MULTILINE,
+    r"^.*(falling back to cpu|Unable to initialize backend 'cuda').*", re.IGNORECASE | re.MULTILINE
+)
+_TENSORFLOW_FELL_BACK = re.compile(r"^.*Skipping registering GPU devices.*", re.MULTILINE)
+# What Python and shells print, with no traceback, when the thing to run is not there.
+_NOT_FOUND = re.compile(
+    r"^\S+: ((can't open file|No module named) .*|.*: (command )?not found)\s*\Z",
+    re.MULTILINE,
 )
 
 
 def find_fault(
-    smoke: Smoke, device: Device, seen: Observation, cause: Failure | None
+    smoke: Smoke,
+    device: Device,
+    seen: Observation,
+    cause: Failure | None,
+    packages: Mapping[str, str],
 ) -> Fault | None:
     """The first reason why this run is no pass, if there is one."""
     evidence = seen.evidence
@@ -34,18 +45,39 @@ def find_fault(
     if elsewhere := evidence.devices - {device}:
         where = ", ".join(sorted(elsewhere))
         return Fault("wrong-device", f"the parameters lived on {where}, not on {device}")
-    if device == "cuda" and not evidence.devices and (line := _FELL_BACK.search(seen.log)):
-        return Fault("wrong-device", line[0].strip())
     if evidence.not_finite:
         return Fault("not-finite", evidence.not_finite)
     if seen.exit_code != 0 and not seen.outlasted:
-        return _unclean_end(seen.exit_code, cause)
+        return _unclean_end(seen.exit_code, cause, seen.log)
     if evidence.garbled:
         return Fault("crash", evidence.garbled)
     if smoke.module:
         return _updates_fault(evidence, device) or _learning_fault(evidence)
     metric_fault = _metric_fault(smoke.metric, evidence) if smoke.metric else None
-    return _progress_fault(smoke, seen) or metric_fault
+    return _gpu_fault(seen, packages) or _progress_fault(smoke, seen) or metric_fault
+
+
+def _gpu_fault(seen: Observation, packages: Mapping[str, str]) -> Fault | None:
+    """What a framework prints counts only where the driver gives no evidence either way."""
+    if seen.gpu_use in (None, "listed"):
+        return None
+    line = _FELL_BACK.search(seen.log)
+    if not {"jax", "torch"} & packages.keys():  # beside these, TensorFlow often only loads data
+        line = line or _TENSORFLOW_FELL_BACK.search(seen.log)
+    if line:
+        return Fault("wrong-device", line[0].strip())
+    if seen.gpu_use == "never":
+        return Fault("wrong-device", "it did not use the GPU: no process loaded the CUDA driver")
+    return None
+
+
+def device_check(seen: Observation) -> Literal["parameters", "processes", "none"] | None:
+    """How the use of a GPU was shown."""
+    if seen.gpu_use is None:
+        return None
+    if "cuda" in seen.evidence.devices:
+        return "parameters"
+    return "processes" if seen.gpu_use == "listed" else "none"
 
 
 def _progress_fault(smoke: Smoke, seen: Observation) -> Fault | None:
@@ -61,11 +93,13 @@ def _progress_fault(smoke: Smoke, seen: Observation) -> Fault | None:
     return None
 
 
-def _unclean_end(exit_code: int | None, cause: Failure | None) -> Fault:
+def _unclean_end(exit_code: int | None, cause: Failure | None, log: str) -> Fault:
     if exit_code is None:
         return Fault("crash", "its supervisor was ended from outside")
     if exit_code == -signal.SIGKILL and cause is None:
         return Fault("crash", "it was killed by SIGKILL, as when the system runs out of memory")
+    if not_found := _NOT_FOUND.search(log[-2000:]):
+        return Fault("crash", not_found[1].strip())
     if cause is None:
         name = signal.strsignal(-exit_code) if exit_code < 0 else None
         return Fault("crash", f"it died: {name}" if name else f"it exited with code {exit_code}")
@@ -110,9 +144,16 @@ def _learning_fault(evidence: Evidence) -> Fault | None:
 
 
 def _metric_fault(metric: Metric, evidence: Evidence) -> Fault | None:
-    if not evidence.returns:
+    if (text := evidence.last_metric) is None:
         return Fault("no-learning", f"it printed no number that matches {metric.pattern!r}")
-    value = evidence.returns[-1][1]
+    if (value := read_number(text)) is None:
+        return Fault(
+            "no-learning",
+            f"the last metric that it printed, {text!r}, is not one plain number such as 9.5: "
+            "change what it prints, or the metric's pattern",
+        )
+    if not math.isfinite(value):
+        return Fault("not-finite", f"the metric is {value}")
     if metric.at_least is not None and value < metric.at_least:
         return Fault("no-learning", f"the metric ended at {value:g}, under {metric.at_least:g}")
     if metric.at_most is not None and value > metric.at_most:

@@ -1,9 +1,9 @@
 """A run's results on disk, kept up to date as each cell ends."""
 
+import time
 from pathlib import Path
 
 from rlharness.cells.plan import Cell
-from rlharness.output import prepare_output
 from rlharness.results import CellResult, Results, Shard, write_results
 
 
@@ -13,7 +13,7 @@ class Recording:
     def __init__(self, cells: list[Cell], out: Path, shard: Shard | None = None) -> None:
         self.out, self._shard = out, shard
         self._by_key = {cell.key: cell.unfinished() for cell in cells}
-        prepare_output(out)
+        self._reports_due = 0.0
 
     @property
     def results(self) -> Results:
@@ -21,9 +21,14 @@ class Recording:
 
     def add(self, *results: CellResult) -> None:
         self._by_key |= {result.key: result for result in results}
+        # The reports go first, so that no kill leaves green ones beside a failure. Only passes
+        # may wait, since a long run's reports take a while to write.
+        if time.monotonic() > self._reports_due or any(r.outcome != "pass" for r in results):
+            self.write_reports()
         write_results(self.results, self.out / "results.json")
 
     def write_reports(self) -> None:
         from rlharness.reports import write_reports
 
         write_reports(self.results, self.out)
+        self._reports_due = time.monotonic() + 10

@@ -15,7 +15,7 @@ from rlharness.cells.slots import Slots
 from rlharness.errors import BadInput
 from rlharness.processes.workers import Workers
 from rlharness.results import CellResult
-from rlharness.stacks.host import usable_cores
+from rlharness.stacks.host import default_jobs
 
 
 def run_cells(
@@ -26,7 +26,7 @@ def run_cells(
 ) -> Generator[CellResult, None, None]:
     """Each result as it comes. Closing the iterator, as Ctrl-C does, ends what still runs."""
     with tempfile.TemporaryDirectory(prefix="rlh-") as folder:
-        slots = Slots(Path(folder), jobs or usable_cores())
+        slots = Slots(Path(folder), jobs or default_jobs())
         # One thread more than the cores builds the next stack while the last one trains.
         with Workers(slots.count + 1) as pool:
             running = [

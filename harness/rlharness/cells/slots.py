@@ -17,8 +17,8 @@ class Slots:
     count: int
 
     @contextmanager
-    def take(self, smoke: Smoke, progress: Progress) -> Iterator[int]:
-        """Wait for as many as the smoke declares, and give the number of the first."""
+    def take(self, smoke: Smoke, progress: Progress) -> Iterator[None]:
+        """Wait for as many as the smoke declares."""
         needed = self.count if smoke.cores == "all" else min(smoke.cores, self.count)
         taken: list[int] = []
         with ExitStack() as held:
@@ -32,7 +32,7 @@ class Slots:
                         break
                     progress("wait for a free core")
                     time.sleep(0.05)
-            yield taken[0]
+            yield
 
     def _try(self, number: int, held: ExitStack) -> bool:
         with ExitStack() as attempt:

@@ -1,13 +1,15 @@
 """The scratch home, the copy of the smoke, and the variables that a smoke starts with."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 from rlharness.cells.gpus import Gpu
 from rlharness.cells.plan import Cell
-from rlharness.matrix.model import Smoke
+from rlharness.cells.search_path import runs_another_python, search_path
+from rlharness.matrix.model import Smoke, Stack
 from rlharness.paths import bundled_folder
 from rlharness.stacks.interpreter import Interpreter
 
@@ -16,6 +18,13 @@ _LEFT_OUT = (
     *("PYTHON", "PYTEST_", "VIRTUAL_ENV", "CONDA", "MAMBA_", "PIP_", "UV_", "XDG_", "LD_"),
     *("JAX_", "XLA_", "TF_", "RAY_", "RLHARNESS_"),
 )
+# These point at the machine's own CUDA, or change how it computes. An interpreter of the user's
+# may need them, and a lock brings its own.
+_SYSTEM_CUDA = re.compile(r"CUDA_(?!MPS_)|CUDNN_|CUBLAS_|NCCL_|NVIDIA_TF32|TRITON_|PYTORCH_")
+
+
+class NotInStack(Exception):
+    """The command would run outside the environment that its result names."""
 
 
 class Launch(NamedTuple):
@@ -40,10 +49,12 @@ def stage(cell: Cell, interpreter: Interpreter, gpu: Gpu | None, scratch: Path) 
     smoke, home, events = cell.smoke, scratch / "home", scratch / "events"
     home.mkdir()
     variables = {k: v for k, v in os.environ.items() if not k.startswith(_LEFT_OUT)}
+    if is_locked := isinstance(cell.stack, Stack):
+        variables = {k: v for k, v in variables.items() if not _SYSTEM_CUDA.match(k)}
     variables |= interpreter.variables | {
         "HOME": str(home),
         "TMPDIR": str(scratch),
-        "PATH": _joined(str(interpreter.executable.parent), os.environ.get("PATH")),
+        "PATH": search_path(interpreter.executable, scratch, hide_cuda=is_locked),
         "PYTHONNOUSERSITE": "1",
         "PYTHONUNBUFFERED": "1",
         "PYTHONFAULTHANDLER": "1",
@@ -68,7 +79,22 @@ def stage(cell: Cell, interpreter: Interpreter, gpu: Gpu | None, scratch: Path) 
         command, folder = smoke.command, cell.matrix.folder
     if command[0] in ("python", "python3"):
         command = [str(interpreter.executable), *command[1:]]
-    return Launch([*command, *smoke.args], folder, variables | smoke.env, events)
+    variables |= smoke.env
+    _require_in_stack(command[0], folder, variables["PATH"], interpreter)
+    return Launch([*command, *smoke.args], folder, variables, events)
+
+
+def _require_in_stack(name: str, folder: Path, path: str, interpreter: Interpreter) -> None:
+    program = folder / name if "/" in name else shutil.which(name, path=path)
+    if program is None:
+        raise NotInStack(
+            f"{name} is not installed in this stack: add the package that provides it to the "
+            "stack's requirements"
+        )
+    if runs_another_python(Path(program), interpreter.executable):
+        raise NotInStack(
+            f"{name} would run another Python than the stack's: start the command with `python`"
+        )
 
 
 def _device_variables(gpu: Gpu | None, interpreter: Interpreter) -> dict[str, str]:

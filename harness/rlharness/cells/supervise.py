@@ -8,14 +8,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from rlharness.cells.evidence import Evidence
+from rlharness.cells.gpu_monitor import GpuMonitor, GpuUse
 from rlharness.cells.log import CellLog
 from rlharness.cells.staging import Launch
+from rlharness.doctor.lines import without_colour
+from rlharness.errors import CannotRun
 from rlharness.matrix.model import Smoke
 from rlharness.processes.supervised import Supervised
 from rlharness.progress import Progress
 
 DEFAULT_STALL = 120
 _CHECK_EVERY = 0.1
+_LONGEST_COMPILE = 3600
 
 
 class Fault(NamedTuple):
@@ -51,31 +55,66 @@ class Observation:
     train: float
     counter: Counter | None = None
     outlasted: bool = False  # it was still running at its `run-for`, and was stopped then
+    gpu_use: GpuUse | None = None
 
 
-def supervise(smoke: Smoke, launch: Launch, log: CellLog, progress: Progress) -> Observation:
+class _Clock:
+    """A run's time, less any that the GPU's driver spends compiling kernels for it."""
+
+    def __init__(self, smoke: Smoke) -> None:
+        self.running = self.idle = self.compiling = 0.0
+        self.is_compiling = False
+        self._ticked_at = self._moved_at = time.monotonic()
+        # One library's kernels can take minutes, during which the driver writes nothing.
+        self._patience = min(5 * (smoke.stall or smoke.timeout), 600)
+
+    def tick(self, has_moved: bool, compiled_at: float | None) -> None:
+        now = time.monotonic()
+        step, self._ticked_at = now - self._ticked_at, now
+        if has_moved:
+            self._moved_at = now
+        self.is_compiling = (compiled_at or 0) > max(self._moved_at, now - self._patience)
+        self.idle = 0 if has_moved or self.is_compiling else self.idle + step
+        if not self.is_compiling:
+            self.running += step
+            return
+        self.compiling += step
+        if self.compiling > _LONGEST_COMPILE:
+            raise CannotRun(
+                "compiling",
+                "after an hour the driver was still compiling this stack's kernels for this GPU. "
+                "Those that it finished are kept, so run the cell again",
+            )
+
+
+def supervise(
+    smoke: Smoke, launch: Launch, log: CellLog, monitor: GpuMonitor | None, progress: Progress
+) -> Observation:
     evidence = Evidence()
     metric = re.compile(smoke.metric.pattern, re.MULTILINE) if smoke.metric else None
     counter = Counter(re.compile(smoke.progress, re.MULTILINE)) if smoke.progress else None
     stopped_for, outlasted = None, False
-    begun = checked = moved = time.monotonic()
-    seen = evidence.progress
+    begun = checked = time.monotonic()
+    seen, clock = evidence.progress, _Clock(smoke)
+    variables = launch.variables | (monitor.variables if monitor else {})
     with Supervised(
-        launch.command, variables=launch.variables, folder=launch.folder, isolate=not smoke.network
+        launch.command, variables=variables, folder=launch.folder, isolate=not smoke.network
     ) as process:
         for chunk in process.output(_CHECK_EVERY):
             if outlasted:  # what it prints as it is ended is no evidence, for it or against it
                 continue
-            _read(log.write(chunk), evidence, metric, counter, time.monotonic() - begun)
+            _read(lines := log.write(chunk), evidence, metric, counter, time.monotonic() - begun)
+            if monitor:
+                monitor.poll(lines, lambda: [child.pid for child in process.children()])
             if (now := time.monotonic()) - checked < _CHECK_EVERY:
                 continue
             checked = now
             evidence.read_events(launch.events)
-            progress(_status(smoke, evidence))
-            if evidence.progress != seen:
-                seen, moved = evidence.progress, now
+            clock.tick(evidence.progress != seen, monitor.compiled_at if monitor else None)
+            progress("compile GPU kernels" if clock.is_compiling else _status(smoke, evidence))
+            seen = evidence.progress
             if stopped_for is None:
-                stopped_for = _fault(smoke, evidence, process, now - begun, now - moved)
+                stopped_for = _fault(smoke, evidence, process, clock.running, clock.idle)
                 if stopped_for:
                     log.write(f"\n[rlharness] stopped: {stopped_for.detail}\n".encode())
                     process.stop(dump_stacks=stopped_for.reason == "hang")
@@ -97,6 +136,7 @@ def supervise(smoke: Smoke, launch: Launch, log: CellLog, progress: Progress) ->
         train=max(ended - started, 0),
         counter=counter,
         outlasted=outlasted,
+        gpu_use=monitor.use() if monitor else None,
     )
 
 
@@ -107,6 +147,7 @@ def _read(
     counter: Counter | None,
     running: float,
 ) -> None:
+    lines = without_colour(lines) if metric or counter else lines
     if metric:
         evidence.read_metric(metric, lines)
     if counter:

@@ -17,6 +17,7 @@ from rlharness.doctor.rules import Rule, load_rules
 from rlharness.results import Finding
 
 _FAILURES_EXAMINED = 12
+_WARNINGS = {"jax-cpu-fallback"}  # a run goes on after these
 _SIGNS_OF_A_BAD_PAIR = ("ImportError", "NotFoundError", "AttributeError", "TypeError")
 
 
@@ -29,6 +30,22 @@ def diagnose(
     """What is wrong, best first. `rules` stands in for the shipped ones."""
     parsed = read_log(log)
     return examine(parsed, installation_of(parsed, Installation.of(packages, python)), rules)
+
+
+def diagnose_run(
+    log: str, detail: str, packages: dict[str, str], python: str | None, rules: Collection[Rule]
+) -> list[Finding]:
+    """The best three for a run that failed of `detail`. Those that do not explain it come last."""
+    findings = diagnose(log, packages, python, rules)
+    from_versions_alone = diagnose("", packages, python, rules)
+    for finding in findings:
+        if rule := next((rule for rule in rules if rule.id == finding.rule), None):
+            finding.explains = rule.shows_in(detail if rule.id in _WARNINGS else log)
+        else:
+            finding.explains = finding not in from_versions_alone or (
+                finding.kind == "drift" and bool(read_log(log).failures)
+            )
+    return sorted(findings, key=lambda finding: not finding.explains)[:3]
 
 
 def installation_of(log: Log, given: Installation) -> Installation:

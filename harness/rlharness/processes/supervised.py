@@ -9,9 +9,12 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rlharness.errors import CannotRun
+
+if TYPE_CHECKING:
+    import psutil
 
 _WARDEN = Path(__file__).with_name("warden.py")
 
@@ -80,16 +83,22 @@ class Supervised:
         with suppress(OSError):
             self._link.sendall(b"dump" if dump_stacks else b"stop")
 
+    def children(self) -> "list[psutil.Process]":
+        import psutil
+
+        with suppress(psutil.Error):
+            return psutil.Process(self._warden.pid).children(recursive=True)
+        return []
+
     def memory(self) -> int:
         """The bytes that its processes hold, counting shared pages for none of them."""
         import psutil
 
         total = 0
-        with suppress(psutil.Error):
-            for process in psutil.Process(self._warden.pid).children(recursive=True):
-                with suppress(psutil.Error):
-                    usage = process.memory_info()
-                    total += usage.rss - getattr(usage, "shared", 0)
+        for process in self.children():
+            with suppress(psutil.Error):
+                usage = process.memory_info()
+                total += usage.rss - getattr(usage, "shared", 0)
         return total
 
     def _reply(self) -> dict[str, Any]:

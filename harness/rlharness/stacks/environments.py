@@ -56,21 +56,25 @@ def _receipt_if_intact(prefix: Path) -> Receipt | None:
 
 @contextmanager
 def environment(lock: Lock, sources: Sources, progress: Progress = silent) -> Iterator[Interpreter]:
-    """The lock's interpreter, safe from `rlharness clean` until the block ends."""
+    """The lock's interpreter. Nothing removes or rebuilds it until the block ends."""
     require_supported_platform(lock.glibc)
     prefix = prefix_of(lock)
-    name = prefix.name
-    with cache.locked(cache.lock_file(name), "`rlharness clean`", progress, shared=True):
-        if (receipt := _receipt_if_intact(prefix)) is None:
-            with cache.locked(cache.lock_file(f"{name}.build"), "another build", progress):
-                receipt = _receipt_if_intact(prefix) or _build(lock, prefix, sources, progress)
-        yield Interpreter(
-            executable=prefix / "bin" / "python",
-            version=receipt.python,
-            packages=receipt.packages,
-            prefix=prefix,
-            variables={"LD_LIBRARY_PATH": str(prefix / LOADER_FOLDER)},
-        )
+    in_use, checked = cache.lock_file(prefix.name), None
+    while True:
+        with cache.locked(in_use, "another build", progress, shared=True):
+            if receipt := (checked and read_receipt(prefix)) or _receipt_if_intact(prefix):
+                yield Interpreter(
+                    executable=prefix / "bin" / "python",
+                    version=receipt.python,
+                    packages=receipt.packages,
+                    prefix=prefix,
+                    variables={"LD_LIBRARY_PATH": str(prefix / LOADER_FOLDER)},
+                )
+                return
+        with cache.locked(cache.lock_file(f"{prefix.name}.build"), "another build", progress):
+            if (checked := _receipt_if_intact(prefix)) is None:
+                with cache.locked(in_use, "the runs in this environment to end", progress):
+                    checked = _build(lock, prefix, sources, progress)
 
 
 def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Receipt:

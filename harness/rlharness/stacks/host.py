@@ -1,11 +1,16 @@
-"""This machine: whether locks fit it, and how many cores it offers."""
+"""This machine: whether locks fit it, and how many cores and how much memory it offers."""
 
 import os
 import platform
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from rlharness.errors import CannotRun
+
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+MEMORY_PER_JOB = 2 * 2**30  # a framework's smoke takes up to this much
 
 
 def usable_cores() -> int:
@@ -13,10 +18,43 @@ def usable_cores() -> int:
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        cores = min(cores, max(int(quota) // int(period), 1))
+    for text in [
+        *_cgroup_files("cpu.max"),
+        *_cgroup_files("cpu.cfs_quota_us", "cpu.cfs_period_us"),
+    ]:
+        if limit := re.fullmatch(r"(\d+)\s+(\d+)\s*", text):
+            cores = min(cores, max(int(limit[1]) // int(limit[2]), 1))
     return cores
+
+
+def usable_memory() -> int:
+    """In bytes: the machine's, or less under the limit of a container or a Slurm job."""
+    import psutil
+
+    limits = [*_cgroup_files("memory.max"), *_cgroup_files("memory.limit_in_bytes")]
+    return min([psutil.virtual_memory().total, *(int(x) for x in limits if x.strip().isdigit())])
+
+
+def default_jobs() -> int:
+    return max(min(usable_cores(), usable_memory() // MEMORY_PER_JOB), 1)
+
+
+def out_of_memory_kills() -> int:
+    """How many processes of this control group the kernel has killed for want of memory."""
+    texts = [*_cgroup_files("memory.events"), *_cgroup_files("memory.oom_control")]
+    return next((int(n) for text in texts for n in re.findall(r"oom_kill (\d+)", text)), 0)
+
+
+def _cgroup_files(*names: str) -> Iterator[str]:
+    """These files' joined text, in this process's control group and in each one above it."""
+    with suppress(OSError):
+        for line in OWN_CGROUPS.read_text().splitlines():
+            _, controllers, group = line.split(":", 2)  # version 2 names no controllers
+            if controllers and names[0].partition(".")[0] not in controllers.split(","):
+                continue
+            for folder in [own := Path(group.lstrip("/")), *own.parents]:
+                with suppress(OSError):
+                    yield "".join((CGROUPS / controllers / folder / n).read_text() for n in names)
 
 
 def require_supported_platform(glibc: str) -> None:

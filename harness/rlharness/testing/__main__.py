@@ -14,8 +14,8 @@ from rlharness.cells.plan import Selection, plan
 from rlharness.cli import reporting_errors
 from rlharness.cli.options import PATH, matrix_option, selection_options
 from rlharness.matrix.read import load_matrix
-from rlharness.output import DEFAULT_OUT
-from rlharness.stacks.host import usable_cores
+from rlharness.output import DEFAULT_OUT, claim_output
+from rlharness.stacks.host import default_jobs
 from rlharness.testing.order import ORDER, Order
 
 
@@ -27,7 +27,7 @@ def main(jobs: int | None, out: Path | None, matrix_path: Path | None, **chosen:
     """Run the chosen cells under pytest."""
     with reporting_errors(), tempfile.TemporaryDirectory(prefix="rlh-") as slots:
         matrix, selection = load_matrix(matrix_path), Selection(**chosen)
-        cells, cores = plan(matrix, selection), jobs or usable_cores()
+        cells, cores = plan(matrix, selection), jobs or default_jobs()
         out = out or DEFAULT_OUT / cells[0].stack_id
         order = Order(str(matrix.path), selection, str(out), slots, cores)
         os.environ[ORDER] = msgspec.json.encode(order).decode()
@@ -35,7 +35,8 @@ def main(jobs: int | None, out: Path | None, matrix_path: Path | None, **chosen:
         # The project's own pytest settings and conftest files are not for these tests.
         arguments = [str(here / "cells.py"), "-c", os.devnull, f"--rootdir={here}", "--noconftest"]
         arguments += ["-p", "rlharness.testing.plugin", "-p", "no:cacheprovider", "-v", "--tb=no"]
-        sys.exit(pytest.main([*arguments, "-rN", f"--numprocesses={min(cores, len(cells))}"]))
+        with claim_output(out):
+            sys.exit(pytest.main([*arguments, "-rN", f"--numprocesses={min(cores, len(cells))}"]))
 
 
 main()
