@@ -8,6 +8,8 @@ import os
 import sys
 from typing import Any, Iterable, SupportsFloat
 
+PERTURBATION = 0.01  # far above float32's rounding, and small beside a layer's weights
+
 
 class Run:
     """One training's settings, and its line to the harness.
@@ -72,6 +74,21 @@ class Run:
         # One appending write per event keeps the lines of several processes whole.
         with open(self._path, "ab", buffering=0) as file:  # noqa: PTH123
             file.write(line)
+
+
+def perturbed(arrays: Iterable[Any]) -> list[Any]:
+    """Copies of the weights with a little fixed noise, at which to compare two devices.
+
+    At a minimum of the loss the true gradient is zero, so each device computes only its own
+    rounding error. A student that equals its teacher is at one.
+    """
+    import numpy as np
+
+    random = np.random.RandomState(0)
+    return [
+        np.asarray(array + random.normal(0, PERTURBATION, array.shape), array.dtype)
+        for array in map(np.asarray, arrays)
+    ]
 
 
 def relative_error(arrays: Iterable[Any], references: Iterable[Any]) -> float:

@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 import jax
 
-from smoke.events import Run
+from smoke.events import Run, perturbed
 
 
 def compile_quickly(run: Run) -> None:
@@ -23,9 +23,14 @@ def report_parameters(run: Run, params: Any) -> None:
 
 
 def report_agreement(run: Run, loss: Callable[..., Any], params: Any, *batch: Any) -> None:
-    """Compare the scalar `loss(params, *batch)` and its gradient with the CPU's, on a GPU."""
+    """On a GPU, compare the scalar `loss(params, *batch)` and its gradient with the CPU's.
+
+    Both are taken at a perturbed copy of `params`.
+    """
     if run.device == "cpu":
         return
+    leaves, structure = jax.tree_util.tree_flatten(params)
+    params = jax.tree_util.tree_unflatten(structure, perturbed(leaves))
 
     def loss_and_gradients(device: Any) -> tuple[Any, list[Any]]:
         # A GPU's default precision rounds matrix products to ten bits.

@@ -6,7 +6,7 @@ from typing import Any, Callable, Sequence
 
 import tensorflow as tf
 
-from smoke.events import Run
+from smoke.events import Run, perturbed
 
 
 def report_parameters(run: Run, variables: Sequence[Any]) -> None:
@@ -19,7 +19,10 @@ def report_parameters(run: Run, variables: Sequence[Any]) -> None:
 
 
 def report_agreement(run: Run, loss: Callable[[], Any], variables: Sequence[Any]) -> None:
-    """Compare the scalar, eager `loss()` and its gradient with the CPU's, on a GPU."""
+    """On a GPU, compare the scalar, eager `loss()` and its gradient with the CPU's.
+
+    The variables are perturbed for the comparison, and then put back.
+    """
     if run.device == "cpu":
         return
 
@@ -33,4 +36,12 @@ def report_agreement(run: Run, loss: Callable[[], Any], variables: Sequence[Any]
 
     # A GPU's default precision rounds matrix products to ten bits.
     tf.config.experimental.enable_tensor_float_32_execution(False)
+    trained = [variable.numpy() for variable in variables]
+    _assign(variables, perturbed(trained))
     run.agreement(loss_and_gradients(variables[0].device), loss_and_gradients("/CPU:0"))
+    _assign(variables, trained)
+
+
+def _assign(variables: Sequence[Any], values: Sequence[Any]) -> None:
+    for variable, value in zip(variables, values):
+        variable.assign(value)
