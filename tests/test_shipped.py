@@ -41,6 +41,13 @@ def test_a_stack_holds_the_versions_that_its_id_names():
                 assert f"{lock.versions[packages.get(name, name)]}.".startswith(f"{version}.")
 
 
+def test_no_lock_holds_an_opencv_that_needs_a_desktop():
+    for stack in MATRIX.stacks.values():
+        for device in stack.devices:
+            versions = current_lock(stack, device).versions
+            assert not {"opencv-python", "opencv-contrib-python"} & versions.keys(), stack.id
+
+
 def test_every_smoke_is_a_file_that_some_stack_runs_and_never_imports_the_harness():
     assert {name for stack in MATRIX.stacks.values() for name in stack.smokes} == set(MATRIX.smokes)
     for entry in MATRIX.smokes.values():
@@ -76,6 +83,13 @@ def test_the_smokes_own_tests_pass_in_their_stack(tmp_path, stack, files):
     assert re.search(r"Ran [1-9]", output)
 
 
+def test_the_stacks_need_no_library_that_a_server_lacks():
+    command = [sys.executable, "tools/system_libraries.py", "3.12-jax0.11.2", "3.9-jax0.3.25"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert len(re.findall(r"cpu: 0 of [1-9]\d* needs", done.stdout)) == 2
+
+
 def test_the_wheel_works_outside_the_checkout(tmp_path):
     build = [sys.executable, "-m", "uv", "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT]
     subprocess.run(build, check=True)
@@ -105,6 +119,16 @@ def test_the_nightly_has_one_job_for_each_stack():
         expected = [stack.id for stack in MATRIX.stacks.values() if device in stack.devices]
         assert sorted(job["stack"] for job in json.loads(outputs[device])) == sorted(expected)
     assert outputs["newest"].startswith("3.13-jax")
+
+
+def test_the_cpu_image_holds_every_agent_on_its_real_framework():
+    baked = re.search(r'ARG STACKS="(.*)"', (ROOT / "Dockerfile.cpu").read_text())[1].split()
+    stacks = [MATRIX.stack(name) for name in baked]
+    assert MATRIX.default_stack in baked
+    assert {name for stack in stacks for name in stack.smokes if name not in stack.expect} >= {
+        *("acme_jax/qrdqn", "acme_jax/mogmpo", "acme_tf/d4pg"),
+        *("dopamine_jax/qdagger", "rllib/apex"),
+    }
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
