@@ -12,6 +12,7 @@ from rlharness.files import MIB, read_text, replace_file
 
 FORMAT = 1
 EXTERNAL = "external"  # the stack of a result under --python
+DEFAULT_PLATFORM = "linux-x86_64"  # of a result that names none: locks have run nowhere else
 SIZE_LIMIT = 256 * MIB
 
 Outcome = Literal["pass", "fail", "known-bad", "fixed", "not-run"]
@@ -102,8 +103,14 @@ class CellResult(Struct, kw_only=True):
 
     @property
     def key(self) -> tuple[str, str, str, int, str]:
-        """Two results with the same key are runs of the same thing."""
+        """Two results with the same key are runs of the same thing, if their platform is too."""
         return self.stack, self.smoke, self.device, self.seed, self.control or ""
+
+    @property
+    def platform(self) -> str:
+        """Where it ran, such as linux-x86_64, linux-aarch64 or macos-arm64."""
+        words = self.hardware.system.lower().replace("darwin", "macos").split()
+        return "-".join(words) or DEFAULT_PLATFORM
 
 
 class Shard(Struct, kw_only=True):

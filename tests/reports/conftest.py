@@ -32,12 +32,14 @@ def show(browser, tmp_path):
     faults, pages = [], []
     address = (tmp_path / "index.html").as_uri()
 
-    def open_page(runs, against=None, **options):
+    def open_page(runs, against=None, now=None, **options):
         write_reports(Results(cells=runs), tmp_path, against and Results(cells=against))
         pages.append(page := browser.new_page(offline=True, **options))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: faults.append(message.text))
         page.on("request", lambda r: r.url.startswith(address) or faults.append(r.url))
+        if now:
+            page.clock.install(time=now)
         page.goto(address)
         return page
 

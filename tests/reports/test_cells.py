@@ -70,7 +70,7 @@ def test_each_device_and_framework_has_a_table_with_the_newest_stack_first():
         run(device="cuda"),
         run(smoke="my/script", agent=None),
     )
-    assert [(t.device, t.title, t.headings) for t in report.tables] == [
+    assert [(t.target, t.title, t.headings) for t in report.tables] == [
         ("cpu", "RLlib", ["apex", "apex_local"]),
         ("cpu", "Commands", ["my/script"]),
         ("cuda", "Acme (JAX)", ["qrdqn"]),

@@ -3,10 +3,11 @@ import re
 
 import pytest
 from click.testing import CliRunner
+from msgspec.structs import replace
 
-from reports.samples import FAILED, FROZEN, KNOWN_BAD, NOT_RUN, run, saved
+from reports.samples import FAILED, FINDING, FROZEN, KNOWN_BAD, NOT_RUN, run, saved
 from rlharness.cli import main
-from rlharness.results import CellResult, Results, Shard
+from rlharness.results import CellResult, Hardware, Results, Shard, read_results
 from support import ROOT
 
 
@@ -97,3 +98,62 @@ def test_bad_paths(report, tmp_path):
 def test_the_manual_has_every_field_of_the_format():
     named = set(re.findall(r"`(\w+)`", (ROOT / "docs/results.md").read_text("utf-8")))
     assert {*Results.__struct_fields__, *CellResult.__struct_fields__} - named == set()
+
+
+def written(folder, *names):
+    return [(folder / "reports/local" / name).read_text("utf-8") for name in names]
+
+
+@pytest.mark.parametrize(
+    ("system", "platform"), [("Linux aarch64", "linux-aarch64"), ("Darwin arm64", "macos-arm64")]
+)
+def test_a_pass_on_one_platform_hides_no_failure_on_another(report, tmp_path, system, platform):
+    failed = saved(tmp_path / "a", run(hardware=Hardware(system=system), **FAILED))
+    passed = saved(tmp_path / "b", run(hardware=Hardware(system="Linux x86_64"), minute=1))
+    done = report(failed, passed)
+    assert done.exit_code == 1
+    cells = read_results(tmp_path / "reports/local/results.json").cells
+    assert {c.platform: c.outcome for c in cells} == {platform: "fail", "linux-x86_64": "pass"}
+    for text in written(tmp_path, "index.html", "report.md", "junit.xml"):
+        assert f"{platform} cpu" in text
+        assert "linux-x86_64 cpu" in text
+    assert "no cell in common" in report(failed, "--against", passed).stdout
+
+
+def test_one_platforms_shard_does_not_stand_in_for_anothers(report, tmp_path):
+    for index, system in enumerate(["Linux x86_64", "Linux aarch64"], start=1):
+        shard = Shard(index=index, count=2)
+        saved(tmp_path / "run" / system, run(hardware=Hardware(system=system)), shard=shard)
+    assert report("run").exit_code == 3
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "code"),
+    [
+        (FAILED, NOT_RUN, 1),
+        (FAILED, NOT_RUN | {"lock_sha256": "cd"}, 1),
+        ({}, NOT_RUN, 0),
+        ({}, NOT_RUN | {"lock_sha256": "cd"}, 3),
+        ({"fingerprint": "a"}, NOT_RUN | {"fingerprint": "b"}, 3),
+        (NOT_RUN, {}, 0),
+        (FAILED, {"hardware": Hardware(system="Linux x86_64")}, 0),
+    ],
+)
+def test_not_run_hides_no_verdict_that_still_holds(report, tmp_path, earlier, later, code):
+    folders = saved(tmp_path / "a", run(**earlier)), saved(tmp_path / "b", run(minute=1, **later))
+    assert report(*folders).exit_code == code
+
+
+@pytest.mark.parametrize("check", ["none", "processes", "parameters", None])
+def test_every_format_says_if_gpu_use_was_not_confirmed(report, tmp_path, check):
+    done = report(saved(tmp_path / "run", run(device="cuda", device_check=check)))
+    assert done.exit_code == 0
+    for text in done.stdout, *written(tmp_path, "report.md", "junit.xml", "badges/all.svg"):
+        assert ("GPU use not confirmed" in text) == (check == "none")
+
+
+@pytest.mark.parametrize("explains", [True, False])
+def test_a_finding_that_does_not_explain_the_failure_is_marked(report, tmp_path, explains):
+    report(saved(tmp_path / "run", run(findings=[replace(FINDING, explains=explains)], **FAILED)))
+    for text in written(tmp_path, "report.md", "junit.xml"):
+        assert ("does not explain this failure" in text) != explains

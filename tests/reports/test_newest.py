@@ -53,7 +53,7 @@ def test_no_answer_says_why(runs, why):
 
 def test_an_answer_names_its_devices_and_what_fails_beside_it():
     found = answer(run(), run(device="cuda"), run(smoke="acme_jax/qrdqn_launchpad", **KNOWN_BAD))
-    assert found.devices == ["cpu", "cuda"]
+    assert found.targets == ["cpu", "cuda"]
     assert [cell.smoke for cell in found.exceptions] == ["acme_jax/qrdqn_launchpad"]
     assert found.command == "rlharness env 3.9-jax0.3.25 DIR"
 
@@ -72,3 +72,46 @@ def test_each_agent_and_framework_and_each_command_gets_an_answer():
         ("eval", "command"),
         ("train", "command"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "shown"),
+    [
+        (("3.12-b", {"torch": "2.9.1"}), ("3.11-a", {"torch": "2.10.0"}), "torch 2.10.0"),
+        (
+            ("3.12-b", {"tensorflow": "2.9"}),
+            ("3.11-a", {"tensorflow-cpu": "2.15"}),
+            "TensorFlow 2.15",
+        ),
+        (
+            ("3.12-b", {"jax": "0.6", "gymnasium": "0.29"}),
+            ("3.11-a", {"jax": "0.6", "gymnasium": "1.0"}),
+            "gymnasium 1.0",
+        ),
+        (  # the package of the axis counts for more than those that came with it
+            ("3.12-sb-2.9", {"stable-baselines3": "2.9.0", "torch": "2.5", "numpy": "2"}),
+            ("3.11-sb-2.10", {"stable-baselines3": "2.10.0", "torch": "2.4", "numpy": "1"}),
+            "stable-baselines3 2.10.0",
+        ),
+        (
+            ("3.12-b", {"alpha": "2", "beta": "1", "gamma": "1"}),
+            ("3.11-a", {"alpha": "1", "beta": "2", "gamma": "2"}),
+            "beta 2",
+        ),
+    ],
+)
+def test_stacks_are_ordered_by_the_packages_in_which_they_differ(older, newer, shown):
+    report = report_of(*(run(stack, "train", packages=found) for stack, found in (older, newer)))
+    assert report.answers[0].best.stack == newer[0]
+    assert shown in report.answers[0].versions
+    top, bottom = report.tables[0].rows
+    assert (top.stack, bottom.stack) == (newer[0], older[0])
+    assert tuple(shown.split()) in top.versions.items()
+
+
+def test_a_pass_with_no_evidence_of_the_gpu_recommends_nothing_for_cuda():
+    unconfirmed = run(NEW, device="cuda", device_check="none")
+    assert answer(unconfirmed).why_none == "passed, but its use of the GPU was not confirmed"
+    assert answer(unconfirmed, run(NEW)).targets == ["cpu"]
+    confirmed = run(OLD, device="cuda", device_check="processes")
+    assert answer(unconfirmed, confirmed).command == f"rlharness env {OLD} DIR --device cuda"

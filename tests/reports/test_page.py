@@ -1,11 +1,15 @@
 """The page in headless Chromium."""
 
+from datetime import timedelta
+
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from reports.samples import (
     EXTERNAL,
     FAILED,
+    FINDING,
     FROZEN,
     KNOWN_BAD,
     NOT_RUN,
@@ -188,3 +192,34 @@ def test_2000_cells(show, tmp_path):
     expect(page.locator(SHOWN)).to_have_count(10)
     page.locator(SHOWN).last.click()
     expect(page.get_by_role("dialog")).to_contain_text("plain_jax/9 --stack 3.12-jax0.137")
+
+
+@pytest.mark.parametrize(
+    ("hours", "age", "warns"),
+    [
+        (-5, "less than an hour", False),
+        (5, "5 hours", False),
+        (71, "2 days", False),
+        (72, "3 days", True),
+    ],
+)
+def test_the_page_shows_its_age_by_the_viewers_clock(show, hours, age, warns):
+    now = run().finished + timedelta(hours=hours)
+    page = show([run()], now=now, timezone_id="Pacific/Auckland")
+    expect(page.locator("body > header")).to_contain_text(f"2026-12-01 00:00 UTC, {age} ago")
+    expect(page.get_by_text(f"These results are {age} old")).to_be_visible(visible=warns)
+    page.clock.fast_forward(int(timedelta(days=10).total_seconds() * 1000))
+    expect(page.locator("#old")).to_be_visible()
+
+
+def test_results_with_no_time_claim_no_age(show):
+    expect(show([run(finished=None)]).locator("#old")).to_be_hidden()
+
+
+def test_the_page_marks_what_was_not_shown(show):
+    aside = replace(FINDING, explains=False)
+    page = show([run(device="cuda", device_check="none"), run(findings=[aside], **FAILED)])
+    expect(cell(page, "(cuda)")).to_contain_text("GPU use not confirmed")
+    expect(page.locator("#unexpected")).not_to_contain_text("Fix")
+    cell(page, "(cpu)").click()
+    expect(page.get_by_role("dialog")).to_contain_text("It does not explain this failure.")

@@ -65,7 +65,11 @@ def _colour(cells: list[Cell], incomplete: bool) -> str:
     if Status.FAIL in seen:
         return RED
     works = any(status in seen for status in WORKING)
-    if incomplete or Status.FIXED in seen or (works and Status.NOT_RUN in seen):
+    if (
+        incomplete
+        or seen & {Status.FIXED, Status.UNCONFIRMED}
+        or (works and Status.NOT_RUN in seen)
+    ):
         return AMBER
     return GREEN if works else GREY
 

@@ -1,4 +1,4 @@
-"""From runs to cells: the seeds and controls of one stack, smoke and device get one status."""
+"""From runs to cells: the seeds and controls of one stack, smoke and target get one status."""
 
 import shlex
 from collections import Counter, defaultdict
@@ -10,9 +10,10 @@ from functools import cached_property
 
 from rlharness.reports.text import natural
 from rlharness.reports.versions import installed
-from rlharness.results import EXTERNAL, CellResult
+from rlharness.results import DEFAULT_PLATFORM, EXTERNAL, CellResult
 
 PATCHED = "†"
+NOT_THE_CAUSE = "does not explain this failure"
 AGENTS = {
     "qrdqn": "QR-DQN",
     "mogmpo": "MoG-MPO",
@@ -36,6 +37,7 @@ class Status(Enum):
     FAIL = "✗", "fail", "failed, and the matrix did not expect it"
     FIXED = "!", "fixed", "passed, though the matrix expects it to fail"
     KNOWN_BAD = "⊘", "known bad", "failed as expected, by a named rule"
+    UNCONFIRMED = "?", "GPU use not confirmed", "passed, but nothing shows that it used the GPU"
     UPDATES = "◐", "updates only", "made real, finite updates; learning was not tested"
     PASS = "✓", "pass", "learned, or met its command's own check"
     NOT_RUN = "○", "not run", "could not run here; says nothing of the stack"
@@ -43,10 +45,10 @@ class Status(Enum):
 
     def __init__(self, symbol: str, label: str, meaning: str) -> None:
         self.symbol, self.label, self.meaning = symbol, label, meaning
-        self.slug = label.replace(" ", "-")
+        self.slug = label.lower().replace(" ", "-")
 
 
-WORKING = (Status.PASS, Status.UPDATES)
+WORKING = (Status.PASS, Status.UPDATES, Status.UNCONFIRMED)
 UNEXPECTED = (Status.FAIL, Status.FIXED)
 _BY_OUTCOME = {status.slug: status for status in Status}
 
@@ -54,6 +56,8 @@ _BY_OUTCOME = {status.slug: status for status in Status}
 def status_of(run: CellResult) -> Status:
     if run.control:
         return Status.CONTROL
+    if run.outcome == "pass" and run.device_check == "none":
+        return Status.UNCONFIRMED
     if run.outcome == "pass" and run.proof == "updates":
         return Status.UPDATES
     return _BY_OUTCOME[run.outcome]
@@ -100,16 +104,18 @@ class Cell:
     stack: str
     smoke: str
     device: str
+    platform: str
+    target: str  # the device as shown: with its platform, unless all cells ran on the default one
     seeds: list[CellResult]
     controls: list[CellResult]
 
     @property
-    def key(self) -> tuple[str, str, str]:
-        return self.stack, self.smoke, self.device
+    def key(self) -> tuple[str, str, str, str]:
+        return self.stack, self.smoke, self.device, self.platform
 
     @property
     def name(self) -> str:
-        return f"{self.smoke} on {self.stack} ({self.device})"
+        return f"{self.smoke} on {self.stack} ({self.target})"
 
     @property
     def runs(self) -> list[CellResult]:
@@ -161,11 +167,20 @@ class Cell:
 
 def group_cells(runs: Iterable[CellResult]) -> list[Cell]:
     groups = defaultdict(list)
-    for run in sorted(runs, key=lambda run: run.key):
-        groups[run.stack, run.smoke, run.device].append(run)
+    for run in sorted(runs, key=lambda run: (run.key, run.platform)):
+        groups[run.stack, run.smoke, run.device, run.platform].append(run)
+    names_platforms = any(platform != DEFAULT_PLATFORM for *_, platform in groups)
     cells = [
-        Cell(*key, [r for r in group if not r.control], [r for r in group if r.control])
-        for key, group in groups.items()
+        Cell(
+            stack,
+            smoke,
+            device,
+            platform,
+            target=f"{platform} {device}" if names_platforms else device,
+            seeds=[run for run in group if not run.control],
+            controls=[run for run in group if run.control],
+        )
+        for (stack, smoke, device, platform), group in groups.items()
     ]
     return sorted(cells, key=lambda cell: natural(cell.stack))
 

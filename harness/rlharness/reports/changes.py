@@ -120,7 +120,7 @@ def _moves(before: Cell, after: Cell) -> list[Move] | None:
     if not (before.deciding.packages and after.deciding.packages):
         return None
     findings = before.deciding.findings + after.deciding.findings
-    blamed = {package for finding in findings for package in finding.packages}
+    blamed = {package for finding in findings if finding.explains for package in finding.packages}
     old, new = before.packages, after.packages
     moved = [name for name in old.keys() | new.keys() if old.get(name) != new.get(name)]
     moved.sort(key=lambda name: (name not in blamed, name not in _HEADLINE, name))

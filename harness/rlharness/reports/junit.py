@@ -1,9 +1,17 @@
-"""JUnit XML: a suite for each stack and device, and a case for each run."""
+"""JUnit XML: a suite for each stack and target, and a case for each run."""
 
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from rlharness.reports.cells import UNEXPECTED, WORKING, Cell, cause, repeat_command, status_of
+from rlharness.reports.cells import (
+    NOT_THE_CAUSE,
+    UNEXPECTED,
+    WORKING,
+    Cell,
+    cause,
+    repeat_command,
+    status_of,
+)
 from rlharness.reports.changes import Change
 from rlharness.reports.report import Report
 from rlharness.reports.text import printable
@@ -15,7 +23,7 @@ def render(report: Report) -> str:
     changes = {c.cell.key: c for c in report.comparison.changes} if report.comparison else {}
     suites: dict[str, list[Cell]] = defaultdict(list)
     for cell in report.cells:
-        suites[f"{cell.stack} ({cell.device})"].append(cell)
+        suites[f"{cell.stack} ({cell.target})"].append(cell)
     for name, cells in suites.items():
         suite = _add(root, "testsuite", name=name)
         for cell in cells:
@@ -59,7 +67,8 @@ def _story(run: CellResult, change: Change | None) -> list[str]:
     if change:
         lines += [f"{change.kind}: {change.what}", f"Packages: {', '.join(change.packages)}"]
     for finding in run.findings:
-        lines.append(f"{finding.rule or finding.kind}: {finding.explanation}")
+        aside = "" if finding.explains else f" ({NOT_THE_CAUSE})"
+        lines.append(f"{finding.rule or finding.kind}{aside}: {finding.explanation}")
         lines += [f"Fix: {' or '.join(finding.fix)}"] if finding.fix else []
         lines += [f"Source: {finding.source}"] if finding.source else []
     lines += [run.traceback] if run.traceback else []

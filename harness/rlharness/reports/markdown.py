@@ -4,7 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from rlharness.reports.cells import PATCHED, Cell, Status, cause, count_statuses, repeat_command
+from rlharness.reports.cells import (
+    NOT_THE_CAUSE,
+    PATCHED,
+    Cell,
+    Status,
+    cause,
+    count_statuses,
+    repeat_command,
+)
 from rlharness.reports.changes import Comparison
 from rlharness.reports.grid import Row, Table, version_columns
 from rlharness.reports.newest import Answer
@@ -46,10 +54,10 @@ def _answers(answers: list[Answer]) -> str:
         names = [_text(answer.title), _text(answer.framework_title)]
         if answer.best is None:
             return [*names, answer.why_none, "", ""]
-        result = f"{answer.best.mark} on {_text(', '.join(answer.devices))}"
+        result = f"{answer.best.mark} on {_text(', '.join(answer.targets))}"
         result += ", patched" * answer.best.patched
         if answer.exceptions:
-            others = (f"{c.smoke} ({c.device})" for c in answer.exceptions)
+            others = (f"{c.smoke} ({c.target})" for c in answer.exceptions)
             result += f"; not {_text(', '.join(others))}"
         return [*names, result, _text(answer.versions), _table_code(answer.command)]
 
@@ -75,7 +83,9 @@ def _unexpected(cells: list[Cell]) -> Iterator[str]:
         if why := cause(run):
             yield f"Cause: {_text(why)}"
         for finding in run.findings[:3]:
-            parts = [f"- **{_text(finding.rule or finding.kind)}**: {_text(finding.explanation)}"]
+            aside = "" if finding.explains else f" ({NOT_THE_CAUSE})"
+            parts = [f"- **{_text(finding.rule or finding.kind)}**{aside}:"]
+            parts.append(_text(finding.explanation))
             parts += [f"Fix: {' or '.join(map(_code, finding.fix))}."] if finding.fix else []
             parts += [f"Source: {_code(finding.source)}"] if finding.source else []
             yield " ".join(parts)
@@ -87,7 +97,7 @@ def _unexpected(cells: list[Cell]) -> Iterator[str]:
 
 def _grid(report: Report) -> Iterator[str]:
     for table in report.tables:
-        yield f"### {_text(table.title)} on {_text(table.device)}"
+        yield f"### {_text(table.title)} on {_text(table.target)}"
         rows = (
             [_stack(row), *(row.cells[s].mark if s in row.cells else "" for s in table.smokes)]
             for row in table.rows
@@ -102,17 +112,17 @@ def _grid(report: Report) -> Iterator[str]:
 
 
 def _versions(tables: list[Table]) -> str:
-    """A stack's devices share a line unless their versions differ."""
-    devices: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
+    """A stack's targets share a line unless their versions differ."""
+    targets: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
     columns = version_columns([row for table in tables for row in table.rows])
     for table in tables:
         for row in table.rows:
-            devices[_stack(row), tuple(row.versions.get(c, "") for c in columns)].add(table.device)
+            targets[_stack(row), tuple(row.versions.get(c, "") for c in columns)].add(table.target)
     rows = (
-        [stack, _text(", ".join(sorted(devices[stack, versions]))), *map(_text, versions)]
-        for stack, versions in sorted(devices, key=lambda key: natural(key[0]))
+        [stack, _text(", ".join(sorted(targets[stack, versions]))), *map(_text, versions)]
+        for stack, versions in sorted(targets, key=lambda key: natural(key[0]))
     )
-    return _table(["Stack", "Device", *columns], rows)
+    return _table(["Stack", "Device", *map(_text, columns)], rows)
 
 
 def _grouped(cells: list[Cell], status: Status) -> list[str]:
@@ -134,7 +144,7 @@ def _stack(row: Row) -> str:
 
 
 def _name(cell: Cell) -> str:
-    return f"{_code(cell.smoke)} on {_code(cell.stack)} ({_text(cell.device)})"
+    return f"{_code(cell.smoke)} on {_code(cell.stack)} ({_text(cell.target)})"
 
 
 def _list(items: Sequence[str]) -> str:

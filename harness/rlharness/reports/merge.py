@@ -1,4 +1,4 @@
-"""Many results files into one: shards, devices, seeds and runs made again."""
+"""Many results files into one: shards, platforms, devices, seeds and runs made again."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -33,14 +33,27 @@ class Merged:
 
 
 def merge(paths: Sequence[Path]) -> Merged:
-    """Of two runs with one key the later wins; at a tie, the one that was named last."""
+    """Of two runs of one thing on one platform the later wins; at a tie, the one named last."""
     parts = [(read_results(file), file.parent) for path in paths for file in _results_files(path)]
     if not any(results.cells or results.shard or results.missing_shards for results, _ in parts):
         raise BadInput(f"there are no cells in {', '.join(map(str, paths))}")
     runs = (Found(run, folder) for results, folder in parts for run in results.cells)
-    latest = {found.run.key: found for found in sorted(runs, key=lambda f: finish_time(f.run))}
+    latest: dict[tuple[str | int, ...], Found] = {}
+    for found in sorted(runs, key=lambda found: finish_time(found.run)):
+        key = (*found.run.key, found.run.platform)
+        if key not in latest or _replaces(found.run, latest[key].run):
+            latest[key] = found
     missing = missing_shards([results for results, _ in parts])
     return Merged([latest[key] for key in sorted(latest)], missing)
+
+
+def _replaces(later: CellResult, earlier: CellResult) -> bool:
+    """A cell that was not run hides no verdict, but a green one cannot vouch for changed code."""
+    if later.outcome != "not-run" or earlier.outcome == "not-run":
+        return True
+    inputs = (later.lock_sha256, earlier.lock_sha256), (later.fingerprint, earlier.fingerprint)
+    changed = any(new and old and new != old for new, old in inputs)
+    return changed and earlier.outcome in ("pass", "known-bad")
 
 
 def write_merged(merged: Merged, out: Path) -> Results:

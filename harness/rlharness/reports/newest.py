@@ -13,7 +13,7 @@ from rlharness.reports.cells import (
     listed_order,
 )
 from rlharness.reports.text import natural
-from rlharness.reports.versions import headline, stack_order
+from rlharness.reports.versions import StackOrder, headline, order_stacks
 
 _LEADING = {"acme_tf": ("TensorFlow", "jax"), "rllib": ("ray", "TensorFlow")}
 
@@ -24,6 +24,7 @@ class Answer:
     framework: str
     best: Cell | None
     tried: list[Cell]
+    order: StackOrder
 
     @property
     def title(self) -> str:
@@ -42,15 +43,18 @@ class Answer:
 
     @property
     def versions(self) -> str:
-        found = headline(self.best.packages) if self.best else {}
+        packages = self.best.packages if self.best else {}
+        found = headline(packages)
         leading = ("Python", *_LEADING.get(self.framework, ("jax", "jaxlib")))
-        return ", ".join(f"{name} {found[name]}" for name in leading if name in found)
+        shown = {name: found[name] for name in leading if name in found}
+        shown |= self.order.versions(packages)
+        return ", ".join(f"{name} {version}" for name, version in shown.items())
 
     @property
-    def devices(self) -> list[str]:
+    def targets(self) -> list[str]:
         """Where the best stack passed the same smoke."""
         best = self.best
-        return [c.device for c in self._beside_best if best and c.smoke == best.smoke and _works(c)]
+        return [c.target for c in self._beside_best if best and c.smoke == best.smoke and _works(c)]
 
     @property
     def exceptions(self) -> list[Cell]:
@@ -65,6 +69,8 @@ class Answer:
             return "not run"
         if any(cell.status is Status.FIXED for cell in self.tried):
             return "passed only where it is expected to fail"
+        if any(cell.status is Status.UNCONFIRMED for cell in self.tried):
+            return "passed, but its use of the GPU was not confirmed"
         if any(run.outcome == "pass" for cell in self.tried for run in cell.seeds):
             return "no locked stack passed on every seed"
         return "no locked stack passed"
@@ -79,7 +85,7 @@ def newest_working(cells: list[Cell]) -> list[Answer]:
     for cell in cells:
         subject = cell.agent if cell.agent and cell.framework else cell.smoke
         groups[subject, cell.framework].append(cell)
-    answers = [Answer(*key, _best(tried), tried) for key, tried in groups.items()]
+    answers = [_answer(*key, tried) for key, tried in groups.items()]
     return sorted(
         answers,
         key=lambda a: (listed_order(AGENTS, a.subject), listed_order(FRAMEWORKS, a.framework)),
@@ -87,17 +93,24 @@ def newest_working(cells: list[Cell]) -> list[Answer]:
 
 
 def _works(cell: Cell) -> bool:
-    return cell.status in WORKING and not cell.external and cell.deciding.lock_sha256 is not None
+    is_locked = not cell.external and cell.deciding.lock_sha256 is not None
+    return is_locked and cell.status in (Status.PASS, Status.UPDATES)
 
 
-def _best(tried: list[Cell]) -> Cell | None:
+def _answer(subject: str, framework: str, tried: list[Cell]) -> Answer:
     """Learning outranks age. Among stacks of one age, the least troubled is best."""
     failing = {cell.stack for cell in tried if cell.status in (Status.FAIL, Status.KNOWN_BAD)}
+    # Of a stack's cells the last stands for it: one that works, and on the CPU if it can.
+    locked = sorted(
+        (c for c in tried if not c.external), key=lambda c: (_works(c), c.device == "cpu")
+    )
+    order = order_stacks(framework, {cell.stack: cell.packages for cell in locked})
 
     def rank(cell: Cell) -> tuple[object, ...]:
-        age, name = stack_order(cell.framework, cell.stack, cell.packages)
-        return cell.status is Status.PASS, age, cell.stack not in failing, not cell.patched, name
+        untroubled = cell.stack not in failing, not cell.patched
+        stack = cell.stack
+        return cell.status is Status.PASS, order.ages[stack], untroubled, order.tie_breaks[stack]
 
     # max() keeps the first of equals: an agent's plainest smoke, on the CPU.
     working = sorted(filter(_works, tried), key=lambda cell: (natural(cell.smoke), cell.device))
-    return max(working, key=rank, default=None)
+    return Answer(subject, framework, max(working, key=rank, default=None), tried, order)

@@ -12,6 +12,7 @@ from markupsafe import Markup
 
 from rlharness.reports.cells import (
     AGENTS,
+    NOT_THE_CAUSE,
     PATCHED,
     Cell,
     Status,
@@ -29,7 +30,7 @@ from rlharness.reports.text import counted, printable
 from rlharness.reports.versions import COLUMNS, installed
 from rlharness.results import CellResult
 
-SCRIPTS = ("dom.js", "curve.js", "details.js", "filters.js", "page.js")
+SCRIPTS = ("dom.js", "curve.js", "details.js", "filters.js", "age.js", "page.js")
 STYLES = ("page.css", "details.css", "narrow.css")
 
 
@@ -67,9 +68,9 @@ def _data(report: Report, folder: Path) -> dict[str, Any]:
         return package_sets.setdefault(tuple(packages.items()), len(package_sets))
 
     def describe(cell: Cell) -> dict[str, Any]:
-        own = cell.packages if cell.deciding.packages else of_stack[cell.stack, cell.device]
+        own = cell.packages if cell.deciding.packages else of_stack[cell.stack, cell.target]
         return {
-            "key": cell.key,
+            "key": (cell.stack, cell.smoke, cell.target),
             "agent": cell.agent,
             "status": cell.status.slug,
             "patched": cell.patched,
@@ -84,6 +85,7 @@ def _data(report: Report, folder: Path) -> dict[str, Any]:
     cells = [describe(cell) for cell in report.cells]
     return {
         "cells": cells,
+        "notTheCause": NOT_THE_CAUSE,
         "packageSets": [sorted(packages) for packages in package_sets],
         "aliases": {heading.lower(): names for heading, names in COLUMNS.items()},
         "statuses": {s.slug: {"symbol": s.symbol, "label": s.label} for s in Status},

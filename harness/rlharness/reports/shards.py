@@ -8,20 +8,20 @@ from rlharness.results import Results, Shard
 
 SHARD_LIMIT = 10_000
 _NAMED = 20
-_ANY_DEVICE = ""  # a shard with no cells names none
+_ANY_TARGET = ""  # a shard with no cells names none
 
 
 def missing_shards(parts: Sequence[Results]) -> list[Shard]:
-    """A run is on one device, so each device's shards must be whole by themselves."""
+    """A run has one platform and device, so the shards of each must be whole by themselves."""
     held: dict[int, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
     for part in parts:
         for count, indexes in _held_by(part).items():
-            for device in {cell.device for cell in part.cells} or {_ANY_DEVICE}:
-                held[count][device] |= indexes
+            for target in {f"{c.platform} {c.device}" for c in part.cells} or {_ANY_TARGET}:
+                held[count][target] |= indexes
     missing = []
-    for count, by_device in sorted(held.items()):
-        empty = by_device.pop(_ANY_DEVICE, set())
-        whole = empty | (set.intersection(*by_device.values()) if by_device else set())
+    for count, by_target in sorted(held.items()):
+        empty = by_target.pop(_ANY_TARGET, set())
+        whole = empty | (set.intersection(*by_target.values()) if by_target else set())
         missing += [Shard(index=i, count=count) for i in range(1, count + 1) if i not in whole]
     return missing
 

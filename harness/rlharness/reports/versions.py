@@ -1,5 +1,8 @@
 """The packages that a report shows for each stack, and the order of stacks by age."""
 
+import re
+from bisect import bisect_left
+from dataclasses import dataclass
 from functools import cache
 
 from packaging.utils import canonicalize_name
@@ -20,6 +23,18 @@ COLUMNS = {
     "TensorFlow": ("tensorflow", "tensorflow-cpu", "tensorflow-gpu", "tf-nightly"),
     "ray": ("ray",),
 }
+_MAIN_NAMES = {name: names[0] for names in COLUMNS.values() for name in names}
+_HEADINGS = {names[0]: heading for heading, names in COLUMNS.items()}
+_OWN_PACKAGE = {
+    "acme_jax": "jax",
+    "acme_tf": "jax",  # Acme's stacks are named and dated by their jax
+    "dopamine_jax": "jax",
+    "plain_jax": "jax",
+    "rllib": "ray",
+}
+_WELL_KNOWN = ("jax", "ray", "torch", "tensorflow", "gymnasium", "gym")
+_MOST_SHOWN = 3
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
 
 _canonical = cache(canonicalize_name)  # the same hundred names come with every run
 
@@ -40,18 +55,68 @@ def headline(packages: dict[str, str]) -> dict[str, str]:
     }
 
 
-def _age(framework: str, packages: dict[str, str]) -> tuple[Version, ...]:
-    """A sort key, oldest first: the framework's own package, then Python."""
-    own = "ray" if framework == "rllib" or "jax" not in packages else "jax"
-    return _version(packages.get(own, "")), _version(packages.get("python", ""))
+@dataclass(frozen=True)
+class StackOrder:
+    """Sort keys for some stacks, oldest first."""
+
+    leading: list[str]  # the packages that tell them apart, the weightiest first
+    ages: dict[str, tuple[object, ...]]
+    tie_breaks: dict[str, tuple[int, list[str]]]
+
+    def key(self, stack: str) -> tuple[object, ...]:
+        return self.ages[stack], self.tie_breaks[stack]
+
+    def versions(self, packages: dict[str, str]) -> dict[str, str]:
+        """The versions of the leading packages, under their headings."""
+        found = _by_main_name(packages)
+        return {_HEADINGS.get(name, name): found[name] for name in self.leading if name in found}
 
 
-def stack_order(
-    framework: str, stack: str, packages: dict[str, str]
-) -> tuple[tuple[Version, ...], list[str]]:
-    return _age(framework, packages), natural(stack)
+def order_stacks(framework: str, stacks: dict[str, dict[str, str]]) -> StackOrder:
+    """Order stacks, given as their ids and packages, by the packages in which they differ.
+
+    The framework's own package counts first, then those that the ids name, then well-known
+    frameworks. Where none of these differs, the stack with more of the later versions is newer.
+    Python counts last.
+    """
+    stacks = {stack: _by_main_name(packages) for stack, packages in stacks.items()}
+    built = {stack: found for stack, found in stacks.items() if found.keys() - {"python"}}
+    seen = {
+        name: {found.get(name) for found in built.values()}
+        for name in sorted({name for found in built.values() for name in found} - {"python"})
+    }
+    differing = [name for name, versions in seen.items() if len(versions) > 1]
+    shared = [name for name in differing if None not in seen[name]]
+    named = [name for name in differing if _is_in_ids(name, built)]
+    own = [_OWN_PACKAGE[framework]] if framework in _OWN_PACKAGE else []
+    known = [name for name in own or _WELL_KNOWN if name in differing]
+    leading = list(dict.fromkeys([*own, *(n for n in known if n in named), *named, *known]))
+    ascending = {name: sorted({_version(v or "") for v in seen[name]}) for name in shared}
+    ages, tie_breaks = {}, {}
+    for stack, found in stacks.items():
+        later = sum(bisect_left(ascending[name], _version(found.get(name, ""))) for name in shared)
+        by_leading = [_version(found.get(name, "")) for name in leading]
+        age = by_leading if set(leading) & set(differing) else [later]
+        ages[stack] = (*age, _version(found.get("python", "")))
+        tie_breaks[stack] = later, natural(stack)
+    return StackOrder(leading or shared[:_MOST_SHOWN], ages, tie_breaks)
 
 
+def _by_main_name(packages: dict[str, str]) -> dict[str, str]:
+    """With tensorflow-cpu, say, filed as tensorflow."""
+    return {_MAIN_NAMES.get(name, name): version for name, version in packages.items()}
+
+
+def _is_in_ids(name: str, stacks: dict[str, dict[str, str]]) -> bool:
+    """Whether an id holds the package's name, or every id its version, as with an axis."""
+    word = re.compile(rf"(?<![a-z]){re.escape(name)}(?![a-z])", re.IGNORECASE)
+    return any(map(word.search, stacks)) or all(
+        any(f"{found.get(name)}.".startswith(f"{number}.") for number in _NUMBER.findall(stack))
+        for stack, found in stacks.items()
+    )
+
+
+@cache
 def _version(text: str) -> Version:
     try:
         return Version(text)

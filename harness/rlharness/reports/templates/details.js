@@ -8,6 +8,12 @@ const PROOFS = {
   "exit-code": "The command exited with 0. Nothing else was checked.",
 };
 
+const DEVICE_CHECKS = {
+  parameters: "The smoke reported where its parameters lived.",
+  processes: "The driver was asked which processes used the GPU.",
+  none: "Not confirmed: no evidence could be had.",
+};
+
 const code = (text) => html("code", {}, text);
 const part = (title, ...content) => html("section", {}, html("h3", {}, title), content);
 const block = (text) => html("pre", { tabindex: 0 }, text);
@@ -25,13 +31,14 @@ function facts(rows) {
   return html("dl", { class: "facts" }, pairs);
 }
 
-function findingView({ rule, kind, confidence, explanation, fix, source }) {
+function findingView({ rule, kind, confidence, explanation, fix, source, explains }) {
   const address = /^https?:\/\/\S+$/.test(source ?? "");
   return html(
     "div",
     { class: "finding notice plain" },
     facts({
       [rule ? "Rule" : "Kind"]: [code(rule ?? kind), ` (${confidence})`],
+      Note: !explains && html("strong", {}, `It ${data.notTheCause}.`),
       Why: explanation,
       Fix: fix.length && fix.map((pin, index) => [index && " or ", code(pin)]),
       Source: address ? html("a", { href: source, rel: "noreferrer" }, source) : source,
@@ -67,6 +74,7 @@ function factsView(cell, run) {
     Time: joined(times),
     Hardware: joined([cpu, cores && `${cores} cores`, memory && `${number(memory)} GiB`, system]),
     GPU: joined([gpu, driver && `driver ${driver}`]),
+    "GPU use": DEVICE_CHECKS[run.device_check],
     Network: run.outcome !== "not-run" && (run.isolated ? "loopback only" : "not isolated"),
     Lock: lockView(cell, run),
     Patches: patches.length && patches,
@@ -112,7 +120,7 @@ function runView(cell, run) {
 }
 
 function openCell(cell) {
-  const [stack, smoke, device] = cell.key;
+  const [stack, smoke, target] = cell.key;
   const view = html("div", {});
   const tabs = cell.runs.map((run) => mark("button", run, runName(run)));
   const show = (chosen) => {
@@ -124,7 +132,7 @@ function openCell(cell) {
   tabs.forEach((tab, index) => tab.addEventListener("click", () => show(index)));
   const close = html("button", { class: "close" }, "Close");
   close.addEventListener("click", () => dialog.close());
-  const where = joined([stack, device, tabs.length === 1 && runName(cell.runs[0])]);
+  const where = joined([stack, target, tabs.length === 1 && runName(cell.runs[0])]);
   const title = html("div", {}, html("h2", { id: "details-title" }, smoke), html("p", { class: "quiet" }, where));
   dialog.replaceChildren();
   fill(dialog, {}, [
