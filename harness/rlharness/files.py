@@ -4,22 +4,17 @@ import os
 import threading
 from pathlib import Path
 
+import webencodings
+
 from rlharness.errors import BadInput
 
 MIB = 2**20
 
 
-def decode(data: bytes, source: str) -> str:
-    """Text with plain newlines, however it was saved."""
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(data, threshold=1.0, cp_isolation=_ENCODINGS).best()
-    if text is None:
-        raise BadInput(f"{source} is not a text file")
-    return str(text).removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+def decode(data: bytes) -> str:
+    """Text with plain newlines: UTF-8, or what a byte order mark says. A stray byte becomes �."""
+    text: str = webencodings.decode(data, "utf-8")[0]
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -36,7 +31,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int = 4 * MIB) -> str:
-    return decode(read_bytes(path, limit), str(path))
+    return decode(read_bytes(path, limit))
 
 
 def replace_file(path: Path, content: str | bytes) -> None:

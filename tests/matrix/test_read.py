@@ -75,11 +75,18 @@ def test_a_mistake_is_named(tmp_path, old, new, message):
         load(tmp_path, GOOD.replace(old, new))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_a_matrix_as_windows_saves_it(tmp_path, encoding):
     clean = load(tmp_path, GOOD)
     typed = GOOD.replace("as-of", "As_Of").replace("[stacks.", "[STACKS.").replace("\n", "\r\n")
-    (tmp_path / "matrix.toml").write_bytes(typed.replace('["mine"]', '["Mine"]').encode(encoding))
+    typed = "\N{BYTE ORDER MARK}" + typed.replace('["mine"]', '["Mine"]')
+    (tmp_path / "matrix.toml").write_bytes(typed.encode(encoding))
+    assert load_matrix(tmp_path / "matrix.toml") == clean
+
+
+def test_a_stray_byte_in_a_comment_changes_nothing_else(tmp_path):
+    clean = load(tmp_path, GOOD)
+    (tmp_path / "matrix.toml").write_bytes(b"# caf\xe9\n" + GOOD.encode())
     assert load_matrix(tmp_path / "matrix.toml") == clean
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.listings import read_listing
 from rlharness.errors import BadInput
-from rlharness.files import MIB, decode, read_bytes
+from rlharness.files import MIB, decode, read_text
 
 STANDARD_INPUT = Path("-")
 LOG_LIMIT = 64 * MIB
@@ -36,10 +36,10 @@ def read_inputs(
 
 def _read(path: Path, limit: int) -> str:
     if path != STANDARD_INPUT:
-        return decode(read_bytes(path, limit), str(path))
+        return read_text(path, limit)
     if len(data := sys.stdin.buffer.read(limit + 1)) > limit:
         raise BadInput(f"standard input is larger than the limit of {limit // MIB} MiB")
-    return decode(data, _name(path))
+    return decode(data)
 
 
 def _name(path: Path) -> str:
