@@ -118,3 +118,59 @@ def test_no_mangled_paste_is_answered_with_a_traceback(seed, traceback):
         installation = installation_of(read_log(log), Installation({}))
         for finding in diagnose(log, {}):
             assert all(command(fix, plan(fix, installation), installation) for fix in finding.fix)
+
+
+def test_a_stray_byte_does_not_spoil_a_log(tmp_path, log):
+    (tmp_path / "log").write_bytes("━━█▍ 100%\n".encode() + b"caf\xe9\n" + log.encode())
+    assert "rule haiku-jax-linear-util" in doctor("--log", tmp_path / "log").output
+
+
+def findings_of(rule, log):
+    found = json.loads(doctor("--json", stdin=log).stdout)["findings"]
+    return [finding for finding in found if finding["rule"] == rule]
+
+
+@pytest.mark.parametrize(
+    ("packages", "fix"),
+    [
+        (["jaxlib==0.4.13+cuda11.cudnn86"], ["nvidia-cudnn-cu11~=8.9"]),
+        (["jaxlib==0.4.13+cuda11.cudnn86", "nvidia-cudnn-cu12==8.8.0"], ["nvidia-cudnn-cu11~=8.9"]),
+        (["nvidia-cudnn-cu11==8.5.0.96"], ["nvidia-cudnn-cu11~=8.9"]),
+        (["jax-cuda12-plugin==0.4.28"], ["nvidia-cudnn-cu12~=8.9"]),
+        (["jax-cuda13-plugin==0.8.0"], ["nvidia-cudnn-cu13~=8.9"]),
+        (["nvidia-cudnn-cu11==8.5.0.96", "nvidia-cudnn-cu12==8.8.0"], []),
+        (["six==1.16.0"], []),
+    ],
+)
+def test_cudnn_is_offered_only_for_the_cuda_in_use(tmp_path, packages, fix):
+    log = "Loaded runtime CuDNN library: 8.5.0 but source was compiled with: 8.9.1."
+    (tmp_path / "list").write_text("\n".join(packages))
+    done = doctor("--json", "--log", "-", "--packages", tmp_path / "list", stdin=log)
+    (finding,) = [f for f in json.loads(done.stdout)["findings"] if f["rule"] == "cudnn-too-old"]
+    assert finding["fix"] == fix
+
+
+@pytest.mark.parametrize("cuda", [12, 13])
+def test_a_plugin_out_of_step_is_named_for_its_cuda(cuda):
+    (finding,) = findings_of(
+        "jax-cuda-plugin",
+        f"JAX plugin jax_cuda{cuda}_plugin version 0.8.0 is installed, "
+        "but it is not compatible with the installed jaxlib version 0.8.1",
+    )
+    assert f"jax-cuda{cuda}-plugin==0.8.1" in finding["fix"]
+
+
+@pytest.mark.parametrize(
+    ("versions", "is_gone"),
+    [
+        (
+            ["0.1.75", "0.3.25", "0.4.1", "0.4.12", "0.4.14", "0.4.17", "0.4.30+cuda12.cudnn89"],
+            True,
+        ),
+        (["0.4.13", "0.4.18", "0.4.30", "0.4.38", "0.5.0", "0.10.2"], False),
+    ],
+)
+def test_only_a_jaxlib_that_pypi_lacks_is_called_deleted(versions, is_gone):
+    for version in versions:
+        log = f"ERROR: No matching distribution found for jaxlib=={version}"
+        assert bool(findings_of("jaxlib-deleted", log)) == is_gone, version

@@ -5,7 +5,7 @@ from rlharness.doctor.installation import Installation, requirement
 from rlharness.doctor.proofs import is_proven, recorded
 from rlharness.doctor.prove import Disproved, check_failing, check_passing
 from rlharness.doctor.releases import admitted, catalogue
-from rlharness.doctor.rules import DATA, load_rules, read_rules
+from rlharness.doctor.rules import DATA, fill, load_rules, read_rules
 from rlharness.doctor.trials import Run
 from rlharness.errors import BadInput
 
@@ -22,7 +22,7 @@ def test_the_shipped_files_pass_the_checks_and_share_no_id():
 def test_a_rule_is_cited_and_its_versions_are_real(rule):
     assert rule.source
     assert len(rule.packages) <= 3
-    assert set(rule.packages) <= {*catalogue(), "${caller}"}
+    assert {fill(name, {"cuda": "12"}) for name in rule.packages} <= {*catalogue(), "${caller}"}
     assert rule.kind != "drift" or rule.fix or rule.paired or rule.adapted_after
     for text in rule.fix:
         if "${" not in text:

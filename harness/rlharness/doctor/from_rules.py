@@ -6,6 +6,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from rlharness.doctor.bounds import at_least, first_after
+from rlharness.doctor.cuda import cuda_major
 from rlharness.doctor.installation import Installation
 from rlharness.doctor.logs import Failure, Log
 from rlharness.doctor.pairs import pair_fixes
@@ -34,12 +35,14 @@ def rules_in(
                 with_frames = (
                     failure if failure and failure.frames else next(iter(log.failures), None)
                 )
-                yield failure, _finding(rule, sighting.values, with_frames, stated)
+                cuda = cuda_major(log.text, installation)
+                values = ({"cuda": cuda} if cuda else {}) | sighting.values
+                yield failure, _finding(rule, values, with_frames, stated)
 
 
 def _is_absent(rule: Rule, sighting: Sighting, installation: Installation) -> bool:
     """A whole list has none of the rule's packages. pip freeze leaves setuptools out."""
-    named = [name for name in rule.packages if name != CALLER]
+    named = [name for name in rule.packages if "${" not in name]
     is_whole = len(installation.packages) >= _WHOLE_LIST
     could_be_there = any(installation.name_of(name) or name in _UNLISTED for name in named)
     return bool(named and sighting.failure) and is_whole and not could_be_there
@@ -62,19 +65,21 @@ def _finding(
 ) -> Finding:
     place = failure and last_outside(failure, rule.packages)
     caller = place.package if place else None
-    packages = [caller if name == CALLER else name for name in rule.packages]
     # Only a version may pass from the log into a command.
     versions = {name: text for name, text in values.items() if _is_version(text)}
+    packages = [
+        (caller or name) if name == CALLER else fill(name, versions) for name in rule.packages
+    ]
     fix = [one for one in (fill(fix, versions) for fix in rule.fix) if "${" not in one]
-    if rule.paired:
-        fix += pair_fixes(rule.packages[0], rule.packages[1], installation)
+    if rule.paired and "${" not in packages[0]:
+        fix += pair_fixes(packages[0], packages[1], installation)
     if caller and rule.adapted_after and (adapted := first_after(caller, rule.adapted_after)):
         installed = installation.version(caller)
         is_later = installed is not None and installed >= adapted.number()
         fix.append(f"{caller}>{installed}" if is_later else at_least(caller, adapted))
     return Finding(
         kind=rule.kind,
-        packages=list(filter(None, packages)),
+        packages=[name for name in packages if "${" not in name],
         fix=fix,
         confidence="proven" if is_proven(rule) else "reported",
         rule=rule.id,

@@ -127,6 +127,7 @@ def _fault(rule: Rule) -> str | None:
             groups |= dict.fromkeys(re.compile(fill(pattern, groups)).groupindex, "1.0")
         except re.error as error:
             return f"{pattern!r} is not a regular expression: {error}"
+    groups.setdefault("cuda", "12")
     for requirement in [*rule.clash, *(fill(fix, groups) for fix in rule.fix)]:
         try:
             Requirement(requirement)
