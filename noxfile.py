@@ -1,8 +1,10 @@
 """One session for each stack of matrix.toml, and the project's chores. It needs nox alone."""
 
+import itertools
 import os
 import shutil
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 
 import nox
@@ -11,14 +13,25 @@ nox.options.sessions = ["tests", "lint"]
 nox.options.default_venv_backend = "uv|virtualenv"
 
 ROOT = Path(__file__).parent
-STACKS = tomllib.loads((ROOT / "matrix.toml").read_text(encoding="utf-8-sig"))["stacks"]
+
+
+def stack_ids() -> Iterator[str]:
+    """A stack with `axes` stands for one stack for each combination of their values."""
+    matrix = tomllib.loads((ROOT / "matrix.toml").read_text(encoding="utf-8-sig"))
+    for template, entry in matrix["stacks"].items():
+        axes = entry.get("axes", {})
+        for values in itertools.product(*axes.values()):
+            stack_id = template
+            for axis, value in zip(axes, values, strict=True):
+                stack_id = stack_id.replace(f"{{{axis}}}", value)
+            yield stack_id
 
 
 def use_harness(session: nox.Session, extras: str = "") -> None:
     session.install("-e", f".[{extras}]" if extras else ".")
 
 
-for stack in STACKS:
+for stack in stack_ids():
 
     @nox.session(name=f"smoke-{stack}", tags=["smoke"], reuse_venv=True)
     def smoke(session: nox.Session, stack: str = stack) -> None:

@@ -16,12 +16,13 @@ jobs:
       cuda: ${{ steps.plan.outputs.cuda }}
       newest: ${{ steps.plan.outputs.newest }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - id: plan
         run: python .ci/nightly_plan.py >> "$GITHUB_OUTPUT"
 
   # As many shards as stacks: each job gets one stack, and the report can tell if one is lost.
+  # A step's time runs out before its job's, which leaves time to upload the logs.
   cpu:
     needs: plan
     runs-on: ubuntu-24.04
@@ -32,16 +33,18 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.cpu) }}
     name: ${{ matrix.stack }} on cpu
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: rlharness smoke --all --shard "$SHARD" --out results
+        timeout-minutes: 50
         env:
           SHARD: ${{ matrix.shard }}
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
         with:
           name: shard-cpu-${{ matrix.stack }}
           path: results
+          overwrite: true
 
   cuda:
     needs: plan
@@ -54,16 +57,18 @@ jobs:
         include: ${{ fromJSON(needs.plan.outputs.cuda) }}
     name: ${{ matrix.stack }} on cuda
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: rlharness smoke --all --device cuda --shard "$SHARD" --out results
+        timeout-minutes: 50
         env:
           SHARD: ${{ matrix.shard }}
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
         with:
           name: shard-cuda-${{ matrix.stack }}
           path: results
+          overwrite: true
 
   # It warns of tomorrow's breaks, so its failure does not fail the night.
   canary:
@@ -74,35 +79,52 @@ jobs:
     env:
       STACK: ${{ needs.plan.outputs.newest }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
-      - run: rlharness lock "$STACK" --upgrade
-      - run: rlharness smoke --stack "$STACK" --out results
-      - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+      - run: mkdir canary && python .ci/canary_matrix.py "$STACK" > canary/matrix.toml
+      # It has no lock yet, so the smoke resolves one from today's releases.
+      - run: rlharness smoke --all --matrix canary/matrix.toml --out canary/results
+        timeout-minutes: 50
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
         with:
           name: canary
-          path: results
+          path: canary
+          overwrite: true
 
   report:
     needs: [cpu, cuda, canary]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
+    outputs:
+      artifact: ${{ steps.artifact.outputs.name }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
-          path: night
-      - run: rlharness report night/shard-* --against reports/results.json --out site
+          pattern: shard-*
+          path: shards
+      - uses: actions/download-artifact@v7
+        continue-on-error: true
+        with:
+          name: canary
+          path: canary
+      - run: rlharness report shards --against reports/results.json --out site
       - if: ${{ !cancelled() }}
         continue-on-error: true
-        run: rlharness report night/canary --against site/results.json --out site/canary
+        run: rlharness report canary --against site/results.json --out site/canary
       - if: ${{ !cancelled() }}
         run: find site -name report.md -exec cat {} + >> "$GITHUB_STEP_SUMMARY"
+      # Artifacts outlive a re-run, and Pages refuses two of one name. The name is an output
+      # because `publish` may be run again by itself, in a later attempt.
       - if: ${{ !cancelled() }}
-        uses: actions/upload-pages-artifact@v3
+        id: artifact
+        run: echo "name=github-pages-$GITHUB_RUN_ATTEMPT" >> "$GITHUB_OUTPUT"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-pages-artifact@v5
         with:
+          name: ${{ steps.artifact.outputs.name }}
           path: site
 
   publish:
@@ -117,4 +139,6 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
+        with:
+          artifact_name: ${{ needs.report.outputs.artifact }}

@@ -3,7 +3,7 @@ description: Install this checkout, and let smokes have a network namespace.
 runs:
   using: composite
   steps:
-    - uses: actions/setup-python@v5
+    - uses: actions/setup-python@v6
       with:
         python-version: "3.12"
     - run: pip install --quiet --editable .
