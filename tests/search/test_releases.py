@@ -1,3 +1,6 @@
+import shutil
+import ssl
+import subprocess
 from datetime import date
 
 import pytest
@@ -65,3 +68,35 @@ def test_a_refused_password_is_no_answer_and_is_not_shown(tmp_path):
         releases("lib", Sources(tmp_path, [], [url.replace("://", "://user:hunter2@")]))
     assert "401" in str(error.value)
     assert "hunter2" not in str(error.value)
+
+
+def test_a_passing_fault_is_tried_again(tmp_path):
+    support.wheel(tmp_path / "files", "lib", "1.0")
+    faults = ["503", "500"]
+    with support.index(tmp_path / "files", fault=lambda _: faults and faults.pop()) as url:
+        assert versions(releases("lib", Sources(tmp_path, [], [url]))) == ["1.0"]
+
+
+def test_the_login_of_a_named_index_is_used(tmp_path, monkeypatch):
+    support.wheel(tmp_path / "files", "lib", "1.0")
+    with support.index(tmp_path / "files", password="pw") as url:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"our-lab={url}")
+        monkeypatch.setenv("UV_INDEX_OUR_LAB_USERNAME", "user")
+        monkeypatch.setenv("UV_INDEX_OUR_LAB_PASSWORD", "pw")
+        assert versions(releases("lib", Sources(tmp_path))) == ["1.0"]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_the_users_certificates_are_trusted(tmp_path, monkeypatch):
+    command = "openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=lab"
+    address = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command.split(), *address], cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    support.wheel(tmp_path / "files", "lib", "1.0")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    with support.index(tmp_path / "files", tls=tls) as url:
+        with pytest.raises(CannotRun, match="SSL_CERT_FILE"):
+            releases("lib", Sources(tmp_path, [], [url]))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+        assert versions(releases("lib", Sources(tmp_path, [], [url]))) == ["1.0"]

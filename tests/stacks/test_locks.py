@@ -121,18 +121,41 @@ def test_a_git_requirement_is_locked_to_its_commit(tmp_path):
 @pytest.mark.parametrize("name", ["alpha", "flit-core", "bzip2"])
 def test_a_tampered_hash_stops_the_build(tmp_path, name):
     """Of a package, of what builds it, and of a conda package."""
-    sdist(tmp_path / "wheels", "alpha", "1.0")
-    tiny_project(tmp_path, stack='build-constraints = ["flit-core==3.10.1"]')
-    assert lock(tmp_path).pypi[0].build[0].pin == "flit-core==3.10.1"
-    path = tmp_path / "lockfiles/tiny.cpu.toml"
-    honest = path.read_text()
-    path.write_text(re.sub(rf'(name = "{name}".*?")[0-9a-f]{{64}}', rf"\g<1>{'0' * 64}", honest))
-    env = {"UV_CACHE_DIR": str(tmp_path / "uv")}  # with no wheel built yet
-    exit_code, (cell,) = smoke(cwd=tmp_path, env=env)
-    assert (exit_code, cell["reason"]) == (1, "build")
-    assert "does not match its hash" in cell["detail"]
-    path.write_text(honest)
-    assert smoke(cwd=tmp_path, env=env)[0] == 0
+    sdist(tmp_path / "served", "alpha", "1.0")
+    with index(tmp_path / "served") as url:
+        tiny_project(
+            tmp_path, stack=f'build-constraints = ["flit-core==3.10.1"]\nindexes = ["{url}"]'
+        )
+        assert lock(tmp_path).pypi[0].build[0].pin == "flit-core==3.10.1"
+        path = tmp_path / "lockfiles/tiny.cpu.toml"
+        honest = path.read_text()
+        tampered = re.sub(rf'(name = "{name}".*?")[0-9a-f]{{64}}', rf"\g<1>{'0' * 64}", honest)
+        path.write_text(tampered)
+        env = {"UV_CACHE_DIR": str(tmp_path / "uv")}  # with no wheel built yet
+        exit_code, (cell,) = smoke(cwd=tmp_path, env=env)
+        assert (exit_code, cell["reason"]) == (1, "build")
+        assert "does not match its hash" in cell["detail"]
+        path.write_text(honest)
+        assert smoke(cwd=tmp_path, env=env)[0] == 0
+
+
+@pytest.mark.parametrize("named_by", ["url", "find-links"])
+def test_a_local_wheel_that_is_rebuilt_makes_the_lock_stale(tmp_path, named_by):
+    file = wheel(tmp_path / "wheels", "alpha", "1.7")
+    (tmp_path / "wheels/alpha-1.7-cp312-cp312-win_amd64.whl").write_text("for another system")
+    tiny_project(tmp_path, [f"alpha @ {file.as_uri()}" if named_by == "url" else "alpha"])
+    assert smoke(cwd=tmp_path)[0] == 0
+    file.unlink()
+    assert smoke(cwd=tmp_path)[0] == 0
+
+    wheel(tmp_path / "wheels", "alpha", "1.7", {"alpha/__init__.py": "raise OSError('broken')"})
+    for command in (["lock", "--check"], ["smoke"]):
+        done = rlharness(*command, cwd=tmp_path, env=NO_NETWORK)
+        assert (done.returncode, "stale" in done.stderr) == (1, True)
+    assert f"{file.name} has changed: run `rlharness lock tiny`" in done.stderr
+    assert lock(tmp_path).pypi[0].sha256 == [hashlib.sha256(file.read_bytes()).hexdigest()]
+    exit_code, (cell,) = smoke(cwd=tmp_path)
+    assert (exit_code, "broken" in cell["detail"]) == (1, True)
 
 
 def test_conda_brings_only_the_python_package_that_is_asked_for(tmp_path):

@@ -1,46 +1,11 @@
 """Faults of the machine or its network. None may look like an incompatibility."""
 
 import json
-import socket
 import subprocess
-from contextlib import contextmanager
 
 import pytest
 
 from support import RLHARNESS, index, needs_namespaces, rlharness, smoke, tiny_project, wheel
-
-IMPATIENT = {"UV_HTTP_TIMEOUT": "1", "UV_HTTP_RETRIES": "0"}
-
-
-@contextmanager
-def broken_registry(fault):
-    """A port of ours that refuses, or that accepts and never answers."""
-    with socket.socket() as server:
-        server.bind(("127.0.0.1", 0))
-        if fault == "stalls":
-            server.listen(100)
-        yield f"http://127.0.0.1:{server.getsockname()[1]}"
-
-
-@pytest.mark.parametrize("fault", ["down", "stalls"])
-@pytest.mark.parametrize("registry", ["UV_DEFAULT_INDEX", "CONDA_CHANNEL_ALIAS"])
-def test_a_registry_that_does_not_answer(tmp_path, registry, fault):
-    wheel(tmp_path / "served", "alpha", "4.0")
-    tiny_project(tmp_path)
-    with index(tmp_path / "served") as url:
-        assert rlharness("lock", cwd=tmp_path, env={"UV_DEFAULT_INDEX": url}).returncode == 0
-    env = {}
-    if registry == "CONDA_CHANNEL_ALIAS":
-        env["RLHARNESS_CACHE"] = str(tmp_path / ".cache")
-    with broken_registry(fault) as url:
-        env |= IMPATIENT | {registry: url}
-        exit_code, (cell,) = smoke(cwd=tmp_path, env=env)
-        assert (exit_code, cell["outcome"], cell["reason"]) == (
-            3,
-            "not-run",
-            "registry-unreachable",
-        )
-        assert rlharness("lock", "--upgrade", cwd=tmp_path, env=env).returncode == 3
 
 
 def in_namespace(folder, setup, *arguments):

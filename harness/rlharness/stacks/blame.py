@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
+
+from packaging.utils import canonicalize_version
+from pypi_simple import DistributionPackage
 
 from rlharness.errors import (
     BuildFailed,
@@ -29,17 +31,17 @@ _BAD_PACKAGE = re.compile(
     r"Call to `\S+` failed \(exit status|has invalid metadata|Failed to parse (metadata|entry)"
     r"|does not appear to be a Python project|(Invalid|Failed to parse:?) `\S*pyproject.toml`"
     r"|[mM]etadata (name|version) .{1,200} does not match|The wheel is invalid"
-    r"|is incompatible with the current platform|couldn't find remote ref"
+    r"|is incompatible with the current platform|couldn't find remote ref|not our ref"
     r"|Couldn't parse requirement|all requirements must (be pinned|have)"
 )
-_BAD_ARCHIVE = re.compile(r"Failed to extract archive: (\S+)")
+_BAD_ARCHIVE = re.compile(rf"{_PACKAGE}[^`]*` cause: Failed to extract archive: (?P<file>\S+)")
 
 # What a registry's fault looks like inside such a message.
 _MISSING = re.compile(
     rf"no versions? of ({_NAME})|only ({_NAME})[\[{{<>=]|({_NAME})\S* (?:was not found|has no )"
 )
 _NOT_FOUND = re.compile(rf"({_NAME}) was not found in the package registry")
-_UNREADABLE = re.compile(rf"The structure of `({_NAME})` \(v(\S+)\)|({_NAME})==(\S+) has an inv")
+_UNREADABLE = re.compile(rf"The structure of `({_NAME})` \(v(\S+)\)")
 _UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 
 
@@ -53,7 +55,7 @@ def blame(uv: Uv, doing: str, printed: str) -> HarnessError:
     undated = dict.fromkeys(map(package_name, _UNDATED.findall(plain)))
     if names := [name for name in undated if name in _named(_MISSING, cause)]:
         return no_upload_times(names[0])
-    if (suspicion := _suspicion(uv, doing, cause, printed)) is None:
+    if (suspicion := _suspicion(doing, cause, printed)) is None:
         return unexplained(doing, cause)
     try:
         _require_working_registries(uv, cause)
@@ -62,13 +64,13 @@ def blame(uv: Uv, doing: str, printed: str) -> HarnessError:
     return suspicion
 
 
-def _suspicion(uv: Uv, doing: str, cause: str, printed: str) -> BuildFailed | None:
+def _suspicion(doing: str, cause: str, printed: str) -> BuildFailed | None:
     """What the failure says of a package, if the registries turn out to work."""
     if wrong := _WRONG_HASH.search(cause):
         message = f"a file does not match its hash in the lock: {cause[:1200]}"
         return HashMismatch(message, printed, package=package_name(wrong["name"]))
     message, no_solution = f"cannot {doing}: {cause[:1200]}", _NO_SOLUTION.search(cause)
-    if not (no_solution or _BAD_PACKAGE.search(cause) or _is_bad_local_archive(uv, cause)):
+    if not (no_solution or _BAD_PACKAGE.search(cause) or _BAD_ARCHIVE.search(cause)):
         return None
     if built := _BUILDING.search(cause):
         name = package_name(built["name"])
@@ -76,38 +78,43 @@ def _suspicion(uv: Uv, doing: str, cause: str, printed: str) -> BuildFailed | No
     return (Unresolvable if no_solution else BuildFailed)(message, printed)
 
 
-def _is_bad_local_archive(uv: Uv, cause: str) -> bool:
-    folders = uv.sources.local_folders()
-    return any(
-        Path(folder, name).is_file() for name in _BAD_ARCHIVE.findall(cause) for folder in folders
-    )
-
-
 def _require_working_registries(uv: Uv, cause: str) -> None:
     places = indexes.places_of(uv.sources, uv.progress)
-    wrong = _WRONG_HASH.search(cause)
-    suspects = [(package_name(a or c), b or d) for a, b, c, d in _UNREADABLE.findall(cause)]
-    if wrong and wrong["url"]:
-        return indexes.require_archive(uv.sources.with_credentials(wrong["url"]))
-    if wrong:
-        suspects.append((package_name(wrong["name"]), wrong["version"]))
-    names = dict.fromkeys([*_named(_MISSING, cause), *(name for name, _ in suspects)])
-    files = {name: indexes.files_of(name, places) for name in names}
-    indexes.require_working(places, uv.packages)
+    files = {name: indexes.files_of(name, places) for name in _named(_MISSING, cause)}
     for name in _named(_NOT_FOUND, cause):
-        if listed := [file for file in files.get(name, []) if file.package_type == "wheel"]:
-            raise RegistryFault(
-                listed[0].url, "is listed now, but was not just before", "try again"
-            )
-    for name, version in dict.fromkeys(suspects):
-        of_version = [file for file in files[name] if file.version == version]
-        digests = {file.digests.get("sha256") for file in of_version}
-        for file in of_version[:3]:
+        for file in (file for file in files.get(name, []) if file.package_type == "wheel"):
+            raise RegistryFault(file.url, "is listed now, but was not just before", "try again")
+    for name, version in _UNREADABLE.findall(cause):
+        for file in _release_files(name, version, places)[:3]:
             indexes.require_archive(file.url)
-        if wrong and wrong["found"] and digests and not digests & {None, wrong["found"]}:
-            problem = "differs from the file that its index lists"
-            raise RegistryFault(of_version[0].url, problem, "tell the keeper of the mirror")
-    return None
+    refused = _WRONG_HASH.search(cause) or _BAD_ARCHIVE.search(cause)
+    if refused and refused["url"]:
+        indexes.require_archive(uv.sources.with_credentials(refused["url"]))
+    elif refused:
+        _require_file_as_listed(
+            refused, _release_files(refused["name"], refused["version"], places)
+        )
+    else:
+        indexes.require_working(places, uv.packages)
+
+
+def _require_file_as_listed(refused: re.Match[str], files: list[DistributionPackage]) -> None:
+    """A file that uv refused is the package's fault only if it is the one that its index lists."""
+    digests = {file.digests.get("sha256") for file in files}
+    if (found := refused.groupdict().get("found")) and files and not digests & {None, found}:
+        raise indexes.not_as_listed(files[0].url)
+    if refused.re is _BAD_ARCHIVE:  # uv names a wheel by its file, and a source archive by its pin
+        named = [file for file in files if file.filename == refused["file"]]
+        for file in named or [file for file in files if file.package_type == "sdist"]:
+            indexes.require_archive(file.url, file.digests.get("sha256"))
+
+
+def _release_files(name: str, version: str, places: indexes.Places) -> list[DistributionPackage]:
+    files, wanted = (
+        indexes.files_of(package_name(name), places),
+        canonicalize_version(version or ""),
+    )
+    return [file for file in files if canonicalize_version(file.version or "") == wanted]
 
 
 def _named(pattern: re.Pattern[str], cause: str) -> Sequence[str]:

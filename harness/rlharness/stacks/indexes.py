@@ -1,5 +1,6 @@
 """Asking the package indexes directly: what they list, and whether they work at all."""
 
+import hashlib
 import os
 import re
 import ssl
@@ -103,12 +104,23 @@ def require_working(places: Places, likely: Sequence[str]) -> None:
             raise _not_a_listing(link)
 
 
-def require_archive(url: str) -> None:
-    """Raise CannotRun if a server sends something else, such as a login page, for this file."""
-    if _is_remote(url):
-        with _get(url, "*/*") as reply:
-            if not next(reply.iter_content(8), b"").startswith(_ARCHIVES):
-                raise RegistryFault(url, "is not an archive", "it may be a login page, so log in")
+def require_archive(url: str, sha256: str | None = None) -> None:
+    """Raise CannotRun if a server sends a login page for this file, or a file with another hash."""
+    if not _is_remote(url):
+        return
+    with _get(url, "*/*") as reply:
+        chunks = reply.iter_content(2**16)
+        if not (first := next(chunks, b"")).startswith(_ARCHIVES):
+            raise RegistryFault(url, "is not an archive", "it may be a login page, so log in")
+        digest = hashlib.sha256(first)
+        for chunk in chunks if sha256 else ():
+            digest.update(chunk)
+    if sha256 and digest.hexdigest() != sha256:
+        raise not_as_listed(url)
+
+
+def not_as_listed(url: str) -> CannotRun:
+    return RegistryFault(url, "is not the file that its index lists", "check the mirror")
 
 
 def _listing(index: str, name: str, places: Places) -> list[DistributionPackage]:
