@@ -59,7 +59,7 @@ def test_a_constraint_bounds_what_a_project_to_revive_requires(tmp_path):
         ("-c bounds.txt\nalpha", [], {"alpha": "2", "beta": "1"}),
         ("-c bounds.txt", ["beta"], {"beta": "1"}),
         ("-c bounds.txt", ["beta==2"], {"beta": "2"}),
-        ("--pre\nbeta", [], {"beta": "3rc1"}),
+        ("--pre\nbeta>2", [], {"beta": "3rc1"}),
         ("--only-binary :all:\ngamma", [], {"gamma": "1"}),
     ],
 )

@@ -22,8 +22,9 @@ _LONG_OPTIONS = {
     "-i": "--index-url",
     "-r": "--requirement",
 }
-# A lock always has hashes, takes a wheel where there is one, and checks every certificate.
-_WITHOUT_EFFECT = ("--require-hashes", "--prefer-binary", "--no-binary", "--trusted-host")
+# A lock always has hashes, takes a wheel where there is one, takes a pre-release where no final
+# release fits, and checks every certificate.
+_WITHOUT_EFFECT = ("--pre", "--require-hashes", "--prefer-binary", "--no-binary", "--trusted-host")
 
 
 def package_name(requirement: str) -> str:
@@ -50,15 +51,11 @@ def read_requirements(path: Path) -> Packages:
     """The dependencies in a pyproject.toml, or what a pip requirements file asks for."""
     if path.suffix.lower() == ".toml":
         return _project_dependencies(read_text(path), path)
-    found, entries = Packages(), list(_entries(path, ()))
-    for entry in entries:
+    found = Packages()
+    for entry in _entries(path, ()):
         _add_entry(found, *entry)
     while ":none:" in found.only_binary:  # pip's word for "forget those named so far"
         del found.only_binary[: found.only_binary.index(":none:") + 1]
-    if any(option == "--pre" for _, option, _ in entries):
-        # uv considers a package's pre-releases once any bound on it names one.
-        named = [package_name(one) for one in found.requirements if "://" not in one]
-        found.constraints += [f"{name}>=0.dev0" for name in named]
     return found
 
 
@@ -72,7 +69,7 @@ def _add_entry(found: Packages, where: str, option: str, value: str) -> None:
         found.indexes.append(value)
     elif option == "--only-binary" and re.fullmatch(r"(:all:|:none:|\w[\w.-]*+|,)+", value):
         found.only_binary += filter(None, value.split(","))
-    elif option not in ("--pre", *_WITHOUT_EFFECT):
+    elif option not in _WITHOUT_EFFECT:
         shown = without_credentials(f"{option} {value}".strip())
         raise BadInput(f"{where}: a lock cannot hold {shown!r}")
 
