@@ -1,19 +1,18 @@
 """Reading the files that users hand us, and writing ours whole or not at all."""
 
+import json
 import os
 import threading
 from pathlib import Path
-
-import webencodings
 
 from rlharness.errors import BadInput
 
 MIB = 2**20
 
 
-def decode(data: bytes) -> str:
-    """Text with plain newlines: UTF-8, or what a byte order mark says. A stray byte becomes �."""
-    text: str = webencodings.decode(data, "utf-8")[0]
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Text with plain newlines, from UTF-8 or UTF-16. A stray byte becomes �."""
+    text = data.decode(encoding or json.detect_encoding(data), "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -30,8 +29,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int = 4 * MIB) -> str:
-    return decode(read_bytes(path, limit))
+def read_text(path: Path, limit: int = 4 * MIB, encoding: str | None = None) -> str:
+    return decode(read_bytes(path, limit), encoding)
 
 
 def replace_file(path: Path, content: str | bytes) -> None:

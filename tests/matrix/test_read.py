@@ -75,12 +75,11 @@ def test_a_mistake_is_named(tmp_path, old, new, message):
         load(tmp_path, GOOD.replace(old, new))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 def test_a_matrix_as_windows_saves_it(tmp_path, encoding):
     clean = load(tmp_path, GOOD)
     typed = GOOD.replace("as-of", "As_Of").replace("[stacks.", "[STACKS.").replace("\n", "\r\n")
-    typed = "\N{BYTE ORDER MARK}" + typed.replace('["mine"]', '["Mine"]')
-    (tmp_path / "matrix.toml").write_bytes(typed.encode(encoding))
+    (tmp_path / "matrix.toml").write_bytes(typed.replace('["mine"]', '["Mine"]').encode(encoding))
     assert load_matrix(tmp_path / "matrix.toml") == clean
 
 

@@ -123,7 +123,7 @@ def _check_stack(stack_id: str, entry: StackEntry, where: str) -> None:
 
 
 def _check_packages(packages: Packages, where: str) -> None:
-    for key in ("requirements", "overrides", "build-constraints"):
+    for key in ("requirements", "overrides", "constraints", "build-constraints"):
         for requirement in getattr(packages, key.replace("-", "_")):
             check_requirement(requirement, f"{where}.{key}")
     for name in packages.exclude:
