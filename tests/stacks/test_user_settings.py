@@ -3,6 +3,7 @@
 import random
 import string
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -68,7 +69,7 @@ def test_hostile_settings_change_no_lock_and_their_mirror_is_used(tmp_path):
 
 
 def everything_written(folder, runs):
-    files = [*folder.glob("lockfiles/*"), *folder.glob("reports/**/*.*")]
+    files = [*folder.glob("lockfiles/*"), *filter(Path.is_file, folder.glob("reports/**/*"))]
     return "".join([*(x.read_text() for x in files), *(x.stdout + x.stderr for x in runs)])
 
 
