@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from pathlib import Path
 
 import pytest
 
@@ -84,7 +85,7 @@ def test_as_of_takes_the_whole_day_and_credentials_reach_no_file(tmp_path):
             done = rlharness("export", "tiny", "--format", form, cwd=folder)
             assert url.removesuffix("simple") in done.stdout, done.stderr
             assert "s3cret" not in done.stdout + done.stderr
-    for path in [*folder.glob("lockfiles/*"), *folder.glob("reports/**/*.*")]:
+    for path in [*folder.glob("lockfiles/*"), *filter(Path.is_file, folder.glob("reports/**/*"))]:
         assert "s3cret" not in path.read_text()
 
 
