@@ -1,11 +1,12 @@
 """Faults of the machine or its network. None may look like an incompatibility."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
 
-from support import RLHARNESS, index, needs_namespaces, rlharness, smoke, tiny_project, wheel
+from support import RLHARNESS, index, needs_namespaces, rlharness, smoke, tiny_project, wheel, write
 
 
 def in_namespace(folder, setup, *arguments):
@@ -68,3 +69,16 @@ def test_a_stack_is_built_again_from_its_downloads_while_the_registry_is_down(tm
         assert smoke(cwd=tmp_path, env=env)[0] == 0
     assert rlharness("clean", "--keep-downloads", cwd=tmp_path, env=env).returncode == 0
     assert smoke(cwd=tmp_path, env=env)[0] == 0
+
+
+def test_a_missing_compiler_is_no_fault_of_the_package(tmp_path):
+    write(tmp_path / "upstream/a.c", "")
+    setup = (
+        "from setuptools import *; setup(name='alpha', ext_modules=[Extension('a', ['a.c'])])"
+    )
+    write(tmp_path / "upstream/setup.py", setup)
+    (tmp_path / "wheels").mkdir()
+    shutil.make_archive(tmp_path / "wheels/alpha-0.0.0", "gztar", tmp_path, "upstream")
+    tiny_project(tmp_path)
+    done = rlharness("lock", cwd=tmp_path, env={"PATH": str(tmp_path), "CC": "gcc"})
+    assert (done.returncode, "install gcc first" in done.stderr) == (3, True), done.stderr

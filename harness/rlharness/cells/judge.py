@@ -26,7 +26,7 @@ _FELL_BACK = re.compile(
 _TENSORFLOW_FELL_BACK = re.compile(r"^.*Skipping registering GPU devices.*", re.MULTILINE)
 # What Python and shells print, with no traceback, when the thing to run is not there.
 _NOT_FOUND = re.compile(
-    r"^\S+: ((can't open file|No module named) .*|.*: (command )?not found)\s*\Z",
+    r"^\S+(?<!Error): ((can't open file|No module named) .*|.*: (command )?not found)\s*\Z",
     re.MULTILINE,
 )
 

@@ -7,6 +7,10 @@ from rlharness.privacy import without_secrets
 
 DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 _READ_ONLY = re.compile(r"Read-only file system|Permission denied \(os error")
+_NO_COMPILER = re.compile(
+    r"(?:command '|unable to execute '|No such file or directory: ')"
+    r"(gcc|g\+\+|cc|c\+\+|clang)'(?: failed: No such file|: No such file|(?! failed))"
+)
 # These only choose the advice, and overrule a suspicion: no package is blamed for lack of one.
 _NETWORK = re.compile(
     r"error sending request|error decoding response body|dns error|network timeout"
@@ -34,6 +38,9 @@ def obstacle(doing: str, cause: str) -> CannotRun | None:
     if _READ_ONLY.search(cause):
         message = f"cannot {doing}: {_one_line(cause)}; set RLHARNESS_CACHE elsewhere"
         return CannotRun("read-only", message)
+    if tool := _NO_COMPILER.search(cause):
+        message = f"cannot {doing}: a package is built from source, so install {tool[1]} first"
+        return CannotRun("system", message)
     if _NETWORK.search(cause):
         message = f"cannot {doing}; {_CHECK_THE_MIRRORS}: {_one_line(cause)}"
         return CannotRun("registry-unreachable", message)
