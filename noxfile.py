@@ -49,11 +49,12 @@ def tests(session: nox.Session) -> None:
 
 @nox.session(reuse_venv=True)
 def lint(session: nox.Session) -> None:
-    """Run ruff on all code, and mypy on the source."""
+    """Run ruff on all code, and mypy and import-linter on the source."""
     use_harness(session, "pytest,test,lint")
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session(name="lint-deploy", reuse_venv=True)
@@ -76,14 +77,14 @@ def lock(session: nox.Session) -> None:
 def rules(session: nox.Session) -> None:
     """Prove doctor's rules on their failing and passing pairs. Rule ids go after `--`."""
     use_harness(session)
-    session.run("python", "-m", "rlharness.doctor.prove", *session.posargs)
+    session.run("python", "-m", "tools.prove_rules", *session.posargs)
 
 
 @nox.session(reuse_venv=True)
 def index(session: nox.Session) -> None:
     """Generate doctor's index of when names came and went, from the real releases."""
     use_harness(session)
-    session.run("python", "-m", "rlharness.doctor.build_index", *session.posargs)
+    session.run("python", "-m", "tools.api_index", *session.posargs)
 
 
 @nox.session(reuse_venv=True)

@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from rlharness.progress import silent
-from rlharness.stacks import conda
+from rlharness.model.progress import silent
+from rlharness.registries import conda
 
 tools = Path(sys.argv[1]).absolute()
 if not (tools / "bin/actionlint").exists():

@@ -5,10 +5,11 @@ import json
 from packaging.version import Version
 
 from rlharness.cells.plan import Selection, plan
-from rlharness.cells.shards import cells_of_shard
+from rlharness.cells.schedule import cells_of_shard
+from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.read import load_matrix
-from rlharness.results import Shard
-from rlharness.stacks.locks import current_lock
+from rlharness.model.results import Shard
+from rlharness.model.targets import CPU
 
 matrix = load_matrix()
 for device in ("cpu", "cuda"):
@@ -24,5 +25,5 @@ for device in ("cpu", "cuda"):
     print(f"{device}={json.dumps(jobs)}")
 
 green = [stack for stack in matrix.stacks.values() if not stack.expect]
-newest = max(green, key=lambda stack: Version(current_lock(stack, "cpu").versions.get("jax", "0")))
+newest = max(green, key=lambda stack: Version(current_lock(stack, CPU).versions.get("jax", "0")))
 print(f"newest={newest.id}")

@@ -11,13 +11,14 @@ import msgspec
 
 from benchmarks.measure import RLHARNESS, ROUNDS, Row, measure, processor_seconds
 from rlharness import load_matrix, read_results
-from rlharness.paths import bundled_folder
-from rlharness.progress import silent
-from rlharness.stacks import conda
-from rlharness.stacks.clean import disk_use
-from rlharness.stacks.export import export
-from rlharness.stacks.locks import current_lock
-from rlharness.stacks.uv import Sources
+from rlharness.environments.clean import disk_use
+from rlharness.environments.export import export
+from rlharness.locking.lockfiles import current_lock
+from rlharness.model.progress import silent
+from rlharness.model.targets import CPU
+from rlharness.registries import conda
+from rlharness.registries.uv import Sources
+from rlharness.system.files import bundled_folder
 
 ACME, ONE_APART = "3.9-jax0.3.25", "3.9-chex0.1.6"
 IMPORT = ["-c", "import acme.agents.jax.dqn"]
@@ -37,7 +38,7 @@ def _prepare_peers(folder: Path, stacks: list[str], runs: list[list[str]]) -> No
     """They get the same lock, and their interpreter and jaxlib ready-made."""
     peers = []
     for stack in map(load_matrix(folder / "matrix.toml").stack, stacks):
-        lock, ready = current_lock(stack, "cpu"), folder / ".ready" / stack.id
+        lock, ready = current_lock(stack, CPU), folder / ".ready" / stack.id
         conda.install(lock.conda, ready, silent)
         pins = ready / "requirements.txt"
         pins.write_text(export(lock, Sources.of(stack, "cpu"), "requirements").text)

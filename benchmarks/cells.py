@@ -6,11 +6,12 @@ from statistics import median
 
 from benchmarks.measure import RLHARNESS, ROUNDS, Row, measure
 from rlharness import Selection, load_matrix, plan, run_cell
-from rlharness.matrix.model import Stack
-from rlharness.paths import bundled_folder
-from rlharness.stacks.environments import environment
-from rlharness.stacks.locks import current_lock
-from rlharness.stacks.uv import Sources
+from rlharness.environments.cached import cached_environment
+from rlharness.locking.lockfiles import current_lock
+from rlharness.model.stacks import Stack
+from rlharness.model.targets import CPU
+from rlharness.registries.uv import Sources
+from rlharness.system.files import bundled_folder
 
 # Each learning smoke, on the stack where its seeds and controls were checked.
 LEARNING = {
@@ -24,7 +25,7 @@ LEARNING = {
 
 
 def _bare(stack: Stack, folder: Path, *arguments: str) -> float:
-    with environment(current_lock(stack, "cpu"), Sources.of(stack, "cpu")) as interpreter:
+    with cached_environment(current_lock(stack, CPU), Sources.of(stack, "cpu")) as interpreter:
         variables = {"PYTHONPATH": str(bundled_folder()), "JAX_PLATFORMS": "cpu"}
         variables |= interpreter.variables
         return measure([interpreter.executable, *arguments], folder, variables)

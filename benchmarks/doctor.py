@@ -13,8 +13,9 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measure import RLHARNESS, VARIABLES, processor_seconds
+from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.read import load_matrix
-from rlharness.stacks.locks import current_lock
+from rlharness.model.targets import CPU
 
 ROUNDS = 9
 MOST = 3.0
@@ -50,7 +51,7 @@ def write(folder: Path, name: str, text: str) -> str:
 
 def answers(folder: Path) -> float:
     """Returns the worst ratio."""
-    locks = [current_lock(stack, "cpu") for stack in load_matrix().stacks.values()]
+    locks = [current_lock(stack, CPU) for stack in load_matrix().stacks.values()]
     versions = max((lock.versions for lock in locks), key=len) | {"jax": "0.4.24"}
     listing = write(folder, "list", "\n".join(map("==".join, versions.items())))
     commands = {"pip --version": [sys.executable, "-m", "pip", "--version"]}

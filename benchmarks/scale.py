@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from benchmarks.measure import ROUNDS, Row, measure
 from rlharness import load_matrix, read_results
-from rlharness.paths import bundled_folder
-from rlharness.results import Results, write_results
+from rlharness.model.results import Results
+from rlharness.system.files import bundled_folder
+from rlharness.system.stored import write_results
 
 # The child reads its own peak, since the one that its parent is told includes the parent's.
 _WITH_PEAK = """

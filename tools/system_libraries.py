@@ -18,11 +18,12 @@ from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 
 from rlharness import load_matrix
-from rlharness.errors import HarnessError
-from rlharness.matrix.model import Device, Stack
-from rlharness.stacks.environments import environment
-from rlharness.stacks.locks import current_lock
-from rlharness.stacks.uv import Sources
+from rlharness.environments.cached import cached_environment
+from rlharness.locking.lockfiles import current_lock
+from rlharness.model.errors import HarnessError
+from rlharness.model.stacks import Stack
+from rlharness.model.targets import Device, Target
+from rlharness.registries.uv import Sources
 
 MATRIX = Path(__file__).parents[1] / "matrix.toml"
 
@@ -108,7 +109,9 @@ def system_needs(prefix: Path) -> Iterator[Need]:
 
 def check(stack: Stack, device: Device, *, every: bool) -> bool:
     """Print the stack's needs by package, and return whether all are harmless."""
-    with environment(current_lock(stack, device), Sources.of(stack, device)) as interpreter:
+    with cached_environment(
+        current_lock(stack, Target(device=device)), Sources.of(stack, device)
+    ) as interpreter:
         needs = list(system_needs(interpreter.prefix))
     unexplained = [need for need in needs if not need.harmless_because]
     print(f"{stack.id} {device}: {len(unexplained)} of {len(needs)} needs are unexplained")

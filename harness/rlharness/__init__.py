@@ -10,8 +10,8 @@ _HOME_OF = {
     "Selection": "cells.plan",
     "plan": "cells.plan",
     "run_cell": "cells.run",
-    "read_results": "results",
-    "HarnessError": "errors",
+    "read_results": "system.stored",
+    "HarnessError": "model.errors",
 }
 __all__ = ["HarnessError", "Selection", "load_matrix", "plan", "read_results", "run_cell"]
 
@@ -19,9 +19,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rlharness.cells.plan import Selection, plan
     from rlharness.cells.run import run_cell
-    from rlharness.errors import HarnessError
     from rlharness.matrix.read import load_matrix
-    from rlharness.results import read_results
+    from rlharness.model.errors import HarnessError
+    from rlharness.system.stored import read_results
 
 
 def __getattr__(name: str) -> object:

@@ -1,1 +1,1 @@
-"""Cells: planning, supervising and judging them."""
+"""Choosing the cells of a matrix, and running them."""

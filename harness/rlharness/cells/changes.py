@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from rlharness.cells.fingerprint import fingerprint, why_changed, written_by_runs
 from rlharness.cells.plan import Cell, smokes_of
-from rlharness.errors import BadInput
 from rlharness.matrix.read import load_matrix
-from rlharness.results import CellResult, read_results
+from rlharness.model.errors import BadInput
+from rlharness.model.results import CellResult
+from rlharness.system.stored import read_results
 
 
 def reusable(
@@ -22,12 +23,12 @@ def reusable(
     if not (path := out / "results.json").exists():
         return [], []
     kept = {"pass", "known-bad", *(("fail", "fixed") if failures_too else ())}
-    earlier = {r.key: r for r in read_results(path).cells if r.outcome in kept}
+    earlier = {r.run_key: r for r in read_results(path).cells if r.outcome in kept}
     outputs = written_by_runs(out)
     reasons = {
-        cell.key: why_changed(cell, earlier[cell.key].fingerprint, out, outputs)
+        cell.run_key: why_changed(cell, earlier[cell.run_key].fingerprint, out, outputs)
         for cell in cells
-        if cell.key in earlier
+        if cell.run_key in earlier
     }
     reused = [replace(earlier[key], reused=True) for key, why in reasons.items() if not why]
     return reused, [why for why in reasons.values() if why]
@@ -54,4 +55,4 @@ def touched_since(cells: list[Cell], revision: str) -> list[Cell]:
             for stack in then.stacks.values()
             for smoke in smokes_of(then, stack, cells[0].device)
         }
-    return [c for c in cells if not (now := fingerprint(c)) or now != before.get(c.key[:2])]
+    return [c for c in cells if not (now := fingerprint(c)) or now != before.get(c.run_key[:2])]

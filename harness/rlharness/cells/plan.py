@@ -1,17 +1,21 @@
 """From what the user asked for to a list of cells."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 
-from rlharness import names
-from rlharness.cells.external import usable_interpreter
-from rlharness.errors import BadInput
-from rlharness.matrix.model import Device, Matrix, Smoke, Stack
-from rlharness.results import EXTERNAL, CellResult
-from rlharness.stacks.interpreter import Interpreter
-from rlharness.stacks.locks import require_not_stale
+from rlharness.environments.existing import usable_interpreter
+from rlharness.locking.lockfiles import require_not_stale
+from rlharness.matrix.model import Matrix
+from rlharness.model import names
+from rlharness.model.errors import BadInput
+from rlharness.model.interpreter import Interpreter
+from rlharness.model.results import EXTERNAL, CellResult, RunKey
+from rlharness.model.stacks import Smoke, Stack
+from rlharness.model.targets import DEFAULT_PLATFORM, Device, Target
+from rlharness.system.host import host_platform
 
 FROZEN = "frozen"
 
@@ -35,6 +39,15 @@ class Cell:
     device: Device = "cpu"
     seed: int = 0
     control: str | None = None
+    platform: str = DEFAULT_PLATFORM
+
+    @property
+    def target(self) -> Target:
+        return Target(self.platform, self.device)
+
+    @property
+    def run_key(self) -> RunKey:
+        return self.unfinished().run_key
 
     @property
     def stack_id(self) -> str:
@@ -46,7 +59,7 @@ class Cell:
 
     @property
     def key(self) -> tuple[str, str, str, int, str]:
-        return self.stack_id, self.smoke.name, self.device, self.seed, self.control or ""
+        return self.unfinished().key
 
     @property
     def label(self) -> str:
@@ -59,6 +72,7 @@ class Cell:
             stack=self.stack_id,
             agent=self.smoke.agent,
             smoke=self.smoke.name,
+            platform=self.platform,
             device=self.device,
             seed=self.seed,
             control=self.control,
@@ -88,15 +102,17 @@ def plan(matrix: Matrix, selection: Selection) -> list[Cell]:
         pairs = list(_on_interpreter(matrix, selection, wanted, control))
     else:
         pairs = list(_on_stacks(matrix, selection, wanted, control))
+    platform = DEFAULT_PLATFORM if selection.python is None else host_platform()
+    cell = partial(Cell, matrix=matrix, platform=platform, device=selection.device, control=control)
     return [
-        Cell(matrix=matrix, stack=on, smoke=smoke, device=selection.device, seed=n, control=control)
+        cell(stack=on, smoke=smoke, seed=n)
         for on, smoke in pairs
         for n in range(selection.seed, selection.seed + selection.seeds)
     ]
 
 
 def _pick(smokes: list[Smoke], wanted: list[str], control: str | None) -> list[Smoke]:
-    """An agent picks the first of its smokes, and no name picks them all."""
+    """The smokes that are named, the first smoke of each agent that is named, or else all."""
     smokes = [smoke for smoke in smokes if control in (None, FROZEN, *smoke.controls)]
     picked: dict[str, Smoke] = {}
     for name in wanted:
@@ -142,7 +158,7 @@ def _on_stacks(
             )
     pairs = picked(stacks, wanted)
     for stack in {stack.id: stack for stack, _ in pairs}.values():
-        require_not_stale(stack, device)
+        require_not_stale(stack, Target(device=device))
     return pairs
 
 

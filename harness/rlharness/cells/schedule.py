@@ -1,42 +1,38 @@
-"""Running many cells at once, without overloading the cores."""
+"""Running many cells at once: in which order, and on which of several machines."""
 
-import tempfile
+import statistics
 from collections import defaultdict
 from collections.abc import Callable, Generator
 from concurrent.futures import as_completed
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from rlharness.cells.durations import expected_durations
 from rlharness.cells.plan import Cell
 from rlharness.cells.run import run_cell
-from rlharness.cells.slots import Slots
-from rlharness.errors import BadInput
-from rlharness.processes.workers import Workers
-from rlharness.results import CellResult
-from rlharness.stacks.host import default_jobs
+from rlharness.execution.job import Executor
+from rlharness.model.errors import BadInput
+from rlharness.model.results import CellResult, Shard
+from rlharness.process.workers import Workers
+from rlharness.system.stored import read_results
 
 
 def run_cells(
     cells: list[Cell],
     out: Path,
-    jobs: int | None = None,
+    executor: Executor,
     watch: Callable[[Cell, str], None] = lambda cell, status: None,
 ) -> Generator[CellResult, None, None]:
     """Each result as it comes. Closing the iterator, as Ctrl-C does, ends what still runs."""
-    with tempfile.TemporaryDirectory(prefix="rlh-") as folder:
-        slots = Slots(Path(folder), jobs or default_jobs())
-        # One thread more than the cores builds the next stack while the last one trains.
-        with Workers(slots.count + 1) as pool:
-            running = [
-                pool.submit(
-                    run_cell, cell, out, slots=slots, progress=pool.watched(partial(watch, cell))
-                )
-                for cell in in_running_order(cells)
-            ]
-            for future in as_completed(running):
-                yield future.result()
+    with Workers(executor.capacity) as pool:
+        run = partial(run_cell, out=out, executor=executor)
+        running = [
+            pool.submit(run, cell, progress=pool.watched(partial(watch, cell)))
+            for cell in in_running_order(cells)
+        ]
+        for future in as_completed(running):
+            yield future.result()
 
 
 def in_running_order(cells: list[Cell]) -> list[Cell]:
@@ -59,3 +55,42 @@ def in_running_order(cells: list[Cell]) -> list[Cell]:
         ordered += [*followers, first] if first.smoke.cores == "all" else [first, *followers]
         followers = others
     return ordered + followers
+
+
+class Durations(NamedTuple):
+    of_cell: dict[tuple[object, ...], float]  # by its key
+    of_stack: dict[str, float]
+
+
+def expected_durations(cells: list[Cell]) -> Durations:
+    last = _last_durations(cells)
+    usual = statistics.median(last.values()) if last else 1.0
+    expected = Durations({}, defaultdict(float))
+    for cell in cells:
+        expected.of_cell[cell.key] = seconds = last.get(cell.key[:3], usual)
+        expected.of_stack[cell.stack_id] += seconds
+    return expected
+
+
+def _last_durations(cells: list[Cell]) -> dict[tuple[str, ...], float]:
+    """From the committed run alone: a machine's own runs would give it a split of its own."""
+    if not cells or not (path := cells[0].matrix.folder / "reports" / "results.json").exists():
+        return {}
+    return {
+        result.key[:3]: max(result.seconds.startup + result.seconds.train, 1.0)
+        for result in read_results(path).cells
+        if result.outcome != "not-run"
+    }
+
+
+def cells_of_shard(cells: list[Cell], shard: Shard) -> list[Cell]:
+    """Whole stacks, the longest first, each to the shard with the least work so far."""
+    work = expected_durations(cells).of_stack
+    loads = [0.0] * shard.count
+    ours = set()
+    for stack in sorted(work, key=lambda stack: (-work[stack], stack)):
+        lightest = loads.index(min(loads))
+        loads[lightest] += work[stack]
+        if lightest + 1 == shard.index:
+            ours.add(stack)
+    return [cell for cell in cells if cell.stack_id in ours]

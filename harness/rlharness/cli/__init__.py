@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from rlharness.cli.options import matrix_option
-from rlharness.errors import CannotRun, HarnessError
-from rlharness.privacy import without_credentials
+from rlharness.model.errors import CannotRun, HarnessError
+from rlharness.system.privacy import without_credentials
 
 COMMANDS = (
     *("list", "smoke", "lock", "report", "env", "export", "init", "clean"),

@@ -38,10 +38,10 @@ def command(as_json: bool, matrix_path: Path | None, **asked: Any) -> None:
     """Find the release, or the day, that broke or fixed a smoke or a command."""
     import msgspec
 
+    from rlharness.experiments.bisect.run import bisect
+    from rlharness.experiments.bisect.setting import Request
+    from rlharness.experiments.bisect.text import as_text
     from rlharness.matrix.read import load_matrix
-    from rlharness.search.bisect.run import bisect
-    from rlharness.search.bisect.setting import Request
-    from rlharness.search.bisect.text import as_text
 
     answer = bisect(Request(**asked), load_matrix(matrix_path))
     click.echo(msgspec.json.encode(answer) if as_json else as_text(answer))

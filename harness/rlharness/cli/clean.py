@@ -1,7 +1,7 @@
 import click
 
-from rlharness.paths import cache_folder
-from rlharness.stacks.clean import clean
+from rlharness.environments.clean import clean
+from rlharness.system.cache import cache_folder
 
 
 @click.command("clean")

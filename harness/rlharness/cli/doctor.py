@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from rlharness.cli.options import PATH, json_option, matrix_option
-from rlharness.doctor import answer, inputs
-from rlharness.errors import BadInput
+from rlharness.diagnosis import answer, inputs
+from rlharness.model.errors import BadInput
 
 
 @click.command("doctor")

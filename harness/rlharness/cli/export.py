@@ -3,11 +3,11 @@ from pathlib import Path
 import click
 
 from rlharness.cli.options import device_option, matrix_option
-from rlharness.matrix.model import Device
+from rlharness.environments.export import FORMATS, export
+from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.read import load_matrix
-from rlharness.stacks.export import FORMATS, export
-from rlharness.stacks.locks import current_lock
-from rlharness.stacks.uv import Sources
+from rlharness.model.targets import Device, Target
+from rlharness.registries.uv import Sources
 
 
 @click.command("export")
@@ -18,7 +18,7 @@ from rlharness.stacks.uv import Sources
 def command(name: str, form: str, device: Device, matrix_path: Path | None) -> None:
     """Print a stack's lock for pip, uv or conda, and say what that format cannot carry."""
     stack = load_matrix(matrix_path).stack(name)
-    exported = export(current_lock(stack, device), Sources.of(stack, device), form)
+    exported = export(current_lock(stack, Target(device=device)), Sources.of(stack, device), form)
     click.echo(exported.text, nl=False)
     for gap in exported.missing:
         click.echo(f"missing from this file: {gap}", err=True)

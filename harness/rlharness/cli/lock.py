@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from rlharness.cli.display import Display
 from rlharness.cli.options import matrix_option
-from rlharness.errors import BadInput, HarnessError
+from rlharness.locking import lockfiles
 from rlharness.matrix.read import load_matrix
-from rlharness.stacks import locks
-from rlharness.terminal import Display
+from rlharness.model.errors import BadInput, HarnessError
 
 
 @click.command("lock")
@@ -23,15 +23,15 @@ def command(names: tuple[str, ...], check: bool, upgrade: bool, matrix_path: Pat
     matrix = load_matrix(matrix_path)
     codes = set()
     with Display() as display:
-        for stack, device in locks.in_locking_order(matrix, names, writing=not check):
-            label = f"lockfiles/{stack.lock_path(device).name}"
+        for stack, target in lockfiles.in_locking_order(matrix, names, writing=not check):
+            label = f"lockfiles/{stack.lock_path(target).name}"
             try:
                 if check:
-                    outcome: str = locks.state(stack, device)
+                    outcome: str = lockfiles.state(stack, target)
                     codes.add(int(outcome != "current"))
                 else:
                     progress = partial(display.update, label)
-                    outcome = locks.refresh(stack, device, upgrade=upgrade, progress=progress)
+                    outcome = lockfiles.refresh(stack, target, upgrade=upgrade, progress=progress)
             except HarnessError as error:
                 outcome = f"error: {error}"
                 codes.add(error.exit_code)

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
-from rlharness.output import DEFAULT_OUT
 from rlharness.reports.publish import publish
+from rlharness.system.output import DEFAULT_OUT
 
 
 @click.command("report")

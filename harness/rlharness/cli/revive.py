@@ -26,9 +26,9 @@ _DATE = click.DateTime(["%Y-%m-%d"])
 @json_option
 def command(as_json: bool, **asked: Any) -> None:
     """Find a lock in which an old project's command works. This runs the project's code."""
-    from rlharness.search.revive.outcome import account
-    from rlharness.search.revive.request import Request
-    from rlharness.search.revive.run import revive
+    from rlharness.experiments.revive.outcome import account
+    from rlharness.experiments.revive.request import Request
+    from rlharness.experiments.revive.run import revive
 
     revival = revive(Request(**asked))
     click.echo(msgspec.json.encode(revival) if as_json else account(revival).rstrip())

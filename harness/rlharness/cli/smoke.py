@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from rlharness.cli.options import PATH, json_option, matrix_option, selection_options
-from rlharness.results import Shard, encode_results
+from rlharness.model.results import Shard
+from rlharness.system.stored import encode_results
 
 
 def _shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard | None:
@@ -39,9 +40,9 @@ def command(
     **chosen: Any,
 ) -> None:
     """Build stacks from their locks, train in them, and give a verdict."""
-    from rlharness.cells.campaign import run_and_record
     from rlharness.cells.plan import Selection, plan
-    from rlharness.cells.shards import cells_of_shard
+    from rlharness.cells.schedule import cells_of_shard
+    from rlharness.cli.run_cells import run_and_record
     from rlharness.matrix.read import load_matrix
 
     cells = plan(load_matrix(matrix_path), Selection(**chosen))

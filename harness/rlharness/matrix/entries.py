@@ -10,11 +10,11 @@ from typing import Any
 
 import msgspec
 
-from rlharness.errors import BadInput
-from rlharness.matrix.model import Cuda, Metric, Packages, Patch, Smoke
-from rlharness.matrix.requirements import check_requirement
 from rlharness.matrix.tables import convert, key_path
-from rlharness.privacy import without_credentials
+from rlharness.model.errors import BadInput
+from rlharness.model.stacks import Cuda, Metric, Packages, Patch, Smoke
+from rlharness.packages.requirements import check_requirement
+from rlharness.system.privacy import without_credentials
 
 MOST_STACKS = 1000
 

@@ -1,98 +1,12 @@
 """A matrix once it is read: every stack whole, with what it inherits."""
 
-from dataclasses import dataclass, field
-from datetime import date
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
 
-from msgspec import Meta, Struct
-
-from rlharness import names
-
-if TYPE_CHECKING:
-    from rlharness.doctor.rules import Rule
-
-Device = Literal["cpu", "cuda"]
-Positive = Annotated[float, Meta(gt=0, le=1e9)]
-_Constraint = Annotated[str, Meta(pattern=r"^\w[^\x00-\x1f]*\Z")]
-_BinaryOnly = Annotated[str, Meta(pattern=r"^(:all:|\w[\w.-]*)\Z")]
-
-
-class Table(Struct, kw_only=True, rename="kebab", omit_defaults=True):
-    """A TOML table."""
-
-
-class Metric(Table, kw_only=True):
-    pattern: str
-    at_least: float | None = None
-    at_most: float | None = None
-
-
-class Smoke(Table, kw_only=True):
-    name: str = ""
-    agent: str | None = None
-    module: str | None = None
-    args: list[str] = []
-    command: list[str] = []
-    metric: Metric | None = None
-    run_for: Positive | None = None  # a command that still runs then is stopped, and has not failed
-    progress: str | None = None  # a pattern around a number that must keep rising
-    env: dict[str, str] = {}
-    timeout: Positive = 600
-    stall: Positive | None = None
-    cores: Annotated[int, Meta(ge=1)] | Literal["all"] = 1
-    memory_gib: Positive | None = None
-    network: bool = False
-    imports: list[str] = []
-    controls: list[str] = []
-    devices: list[Device] = []
-
-
-class Patch(Table, kw_only=True):
-    file: str
-    old: Annotated[str, Meta(min_length=1)]
-    new: str
-    reason: Annotated[str, Meta(min_length=1)]
-
-
-class Packages(Table, kw_only=True):
-    requirements: list[str] = []
-    overrides: list[str] = []
-    constraints: list[_Constraint] = []  # they bound a package, and never bring it in
-    only_binary: list[_BinaryOnly] = []  # packages that must come as wheels, or ":all:"
-    build_constraints: list[str] = []
-    conda: list[str] = []
-    exclude: list[str] = []
-    find_links: list[str] = []
-    indexes: list[str] = []
-
-
-class Cuda(Packages, kw_only=True):
-    driver: Annotated[int, Meta(ge=1)] = 525
-    smokes: list[str] | None = None  # if only some of the stack's can use these libraries
-
-
-@dataclass(frozen=True, kw_only=True)
-class Stack:
-    id: str
-    python: str
-    folder: Path  # of its matrix; the locks are in `lockfiles` there
-    description: str = ""
-    parent: "Stack | None" = None
-    as_of: date | None = None
-    glibc: str = "2.28"
-    packages: Packages = field(default_factory=Packages)
-    patches: list[Patch] = field(default_factory=list)
-    cuda: Cuda | None = None
-    smokes: list[str] = field(default_factory=list)
-    expect: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def devices(self) -> list[Device]:
-        return ["cpu", "cuda"] if self.cuda else ["cpu"]
-
-    def lock_path(self, device: Device) -> Path:
-        return self.folder / "lockfiles" / f"{self.id}.{device}.toml"
+from rlharness.knowledge.rules import load_rules
+from rlharness.model import names
+from rlharness.model.rules import Rule
+from rlharness.model.stacks import Smoke, Stack
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,7 +15,7 @@ class Matrix:
     stacks: dict[str, Stack]
     smokes: dict[str, Smoke]  # its own and the bundled ones
     default_stack: str | None
-    own_rules: "dict[str, Rule]"
+    own_rules: dict[str, Rule]
     bundled: "Matrix | None"
 
     @property
@@ -116,8 +30,10 @@ class Matrix:
     def stack(self, name: str) -> Stack:
         return self.known_stacks[names.choose(name, self.known_stacks, "stack")]
 
-    def rule(self, name: str, where: str = "") -> "Rule":
-        from rlharness.doctor.rules import load_rules
+    @property
+    def rules(self) -> dict[str, Rule]:
+        """Its own rules, and the bundled ones that they do not hide."""
+        return load_rules() | self.own_rules
 
-        rules = load_rules() | self.own_rules
-        return rules[names.choose(name, rules, "rule", where)]
+    def rule(self, name: str, where: str = "") -> Rule:
+        return self.rules[names.choose(name, self.rules, "rule", where)]

@@ -5,16 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlharness import names
-from rlharness.doctor.rules import read_rules
-from rlharness.errors import BadInput
-from rlharness.files import read_text
+from rlharness.knowledge.rules import read_rules
 from rlharness.matrix.entries import MOST_STACKS, StackEntry, read_smoke, read_stacks
-from rlharness.matrix.inherit import combine, inherit
-from rlharness.matrix.model import Cuda, Matrix, Stack, Table
-from rlharness.matrix.requirements import read_requirements
+from rlharness.matrix.model import Matrix
 from rlharness.matrix.tables import convert, key_path
-from rlharness.paths import bundled_folder
+from rlharness.model import names
+from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import combine, inherit
+from rlharness.model.stacks import Cuda, Stack, Table
+from rlharness.packages.requirements import read_requirements
+from rlharness.system.files import bundled_folder, read_text
 
 FORMAT = 1
 _MOST_ANCESTORS = 50

@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from rlharness.errors import BadInput
 from rlharness.matrix.read import load_matrix
-from rlharness.matrix.requirements import read_requirements
-from rlharness.paths import bundled_folder
+from rlharness.model.errors import BadInput
+from rlharness.packages.requirements import read_requirements
+from rlharness.system.files import bundled_folder
 
 _MATRIX = """\
 format = 1

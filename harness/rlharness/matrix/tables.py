@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
-from rlharness import names
-from rlharness.errors import BadInput
+from rlharness.model import names
+from rlharness.model.errors import BadInput
 
 T = TypeVar("T")
 _describe: Callable[[Any], inspect.Type] = cache(inspect.type_info)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from rlharness.files import replace_file
+from rlharness.model.results import Results
 from rlharness.reports import badges, junit, markdown, page
 from rlharness.reports.report import Report
-from rlharness.results import Results
+from rlharness.system.files import replace_file
 
 __all__ = ["write_formats", "write_reports"]
 

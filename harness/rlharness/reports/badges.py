@@ -3,7 +3,6 @@
 from collections import defaultdict
 from pathlib import Path
 
-from rlharness.files import replace_file
 from rlharness.reports.cells import (
     AGENTS,
     PATCHED,
@@ -17,6 +16,7 @@ from rlharness.reports.cells import (
 from rlharness.reports.report import Report
 from rlharness.reports.templating import TEMPLATES
 from rlharness.reports.text import file_name, one_line
+from rlharness.system.files import replace_file
 
 RED, AMBER, GREEN, GREY = "#b42318", "#946200", "#1a7f37", "#636c76"
 

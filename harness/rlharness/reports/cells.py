@@ -8,9 +8,10 @@ from datetime import UTC
 from enum import Enum
 from functools import cached_property
 
+from rlharness.model.results import EXTERNAL, CellResult
+from rlharness.model.targets import DEFAULT_PLATFORM
 from rlharness.reports.text import natural
 from rlharness.reports.versions import installed
-from rlharness.results import DEFAULT_PLATFORM, EXTERNAL, CellResult
 
 PATCHED = "†"
 NOT_THE_CAUSE = "does not explain this failure"

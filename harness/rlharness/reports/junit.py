@@ -3,6 +3,7 @@
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from rlharness.model.results import CellResult
 from rlharness.reports.cells import (
     NOT_THE_CAUSE,
     UNEXPECTED,
@@ -15,7 +16,6 @@ from rlharness.reports.cells import (
 from rlharness.reports.changes import Change
 from rlharness.reports.report import Report
 from rlharness.reports.text import printable
-from rlharness.results import CellResult
 
 
 def render(report: Report) -> str:

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rlharness.errors import BadInput
+from rlharness.model.errors import BadInput
+from rlharness.model.results import CellResult, Results, Shard
 from rlharness.reports.cells import finish_time
 from rlharness.reports.logs import copy_log, find_log
 from rlharness.reports.shards import missing_shards
 from rlharness.reports.text import file_name
-from rlharness.results import CellResult, Results, Shard, read_results, write_results
+from rlharness.system.stored import read_results, write_results
 
 RESULTS = "results.json"
 

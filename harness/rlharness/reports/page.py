@@ -10,6 +10,7 @@ from urllib.parse import quote
 import msgspec
 from markupsafe import Markup
 
+from rlharness.model.results import CellResult
 from rlharness.reports.cells import (
     AGENTS,
     NOT_THE_CAUSE,
@@ -28,7 +29,6 @@ from rlharness.reports.report import Report
 from rlharness.reports.templating import TEMPLATES
 from rlharness.reports.text import counted, printable
 from rlharness.reports.versions import COLUMNS, installed
-from rlharness.results import CellResult
 
 SCRIPTS = ("dom.js", "curve.js", "details.js", "filters.js", "age.js", "page.js")
 STYLES = ("page.css", "details.css", "narrow.css")

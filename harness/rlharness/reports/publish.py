@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rlharness.errors import BadInput
-from rlharness.output import prepare_output
+from rlharness.model.errors import BadInput
 from rlharness.reports import terminal, write_formats
 from rlharness.reports.merge import merge, write_merged
 from rlharness.reports.report import Report
+from rlharness.system.output import prepare_output
 
 
 class Published(NamedTuple):

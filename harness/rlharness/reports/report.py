@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from rlharness.model.results import Results, Shard
 from rlharness.reports.cells import (
     UNEXPECTED,
     Cell,
@@ -18,7 +19,6 @@ from rlharness.reports.grid import Table, build_tables
 from rlharness.reports.newest import Answer, newest_working
 from rlharness.reports.shards import describe_missing, missing_shards
 from rlharness.reports.text import counted
-from rlharness.results import Results, Shard
 
 
 @dataclass(frozen=True)

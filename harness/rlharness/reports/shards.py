@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from rlharness.errors import BadInput
-from rlharness.results import Results, Shard
+from rlharness.model.errors import BadInput
+from rlharness.model.results import Results, Shard
 
 SHARD_LIMIT = 10_000
 _NAMED = 20

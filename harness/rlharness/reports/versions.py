@@ -8,8 +8,8 @@ from functools import cache
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from rlharness.model.results import CellResult
 from rlharness.reports.text import natural
-from rlharness.results import CellResult
 
 # A column's heading, and the distributions that can fill it.
 COLUMNS = {

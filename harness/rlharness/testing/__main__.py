@@ -14,8 +14,8 @@ from rlharness.cells.plan import Selection, plan
 from rlharness.cli import reporting_errors
 from rlharness.cli.options import PATH, matrix_option, selection_options
 from rlharness.matrix.read import load_matrix
-from rlharness.output import DEFAULT_OUT, claim_output
-from rlharness.stacks.host import default_jobs
+from rlharness.system.output import DEFAULT_OUT, claim_output
+from rlharness.system.resources import default_jobs
 from rlharness.testing.order import ORDER, Order
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from rlharness.cells.plan import Cell
 from rlharness.cells.run import run_cell
-from rlharness.cells.slots import Slots
-from rlharness.terminal import Display
+from rlharness.cli.display import Display
+from rlharness.execution.slots import Slots
 from rlharness.testing.order import Order
 
 order = Order.current()

@@ -5,9 +5,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from rlharness import terminal
-from rlharness.cells.recording import Recording
-from rlharness.results import CellResult
+from rlharness.cli.display import EXPOSED, describe, was_exposed
+from rlharness.model.results import CellResult
+from rlharness.reports.recording import Recording
 from rlharness.testing.order import Order
 
 
@@ -34,7 +34,7 @@ class _Gatherer:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         pairs = list(zip(self.cells, self.recording.results.cells, strict=True))
         for cell, result in pairs:
-            terminalreporter.line(terminal.describe(cell.label, result, self.recording.out))
-        if any(terminal.was_exposed(cell.smoke, result) for cell, result in pairs):
-            terminalreporter.line(terminal.EXPOSED)
+            terminalreporter.line(describe(cell.label, result, self.recording.out))
+        if any(was_exposed(cell.smoke, result) for cell, result in pairs):
+            terminalreporter.line(EXPOSED)
         terminalreporter.line(f"report: {self.recording.out / 'index.html'}")

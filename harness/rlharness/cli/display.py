@@ -1,0 +1,126 @@
+"""What a person sees while cells run, and when each ends. It all goes to standard error."""
+
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import Self
+
+import click
+
+from rlharness.model.results import CellResult
+from rlharness.model.stacks import Smoke
+
+EXPOSED = (
+    "warning: this system allows no network namespace, so smokes run with the network in reach, "
+    "and the ports that Reverb and Ray open can be reached from it"
+)
+_QUIET_FOR = 15  # seconds between lines about the same work, where lines cannot be redrawn
+_COLOURS = {"pass": "green", "known-bad": "yellow", "fail": "red", "fixed": "red"}
+
+
+class Display:
+    """A line for each piece of work under way: redrawn on a terminal, printed rarely elsewhere."""
+
+    def __init__(self, *, redraw: bool = True) -> None:
+        self._lock = threading.Lock()
+        self._printed: dict[str, tuple[str, float]] = {}
+        self._bars = None
+        if redraw and sys.stderr.isatty():
+            from rich import progress
+            from rich.console import Console
+
+            self._bars = progress.Progress(
+                progress.SpinnerColumn(),
+                progress.TimeElapsedColumn(),
+                progress.TextColumn("{task.description}: {task.fields[status]}", markup=False),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+
+    def __enter__(self) -> Self:
+        if self._bars:
+            self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bars:
+            self._bars.stop()
+
+    def update(self, label: str, status: str) -> None:
+        with self._lock:
+            if self._bars:
+                tasks = [task.id for task in self._bars.tasks if task.description == label]
+                task = tasks[0] if tasks else self._bars.add_task(label, status=status)
+                self._bars.update(task, status=status)
+                return
+            phase, now = status.replace(",", ":").partition(":")[0], time.monotonic()
+            last_phase, last_time = self._printed.get(label, ("", 0))
+            if phase != last_phase or (now - last_time > _QUIET_FOR and phase[:4] != "wait"):
+                self._printed[label] = phase, now
+                click.echo(f"... {label}: {status}", err=True)
+
+    def finish(self, label: str, text: str) -> None:
+        with self._lock:
+            if self._bars is None:
+                click.echo(text, err=True)
+                return
+            from rich.text import Text
+
+            for task in self._bars.tasks:
+                if task.description == label:
+                    self._bars.remove_task(task.id)
+            self._bars.console.print(Text.from_ansi(text), soft_wrap=True)
+
+
+def describe(label: str, result: CellResult, out: Path) -> str:
+    """The verdict; and for a failure its cause, its fix and its log."""
+    outcome = click.style(f"{result.outcome:9}", fg=_COLOURS.get(result.outcome), bold=True)
+    lines = [f"{_gist(result)} ({_timing(result)})"]
+    if result.outcome == "fixed":
+        lines.append(f"it was expected to fail by {result.expect}: take that out of `expect`")
+    if result.outcome == "fail":
+        if result.expect:
+            lines.append(f"it was expected to fail, but by {result.expect}")
+        for finding in [one for one in result.findings if one.explains][:1]:
+            lines.append(f"{finding.kind}, {finding.confidence}: {finding.explanation}")
+            lines += [f"fix: {' or '.join(finding.fix)}"] if finding.fix else []
+        lines.append(f"log: {out / (result.log or '')}")
+    if result.outcome == "pass" and result.device_check == "none":
+        lines.append("GPU use not confirmed: the driver did not list any of its processes")
+    lines += [f"patched {patch.file}: {patch.reason}" for patch in result.patches]
+    if nearest := result.nearest_lock:
+        count = len(nearest.differences)
+        lines.append(
+            f"not a run of a lock; the nearest is {nearest.stack}, and {count} packages differ"
+        )
+    printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return f"{outcome} {label}: " + f"\n{'':10}".join(printable)
+
+
+def _gist(result: CellResult) -> str:
+    if result.outcome == "known-bad":
+        return f"failed as expected, by {result.rule}"
+    if result.reason:
+        return f"{result.reason}: {result.detail}"
+    if result.proof == "learned":
+        returns = f"{result.return_before:.4g} -> {result.return_after:.4g}"
+        return f"return {returns}, threshold {result.threshold:g}, {result.updates} updates"
+    if result.proof == "metric":
+        return f"metric {result.return_after:.4g}, threshold {result.threshold:g}"
+    if result.proof == "ran":
+        return "ran, unproven"
+    return f"updates only: {result.updates}" if result.proof == "updates" else "exit code 0"
+
+
+def _timing(result: CellResult) -> str:
+    if result.reused and result.finished:
+        return f"reused from {result.finished:%Y-%m-%d %H:%M} UTC"
+    return f"{result.seconds.total:.1f} s"
+
+
+def was_exposed(smoke: Smoke, result: CellResult) -> bool:
+    """Whether it ran with the network in reach, without having asked for it."""
+    ran = result.outcome != "not-run" and result.reason != "build"
+    return ran and not result.isolated and not smoke.network

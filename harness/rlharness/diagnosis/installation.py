@@ -1,0 +1,64 @@
+"""What is known of the environment under diagnosis."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from rlharness.packages.catalogue import Release, main_names, release_of
+
+requirement = cache(Requirement)
+
+
+@cache
+def _plain_version(text: str) -> Version | None:
+    """Without the marks of a local or a development build."""
+    try:
+        version = Version(text)
+    except InvalidVersion:
+        return None
+    return Version(version.base_version if version.is_prerelease else version.public)
+
+
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that plans for it can be cached
+class Installation:
+    packages: Mapping[str, str]  # by normalised name; the version is empty if it is not known
+    python: str | None = None
+
+    @classmethod
+    def of(cls, packages: Mapping[str, str], python: str | None) -> "Installation":
+        return cls({canonicalize_name(name): text for name, text in packages.items()}, python)
+
+    @cached_property
+    def _installed_as(self) -> dict[str, str]:
+        aliases = {main_names().get(name, name): name for name in self.packages}
+        return aliases | {name: name for name in self.packages}
+
+    def name_of(self, package: str) -> str | None:
+        """The distribution that provides it here: tensorflow-cpu, say, for tensorflow."""
+        return self._installed_as.get(package)
+
+    def version(self, package: str) -> Version | None:
+        if package == "python":
+            return _plain_version(self.python or "")
+        return _plain_version(self.packages.get(self.name_of(package) or "", ""))
+
+    def release(self, package: str) -> Release | None:
+        return release_of(package, self.version(package))
+
+    def meets(self, text: str) -> bool | None:
+        """Whether a requirement holds. None if that package's version is not known."""
+        wanted = requirement(text)
+        version = self.version(canonicalize_name(wanted.name))
+        return None if version is None else version in wanted.specifier
+
+    def describe(self, package: str) -> str:
+        version = self.version(package)
+        return f"{package} {version}" if version else package
+
+    def changed(self, versions: Mapping[str, str]) -> "Installation":
+        renamed = {self.name_of(name) or name: version for name, version in versions.items()}
+        return replace(self, packages={**self.packages, **renamed})

@@ -1,0 +1,32 @@
+"""Adding a diagnosis to the result of a run that failed."""
+
+from collections.abc import Mapping
+
+from rlharness.diagnosis.diagnose import diagnose
+from rlharness.execution.evidence import Evidence
+from rlharness.logs.signatures import shows_in
+from rlharness.logs.tracebacks import root_cause
+from rlharness.model.results import CellResult
+from rlharness.model.rules import Rule
+
+_WARNINGS = {"jax-cpu-fallback"}  # a run goes on after these
+
+
+def add_findings(result: CellResult, evidence: Evidence, rules: Mapping[str, Rule]) -> None:
+    """Give `result` its three best findings. Those that do not explain its failure come last."""
+    if not result.traceback and result.reason in ("no-learning", "not-finite"):
+        return  # a run that only learned too little has no error to diagnose
+    log = evidence.log
+    findings = diagnose(log, result.packages, result.python, rules.values())
+    from_versions_alone = diagnose("", result.packages, result.python, rules.values())
+    for finding in findings:
+        if rule := rules.get(finding.rule or ""):
+            finding.explains = shows_in(
+                rule, (result.detail or "") if rule.id in _WARNINGS else log
+            )
+        elif finding in from_versions_alone:
+            finding.explains = finding.kind == "drift" and root_cause(log) is not None
+        finding.explanation = evidence.scrub(finding.explanation)
+    result.findings = sorted(findings, key=lambda finding: not finding.explains)[:3]
+    if result.findings and result.findings[0].explains:
+        result.rule = result.rule or result.findings[0].rule

@@ -1,0 +1,54 @@
+"""Compiling each file once, for all the environments that link to it.
+
+Only what a smoke imports is ever compiled, by Python itself. That bytecode is kept among the
+downloads, under the inode and time of its source, so it outlives its environment.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from rlharness.system.cache import DOWNLOADS, cache_folder
+
+
+def keep_bytecode(prefix: Path) -> None:
+    try:
+        (store := _store()).mkdir(exist_ok=True)
+    except OSError:  # `clean` has freed the downloads, or the disk is full
+        return
+    for entry in _files(prefix / "lib", ".pyc"):
+        module, _, ending = entry.name.partition(".")
+        with suppress(OSError):
+            source = Path(entry.path).parent.with_name(f"{module}.py").stat()
+            if source.st_nlink > 1:
+                os.link(entry.path, store / f"{source.st_ino} {source.st_mtime_ns} {ending}")
+
+
+def adopt_bytecode(prefix: Path) -> None:
+    by_inode = defaultdict(list)
+    for kept in _store().glob("* * *"):
+        by_inode[kept.name.partition(" ")[0]].append(kept)
+    for entry in _files(prefix / "lib", ".py") if by_inode else ():
+        for kept in by_inode.get(str(entry.inode()), ()):
+            _, time, ending = kept.name.split(" ", 2)
+            with suppress(OSError):
+                if str(entry.stat().st_mtime_ns) == time:
+                    (folder := Path(entry.path).with_name("__pycache__")).mkdir(exist_ok=True)
+                    os.link(kept, folder / f"{entry.name.removesuffix('.py')}.{ending}")
+
+
+def _store() -> Path:
+    return cache_folder() / DOWNLOADS / "bytecode"
+
+
+def _files(folder: Path, suffix: str) -> Iterator[os.DirEntry[str]]:
+    pending = [str(folder)]
+    while pending:
+        with suppress(OSError):  # `clean` may be removing it
+            for entry in os.scandir(pending.pop()):
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif entry.name.endswith(suffix):
+                    yield entry

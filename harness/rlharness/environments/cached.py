@@ -1,0 +1,114 @@
+"""The cached environment of a lock: built once, and used only when whole."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from rlharness.environments.integrity import install_intact, inventory
+from rlharness.model.interpreter import LOADER_FOLDER, Interpreter
+from rlharness.model.locks import Lock
+from rlharness.model.progress import Progress, silent
+from rlharness.registries.uv import Sources
+from rlharness.system import cache
+from rlharness.system.cache import cache_folder
+from rlharness.system.files import replace_file
+from rlharness.system.host import require_platform
+
+RECEIPT = "rlharness.json"
+
+
+class Receipt(msgspec.Struct):
+    """Written last: a folder without one is half built."""
+
+    stack: str
+    device: str
+    prefix: str  # conda writes it into files, so a moved environment is built again
+    python: str
+    packages: dict[str, str]
+    inventory: str = ""
+
+
+def prefix_of(lock: Lock) -> Path:
+    return cache_folder() / "envs" / lock.content_digest[:16]
+
+
+def read_receipt(prefix: Path) -> Receipt | None:
+    try:
+        receipt = msgspec.json.decode((prefix / RECEIPT).read_bytes(), type=Receipt)
+    except (OSError, msgspec.DecodeError):
+        return None
+    return receipt if receipt.prefix == str(prefix) else None
+
+
+def _receipt_if_intact(prefix: Path) -> Receipt | None:
+    """One that was changed by hand is no longer its lock's, so it is built again."""
+    if (receipt := read_receipt(prefix)) is None:
+        return None
+    now = inventory(prefix, leaving_out=RECEIPT)
+    untouched = now.digest == receipt.inventory and now.newest <= (prefix / RECEIPT).stat().st_mtime
+    return receipt if untouched else None
+
+
+@contextmanager
+def cached_environment(
+    lock: Lock, sources: Sources, progress: Progress = silent
+) -> Iterator[Interpreter]:
+    """The lock's interpreter. Nothing removes or rebuilds it until the block ends."""
+    require_platform(lock.platform, lock.glibc)
+    prefix = prefix_of(lock)
+    in_use, checked = cache.lock_file(prefix.name), None
+    while True:
+        with cache.locked(in_use, "another build", progress, shared=True):
+            if receipt := (checked and read_receipt(prefix)) or _receipt_if_intact(prefix):
+                yield Interpreter(
+                    executable=prefix / "bin" / "python",
+                    version=receipt.python,
+                    packages=receipt.packages,
+                    prefix=prefix,
+                    variables={"LD_LIBRARY_PATH": str(prefix / LOADER_FOLDER)},
+                )
+                return
+        with cache.locked(cache.lock_file(f"{prefix.name}.build"), "another build", progress):
+            if (checked := _receipt_if_intact(prefix)) is None:
+                with cache.locked(in_use, "the runs in this environment to end", progress):
+                    checked = _build(lock, prefix, sources, progress)
+
+
+def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Receipt:
+    from rlharness.environments.bytecode import adopt_bytecode, keep_bytecode
+    from rlharness.environments.existing import inspect_interpreter
+
+    (prefix / RECEIPT).unlink(missing_ok=True)
+    shutil.rmtree(prefix, ignore_errors=True)
+    try:
+        install_intact(lock, prefix, sources, progress)
+        for relative in _relatives(lock):
+            keep_bytecode(relative)
+        adopt_bytecode(prefix)
+        seen = inspect_interpreter(prefix, variables={})
+    except BaseException:
+        shutil.rmtree(prefix, ignore_errors=True)
+        raise
+    files = inventory(prefix, leaving_out=RECEIPT)
+    receipt = Receipt(
+        lock.stack, lock.device, str(prefix), seen.version, seen.packages, files.digest
+    )
+    replace_file(prefix / RECEIPT, msgspec.json.encode(receipt))
+    if files.newest > time.time():  # an archive may date a file in the future
+        os.utime(prefix / RECEIPT, (files.newest + 1, files.newest + 1))
+    return receipt
+
+
+def _relatives(lock: Lock) -> list[Path]:
+    """The two built environments that share most of its packages."""
+    shared = {
+        prefix: len(receipt.packages.items() & lock.versions.items())
+        for prefix in prefix_of(lock).parent.iterdir()
+        if (receipt := read_receipt(prefix)) and receipt.python == lock.python
+    }
+    return sorted(shared, key=shared.__getitem__)[-2:]

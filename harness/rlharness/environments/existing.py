@@ -1,0 +1,84 @@
+"""Asking a live interpreter what it has, without importing any of it."""
+
+import json
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from importlib.metadata import distributions
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from rlharness.model.errors import BadInput
+from rlharness.model.interpreter import Interpreter
+from rlharness.model.stacks import Smoke
+
+_QUESTION = """
+import sys
+sys.path = [entry for entry in sys.path if entry]
+import importlib.util, json
+print("\\n" + json.dumps({
+    "version": "%d.%d.%d" % sys.version_info[:3],
+    "prefix": sys.prefix,
+    "path": sys.path,
+    "modules": [name for name in sys.argv[1:] if importlib.util.find_spec(name.split(".")[0])],
+}))
+"""
+
+
+def inspect_interpreter(
+    path: Path, modules: Sequence[str] = (), *, variables: Mapping[str, str] | None = None
+) -> Interpreter:
+    """`path` is a Python, or its environment.
+
+    It is seen as the user would run it or, given `variables`, as a smoke would: with those in
+    place of the user's own PYTHON* variables, and without the user's site packages.
+    """
+    found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
+    if found is None:
+        raise BadInput(f"{path} is not a Python interpreter, nor an environment with one")
+    executable = Path(found).absolute()  # not resolved: a venv's python is a link
+    environment = dict(os.environ)
+    if variables is not None:
+        environment = {k: v for k, v in environment.items() if not k.startswith("PYTHON")}
+        environment |= {"PYTHONNOUSERSITE": "1", **variables}
+    try:
+        done = subprocess.run(
+            [executable, "-c", _QUESTION, *modules],
+            env=environment,
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            timeout=60,
+            check=True,
+        )
+        answer = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, subprocess.SubprocessError, ValueError, IndexError) as error:
+        raise BadInput(f"{path} does not answer as Python 3 does") from error
+    packages: dict[str, str] = {}
+    for one in distributions(path=answer["path"]):
+        metadata = one.metadata
+        if metadata and "Name" in metadata and "Version" in metadata:
+            packages.setdefault(canonicalize_name(metadata["Name"]), metadata["Version"])
+    return Interpreter(
+        executable=executable,
+        version=answer["version"],
+        packages=dict(sorted(packages.items())),
+        prefix=Path(answer["prefix"]),
+        variables=dict(variables or {}),
+        modules=answer["modules"],
+    )
+
+
+def usable_interpreter(path: Path, smokes: list[Smoke]) -> Interpreter:
+    """PYTHONPATH stays out, unless that is where its frameworks are, as with a cluster module."""
+    modules = sorted({module for smoke in smokes for module in smoke.imports})
+    interpreter = inspect_interpreter(path, modules, variables={})
+    if entries := list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))):
+        search_path = {"PYTHONPATH": os.pathsep.join(str(Path(e).absolute()) for e in entries)}
+        extended = inspect_interpreter(path, modules, variables=search_path)
+        if len(extended.modules) > len(interpreter.modules):
+            interpreter = extended
+    if loader_path := os.environ.get("LD_LIBRARY_PATH"):
+        interpreter.variables["LD_LIBRARY_PATH"] = loader_path
+    return interpreter

@@ -1,0 +1,59 @@
+"""What the formats share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlharness.model.locks import Lock
+from rlharness.model.targets import PLATFORMS
+from rlharness.registries.uv import Sources
+from rlharness.system.privacy import HIDDEN
+
+
+@dataclass(frozen=True)
+class Export:
+    lock: Lock
+    sources: Sources
+    install_with: str
+    body: str
+    missing: list[str]
+
+    @property
+    def text(self) -> str:
+        lock, body = self.lock, self.sources.without_secrets(self.body)
+        hidden = [f"the token that belongs in place of {HIDDEN}"] if HIDDEN in body else []
+        notes = [
+            f"{lock.stack} on {lock.device}, for Python {lock.python_minor} on "
+            f"{PLATFORMS[lock.platform].title}.",
+            f"Install with: {self.install_with}",
+            *(f"MISSING: {' '.join(gap.split())}" for gap in self.missing + hidden),
+        ]
+        return self.sources.without_secrets("".join(f"# {note}\n" for note in notes)) + body
+
+
+def beyond_any_format(lock: Lock) -> list[str]:
+    gaps = [
+        f"the patch of {p.file}, where {p.old!r} must become {p.new!r}: {p.reason}"
+        for p in lock.patches
+    ]
+    if built := [package.name for package in lock.pypi if package.build]:
+        gaps.append(f"the versions of the tools that build {', '.join(built)} from source")
+    if {"dm-reverb", "dm-launchpad"} & lock.versions.keys():
+        gaps.append("libpython on LD_LIBRARY_PATH, which Reverb and Launchpad need")
+    return gaps
+
+
+def beyond_pypi(lock: Lock) -> list[str]:
+    from_conda = [package for package in lock.conda if package.python_package]
+    gaps = [f"{p.name} {p.version}, which comes from conda-forge" for p in from_conda]
+    return gaps + beyond_any_format(lock)
+
+
+def source_options(sources: Sources) -> list[str]:
+    """The stack's own sources, as lines of a requirements file."""
+    links = [
+        x if "://" in x else Path(sources.folder, x).resolve().as_uri() for x in sources.find_links
+    ]
+    return [
+        *(f"--extra-index-url {index}" for index in sources.indexes),
+        *(f"--find-links {link}" for link in links),
+    ]

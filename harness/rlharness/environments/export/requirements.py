@@ -1,0 +1,16 @@
+"""A hashed requirements file, for pip or uv."""
+
+from rlharness.environments.export.common import Export, beyond_pypi, source_options
+from rlharness.model.locks import Lock
+from rlharness.registries.uv import Sources
+
+
+def export(lock: Lock, sources: Sources) -> Export:
+    missing = beyond_pypi(lock)
+    pins = [package.hashed_pin.replace(" --hash", " \\\n    --hash") for package in lock.pypi]
+    if any(package.is_git for package in lock.pypi):
+        pins = [package.pin for package in lock.pypi]
+        missing.append("the hashes, which pip refuses beside a git requirement")
+    body = "".join(f"{line}\n" for line in [*source_options(sources), *pins])
+    # Without --no-deps, pip would bring back what the stack overrides or excludes.
+    return Export(lock, sources, "pip install --no-deps -r FILE", body, missing)

@@ -1,0 +1,102 @@
+"""Filling a folder from a lock."""
+
+from pathlib import Path
+
+from rlharness.environments.file_owners import require_single_owners
+from rlharness.model.errors import PatchDoesNotApply
+from rlharness.model.interpreter import LOADER_FOLDER
+from rlharness.model.locks import Lock, PypiPackage
+from rlharness.model.progress import Progress
+from rlharness.model.stacks import Patch
+from rlharness.registries import conda
+from rlharness.registries.invalid_metadata import build_repaired_wheel
+from rlharness.registries.uv import Sources, Uv
+from rlharness.system import cache
+from rlharness.system.files import replace_file
+
+_INSTALL = "install the packages"
+_HASHED_TOOLS = ["--build-constraints=build.txt", "--require-hashes"]
+
+
+def install(
+    lock: Lock, prefix: Path, sources: Sources, progress: Progress, *, copy: bool = False
+) -> None:
+    """With `copy` the files are the folder's own, and not hard links into the cache."""
+    site_packages = prefix / "lib" / f"python{lock.python_minor}" / "site-packages"
+    with (
+        cache.scratch_folder(progress) as scratch,
+        conda.installing(lock.conda, prefix, progress, copy=copy),
+    ):
+        names = [package.name for package in lock.pypi]
+        uv = Uv(prefix / "bin" / "python", lock.uv_platform, sources, scratch, progress, names)
+        options = ["--link-mode=copy"] if copy else []
+        for group in _groups([package for package in lock.pypi if not package.mended]):
+            _install_group(uv, [*_arguments(uv, group), *options])
+        for package in (package for package in lock.pypi if package.mended):
+            wheel, _ = build_repaired_wheel(uv, _arguments(uv, [package]), _HASHED_TOOLS)
+            uv.run(_INSTALL, "install", "--no-deps", "--no-cache", wheel, *options)
+    require_single_owners(prefix, site_packages)
+    for patch in lock.patches:
+        _apply(patch, site_packages)
+    _fill_loader_folder(prefix, site_packages)
+
+
+def _install_group(uv: Uv, arguments: list[str]) -> None:
+    """From the cache alone if that will do: online, uv asks the index about every package."""
+    worked, _ = uv.attempt(_INSTALL, "install", "--offline", *arguments)
+    if not worked:
+        uv.run(_INSTALL, "install", *arguments)
+
+
+def _groups(packages: list[PypiPackage]) -> list[list[PypiPackage]]:
+    """As few calls of uv as the packages' build requirements allow."""
+    groups: list[list[PypiPackage]] = []
+    for package in packages:
+        for group in groups:
+            versions = {need.name: need.version for other in group for need in other.build}
+            if group[0].is_git == package.is_git and all(
+                versions.get(need.name, need.version) == need.version for need in package.build
+            ):
+                group.append(package)
+                break
+        else:
+            groups.append([package])
+    return groups
+
+
+def _arguments(uv: Uv, group: list[PypiPackage]) -> list[str]:
+    needs = sorted({need.hashed_pin for package in group for need in package.build})
+    return [
+        "--no-deps",
+        f"--requirements={uv.file('pins.txt', [package.hashed_pin for package in group]).name}",
+        f"--build-constraints={uv.file('build.txt', needs).name}",
+        "--require-build-hashes",
+        *([] if group[0].is_git else ["--require-hashes"]),  # a commit is its own hash
+    ]
+
+
+def _apply(patch: Patch, site_packages: Path) -> None:
+    path = site_packages / patch.file
+    if not path.resolve().is_relative_to(site_packages.resolve()) or not path.is_file():
+        message = f"cannot patch {patch.file}: no package of this stack has that file"
+        raise PatchDoesNotApply(message, file=patch.file)
+    content, old = path.read_bytes(), patch.old.encode()
+    if (count := content.count(old)) != 1:
+        message = f"cannot patch {patch.file}: it holds {patch.old!r} {count} times, not once"
+        raise PatchDoesNotApply(message, file=patch.file)
+    replace_file(path, content.replace(old, patch.new.encode()))
+    for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
+        bytecode.unlink()
+
+
+def _fill_loader_folder(prefix: Path, site_packages: Path) -> None:
+    """Reverb and Launchpad look for libpython, and old TensorFlow for CUDA, on the loader's path.
+
+    All of `lib` there would also give git and curl the stack's OpenSSL.
+    """
+    (folder := prefix / LOADER_FOLDER).mkdir(parents=True)
+    libraries = [*prefix.glob("lib/libpython3*.so.*")]
+    if (site_packages / "tensorflow").is_dir():
+        libraries += site_packages.glob("nvidia/*/lib/*.so*")
+    for name, library in {library.name: library for library in libraries}.items():
+        (folder / name).symlink_to(Path("../..") / library.relative_to(prefix))

@@ -1,0 +1,1 @@
+"""From a job to its evidence, and from the evidence to a verdict."""

@@ -1,0 +1,99 @@
+"""What a job's process starts with: a scratch home, a copy of the smoke, and its variables."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+from rlharness.execution.job import Job
+from rlharness.execution.search_path import runs_another_python, search_path
+from rlharness.model.errors import NotInStack
+from rlharness.model.interpreter import Interpreter
+from rlharness.system.gpus import Gpu
+
+# These would change what runs, or hand the smoke a registry's credentials.
+_LEFT_OUT = (
+    *("PYTHON", "PYTEST_", "VIRTUAL_ENV", "CONDA", "MAMBA_", "PIP_", "UV_", "XDG_", "LD_"),
+    *("JAX_", "XLA_", "TF_", "RAY_", "RLHARNESS_"),
+)
+# These point at the machine's own CUDA, or change how it computes. An interpreter of the user's
+# may need them, and a lock brings its own.
+_SYSTEM_CUDA = re.compile(r"CUDA_(?!MPS_)|CUDNN_|CUBLAS_|NCCL_|NVIDIA_TF32|TRITON_|PYTORCH_")
+
+
+class Launch(NamedTuple):
+    command: list[str]
+    folder: Path
+    variables: dict[str, str]
+    events: Path
+
+
+def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch: Path) -> Launch:
+    smoke, home, events = job.smoke, scratch / "home", scratch / "events"
+    home.mkdir()
+    variables = {k: v for k, v in os.environ.items() if not k.startswith(_LEFT_OUT)}
+    if is_locked := job.lock is not None:
+        variables = {k: v for k, v in variables.items() if not _SYSTEM_CUDA.match(k)}
+    variables |= interpreter.variables | {
+        "HOME": str(home),
+        "TMPDIR": str(scratch),
+        "PATH": search_path(interpreter.executable, scratch, hide_cuda=is_locked),
+        "PYTHONNOUSERSITE": "1",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONFAULTHANDLER": "1",
+        "PYTHONIOENCODING": "utf-8:backslashreplace",
+        "PYTHONHASHSEED": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RLHARNESS_SEED": str(job.seed),
+        "RLHARNESS_DEVICE": job.target.device,
+        "RLHARNESS_CONTROL": job.control or "",
+    }
+    if smoke.cores != "all":
+        variables |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(smoke.cores))
+    variables |= _device_variables(gpu, interpreter)
+    if smoke.module:
+        for name, content in job.files.items():
+            (copy := scratch / "staged" / name).parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+        variables["PYTHONPATH"] = _joined(str(scratch / "staged"), variables.get("PYTHONPATH"))
+        variables["RLHARNESS_EVENTS"] = str(events)
+        command, folder = ["python", "-m", smoke.module], home
+    else:
+        command, folder = smoke.command, job.project
+    if command[0] in ("python", "python3"):
+        command = [str(interpreter.executable), *command[1:]]
+    variables |= smoke.env
+    _require_in_stack(command[0], folder, variables["PATH"], interpreter)
+    return Launch([*command, *smoke.args], folder, variables, events)
+
+
+def _require_in_stack(name: str, folder: Path, path: str, interpreter: Interpreter) -> None:
+    program = folder / name if "/" in name else shutil.which(name, path=path)
+    if program is None:
+        raise NotInStack(
+            f"{name} is not installed in this stack: add the package that provides it to the "
+            "stack's requirements"
+        )
+    if runs_another_python(Path(program), interpreter.executable):
+        raise NotInStack(
+            f"{name} would run another Python than the stack's: start the command with `python`"
+        )
+
+
+def _device_variables(gpu: Gpu | None, interpreter: Interpreter) -> dict[str, str]:
+    if gpu is None:
+        return {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+    # Containers put the driver on the loader's path. A system CUDA there would hide the lock's.
+    loader_path = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    driver = [entry for entry in loader_path if entry and Path(entry, "libcuda.so.1").exists()]
+    return {
+        "CUDA_VISIBLE_DEVICES": gpu.uuid,
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "LD_LIBRARY_PATH": _joined(interpreter.variables.get("LD_LIBRARY_PATH"), *driver),
+    }
+
+
+def _joined(*entries: str | None) -> str:
+    return os.pathsep.join(filter(None, entries))

@@ -1,0 +1,136 @@
+"""The executor that runs jobs on this machine."""
+
+import errno
+import logging
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from rlharness.environments.cached import cached_environment
+from rlharness.execution.evidence import Evidence
+from rlharness.execution.gpu_monitor import GpuMonitor
+from rlharness.execution.job import Job
+from rlharness.execution.launch import prepare_launch
+from rlharness.execution.log import RunLog
+from rlharness.execution.slots import Slots
+from rlharness.execution.watch import watch_run
+from rlharness.model.errors import BuildFailed, CannotRun, HarnessError
+from rlharness.model.interpreter import Interpreter
+from rlharness.model.progress import Progress, silent
+from rlharness.model.stacks import Smoke
+from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Target
+from rlharness.registries.faults import disk_full
+from rlharness.registries.user_settings import configured_urls
+from rlharness.registries.uv import Sources
+from rlharness.system.cache import cache_folder
+from rlharness.system.gpus import Gpu, reserve_gpu, usable_gpus
+from rlharness.system.host import describe_hardware, require_platform
+from rlharness.system.privacy import Scrubber
+from rlharness.system.resources import default_jobs
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    """With `slots`, a job waits until the cores that its smoke declares are free."""
+
+    slots: Slots | None = None
+
+    @property
+    def capacity(self) -> int:
+        # One more than the cores builds the next environment while the last ones train.
+        return self.slots.count + 1 if self.slots else 1
+
+    def run(self, job: Job, log: Path, progress: Progress = silent) -> Evidence:
+        evidence = start_evidence(job.smoke, job.target, job.project, job.sources)
+        evidence.lock = job.lock
+        with RunLog(log, evidence.scrub) as output:
+            try:
+                self._run(job, evidence, output, progress)
+            except (HarnessError, OSError) as error:
+                record_error(error, evidence, output)
+            evidence.log = output.text
+        return evidence
+
+    def _run(self, job: Job, evidence: Evidence, log: RunLog, progress: Progress) -> None:
+        gpus = _check_machine(job)
+        with ExitStack() as held:
+            begun = time.monotonic()
+            try:
+                interpreter = _interpreter(job, held, progress)
+            finally:
+                evidence.seconds.build = round(time.monotonic() - begun, 2)
+            evidence.python, evidence.packages = interpreter.version, interpreter.packages
+            if self.slots:
+                held.enter_context(self.slots.take(job.smoke, progress))
+            gpu = held.enter_context(reserve_gpu(gpus, progress)) if gpus else None
+            evidence.hardware = describe_hardware(gpu)
+            scratch = Path(held.enter_context(_scratch_folder()))
+            labels = {interpreter.prefix: "<env>", scratch: "<scratch>"}
+            evidence.scrub.learn(labels, interpreter.packages)
+            monitor = GpuMonitor(gpu, interpreter.packages, scratch) if gpu else None
+            launch = prepare_launch(job, interpreter, gpu, scratch)
+            logger.debug("running %s with seed %d in %s", job.smoke.name, job.seed, scratch)
+            watch_run(job.smoke, launch, monitor, evidence, log, progress)
+
+
+@contextmanager
+def local_executor(cores: int | None = None) -> Iterator[LocalExecutor]:
+    """One whose jobs share `cores`, or else all the cores that there is memory for."""
+    with tempfile.TemporaryDirectory(prefix="rlh-") as folder:
+        yield LocalExecutor(Slots(Path(folder), cores or default_jobs()))
+
+
+def start_evidence(
+    smoke: Smoke, target: Target, project: Path, sources: Sources | None
+) -> Evidence:
+    """The evidence of a job that has not begun."""
+    urls = [*sources.indexes, *sources.find_links, *sources.direct_urls] if sources else []
+    labels = {project: "<project>", cache_folder(): "<cache>"}
+    scrub = Scrubber(labels, smoke.env, [*urls, *configured_urls()])
+    return Evidence(target=target, scrub=scrub, hardware=describe_hardware(None))
+
+
+def record_error(error: HarnessError | OSError, evidence: Evidence, log: RunLog) -> None:
+    evidence.error = error if isinstance(error, HarnessError) else _machine_fault(error)
+    output = f"{error.output}\n" if isinstance(error, BuildFailed) else ""
+    log.write(f"{output}[rlharness] {evidence.error}\n".encode())
+    evidence.log = log.text
+
+
+def _machine_fault(error: OSError) -> CannotRun:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return disk_full()
+    if error.errno in (errno.EROFS, errno.EACCES):
+        return CannotRun("read-only", f"{error}; if that is the cache, set RLHARNESS_CACHE")
+    return CannotRun("system", str(error))
+
+
+def _check_machine(job: Job) -> list[Gpu]:
+    """The GPUs that the job may use. An unfit machine is found before anything is downloaded."""
+    if job.lock:
+        require_platform(job.lock.platform, job.lock.glibc)
+    elif sys.platform == "win32":
+        require_platform(DEFAULT_PLATFORM, DEFAULT_GLIBC)
+    if job.target.device == "cpu":
+        return []
+    packages = job.interpreter.packages if job.interpreter else {}
+    return usable_gpus(job.minimum_driver, job.lock.versions if job.lock else packages)
+
+
+def _interpreter(job: Job, held: ExitStack, progress: Progress) -> Interpreter:
+    if job.interpreter:
+        return job.interpreter
+    assert job.lock and job.sources
+    return held.enter_context(cached_environment(job.lock, job.sources, progress))
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """Short, because Ray puts sockets in it, and a socket's path has 107 bytes at most."""
+    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= 16 else "/tmp"
+    return tempfile.TemporaryDirectory(prefix="rlh-", dir=parent, ignore_cleanup_errors=True)

@@ -1,0 +1,55 @@
+"""From a job's evidence and verdict to the result that is stored and published."""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from rlharness.execution.evidence import Evidence
+from rlharness.execution.judge import Verdict
+from rlharness.logs.numbers import read_number
+from rlharness.model.results import AppliedPatch, CellResult
+from rlharness.model.stacks import Smoke
+
+MOST_CURVE_POINTS = 200
+
+
+def complete_result(
+    planned: CellResult, smoke: Smoke, evidence: Evidence, verdict: Verdict
+) -> CellResult:
+    """`planned` says which run this is. Every text in what is returned has been scrubbed."""
+    training, lock, fault, spent = evidence.training, evidence.lock, verdict.fault, evidence.seconds
+    result = replace(
+        planned,
+        outcome=verdict.outcome,
+        reason=fault.reason if fault else None,
+        detail=evidence.scrub(fault.detail)[:2000] if fault else None,
+        traceback=evidence.scrub(verdict.cause.traceback)[-20_000:] if verdict.cause else None,
+        rule=planned.expect if verdict.outcome == "known-bad" else None,
+        proof=verdict.proof,
+        updates=training.updates,
+        threshold=training.threshold,
+        seconds=replace(spent, total=round(spent.build + spent.startup + spent.train, 2)),
+        lock_sha256=lock.sha256 if lock else None,
+        patches=[AppliedPatch(file=p.file, reason=p.reason) for p in lock.patches] if lock else [],
+        isolated=evidence.isolated,
+        python=evidence.python,
+        packages=evidence.packages,
+        hardware=evidence.hardware,
+        finished=datetime.now(UTC).replace(microsecond=0),
+    )
+    if "cuda" in training.devices:
+        result.device_check = "parameters"
+    elif evidence.gpu_use:
+        result.device_check = "processes" if evidence.gpu_use == "listed" else "none"
+    if metric := smoke.metric:
+        result.threshold = metric.at_most if metric.at_least is None else metric.at_least
+    if returns := training.returns:
+        has_last = read_number(training.last_metric or "") is not None or (
+            not metric and len(returns) > 1
+        )
+        result.return_before, result.return_after = (
+            returns[0][1],
+            returns[-1][1] if has_last else None,
+        )
+        result.curve = [*returns[: -1 : len(returns) // MOST_CURVE_POINTS + 1], returns[-1]]
+    return result

@@ -1,0 +1,151 @@
+"""What a smoke reports of its training: the events of `smoke/events.py`, or printed numbers."""
+
+import math
+import re
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from rlharness.logs.lines import without_colour
+from rlharness.logs.numbers import read_number
+from rlharness.model.stacks import Smoke
+from rlharness.system.files import MIB
+
+EVENTS_LIMIT = 16 * MIB
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+
+
+class _Event(Struct, tag_field="event", tag=str.lower):
+    pass
+
+
+class Start(_Event):
+    threshold: float | None
+
+
+class Steps(_Event):
+    count: Count
+
+
+class Updates(_Event):
+    count: Count
+    loss: float
+
+
+class Evaluation(_Event):
+    mean_return: float
+
+
+class Parameters(_Event):
+    digest: str
+    finite: bool
+    devices: list[str]
+
+
+class Agreement(_Event):
+    loss_error: float
+    gradient_error: float
+
+
+Event = Start | Steps | Updates | Evaluation | Parameters | Agreement
+_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event, strict=False)
+
+
+@dataclass
+class Training:
+    started_at: float | None = None
+    threshold: float | None = None
+    steps: int = 0
+    updates: int = 0
+    returns: list[tuple[int, float]] = field(default_factory=list)  # or a command's metric
+    digests: list[str] = field(default_factory=list)
+    devices: set[str] = field(default_factory=set)
+    agreement: Agreement | None = None
+    not_finite: str | None = None
+    garbled: str | None = None
+    last_metric: str | None = None  # as it was printed
+    highest_count: float | None = None  # of the numbers that a command's `progress` finds
+    count_rose_at: float | None = None  # seconds into the run, when that last rose
+    _consumed: int = 0
+
+    @property
+    def progress(self) -> tuple[object, ...]:
+        """Changes when the training moves on, and not when the same news is repeated."""
+        return self.started_at, self.steps, self.updates, self.returns[-1:], self.digests[-1:]
+
+    def read_events(self, path: Path, *, last: bool = False) -> None:
+        try:
+            with path.open("rb") as file:
+                file.seek(self._consumed)
+                fresh = file.read(EVENTS_LIMIT + 1 - self._consumed)
+        except OSError:
+            return
+        if self._consumed + len(fresh) > EVENTS_LIMIT:
+            self.garbled = f"it wrote more than the limit of {EVENTS_LIMIT // MIB} MiB of events"
+            return
+        whole = fresh if last else fresh[: fresh.rfind(b"\n") + 1]
+        self._consumed += len(whole)
+        for line in filter(bytes.strip, whole.splitlines()):
+            try:
+                self._add(_decoder.decode(line))
+            except (ValueError, msgspec.DecodeError, RecursionError) as error:
+                self.garbled = self.garbled or f"it wrote a garbled event ({error}): {line[:80]!r}"
+
+    def read_output(self, smoke: Smoke, lines: str, seconds: float) -> None:
+        """Take a command's metric and progress from whole lines, printed `seconds` into its run."""
+        if smoke.metric:
+            self._read_metric(smoke.metric.pattern, without_colour(lines))
+        if smoke.progress:
+            self._read_count(smoke.progress, without_colour(lines), seconds)
+
+    def _read_count(self, pattern: str, lines: str, seconds: float) -> None:
+        for match in re.finditer(pattern, lines, re.MULTILINE):
+            value = read_number(re.sub(r"[,\s]", "", match[1] or ""))  # a count has no decimals
+            if value is None or not math.isfinite(value):
+                continue
+            if self.highest_count is None:
+                self.highest_count = value
+            elif value > self.highest_count:
+                self.highest_count, self.count_rose_at = value, seconds
+                self.updates = int(min(max(value, 0), 2**62))
+
+    def _read_metric(self, pattern: str, lines: str) -> None:
+        for match in re.finditer(pattern, lines, re.MULTILINE):
+            self.last_metric = (match[1] or "")[:200]
+            if (value := read_number(self.last_metric)) is not None and math.isfinite(value):
+                number = self.returns[-1][0] + 1 if self.returns else 0
+                self.returns.append((number, value))
+        if len(self.returns) > 100_000:
+            self.returns[:-1] = self.returns[:-1:2]
+
+    def _add(self, event: Event) -> None:
+        if isinstance(event, Start) != (self.started_at is None):
+            raise ValueError("`start` must come first, and once")
+        match event:
+            case Start():
+                if event.threshold is not None and not math.isfinite(event.threshold):
+                    raise ValueError("the threshold is not finite")
+                self.started_at, self.threshold = time.monotonic(), event.threshold
+            case Steps():
+                self.steps = max(self.steps, event.count)
+            case Updates():
+                self.updates = max(self.updates, event.count)
+                self._finite(event.loss, f"the loss at update {event.count}")
+            case Evaluation():
+                if self._finite(event.mean_return, "the evaluated return"):
+                    self.returns.append((self.updates, event.mean_return))
+            case Parameters():
+                self.digests.append(event.digest)
+                self.devices.update(event.devices or ["no device"])
+                self._finite(0 if event.finite else math.nan, "a parameter")
+            case Agreement():
+                self.agreement = event
+
+    def _finite(self, value: float, what: str) -> bool:
+        if not math.isfinite(value):
+            self.not_finite = self.not_finite or f"{what} is {value}"
+        return math.isfinite(value)

@@ -1,0 +1,123 @@
+"""Running a smoke's process: gathering what it reports, and stopping it when it must stop."""
+
+import math
+import time
+
+from rlharness.execution.evidence import Evidence, Fault
+from rlharness.execution.gpu_monitor import GpuMonitor
+from rlharness.execution.launch import Launch
+from rlharness.execution.log import RunLog
+from rlharness.execution.training import Training
+from rlharness.model.errors import CannotRun
+from rlharness.model.progress import Progress
+from rlharness.model.stacks import Smoke
+from rlharness.process.supervised import Supervised
+from rlharness.system.resources import out_of_memory_kills
+
+DEFAULT_STALL = 120
+_CHECK_EVERY = 0.1
+_LONGEST_COMPILE = 3600
+
+
+def watch_run(
+    smoke: Smoke,
+    launch: Launch,
+    monitor: GpuMonitor | None,
+    evidence: Evidence,
+    log: RunLog,
+    progress: Progress,
+) -> None:
+    """Run the command to its end, and fill in `evidence` with what it did."""
+    training, clock, kills = evidence.training, _Clock(smoke), out_of_memory_kills()
+    begun = checked = time.monotonic()
+    last_seen = training.progress
+    variables = launch.variables | (monitor.variables if monitor else {})
+    with Supervised(
+        launch.command, variables=variables, folder=launch.folder, isolate=not smoke.network
+    ) as process:
+        evidence.isolated = process.isolated
+        for chunk in process.output(_CHECK_EVERY):
+            if evidence.reached_run_for:  # what it prints as it is ended is no evidence
+                continue
+            lines, now = log.write(chunk), time.monotonic()
+            training.read_output(smoke, lines, now - begun)
+            if monitor:
+                monitor.poll(lines, lambda: [child.pid for child in process.children()])
+            if now - checked < _CHECK_EVERY:
+                continue
+            training.read_events(launch.events)
+            clock.tick(training.progress != last_seen, monitor.compiled_at if monitor else None)
+            progress("compile GPU kernels" if clock.is_compiling else _status(smoke, training))
+            checked, last_seen = now, training.progress
+            if evidence.stopped_for:
+                continue
+            if fault := _reason_to_stop(smoke, training, process, clock):
+                evidence.stopped_for = fault
+                log.write(f"\n[rlharness] stopped: {fault.detail}\n".encode())
+                process.stop(dump_stacks=fault.reason == "hang")
+            elif now - begun > (smoke.run_for or math.inf):
+                evidence.reached_run_for = True
+                log.write(f"\n[rlharness] stopped after {smoke.run_for:g} s\n".encode())
+                process.stop()
+    ended = time.monotonic()
+    if smoke.metric or smoke.progress:  # the last line may have no newline
+        training.read_output(smoke, log.write(b"\n"), ended - begun)
+    training.read_events(launch.events, last=True)
+    started = min(training.started_at or ended, ended) if smoke.module else begun
+    evidence.seconds.startup = round(started - begun, 2)
+    evidence.seconds.train = round(ended - started, 2)
+    evidence.exit_code, evidence.gpu_use = process.exit_code, monitor.use() if monitor else None
+    evidence.ran_out_of_memory = out_of_memory_kills() > kills
+
+
+def _reason_to_stop(
+    smoke: Smoke, training: Training, process: Supervised, clock: "_Clock"
+) -> Fault | None:
+    stall = smoke.stall or (DEFAULT_STALL if smoke.module else None)
+    if training.garbled:
+        return Fault("crash", training.garbled)
+    if stall and clock.idle > stall:
+        return Fault("hang", f"no progress for {stall:g} s, after {training.updates} updates")
+    if clock.running > smoke.timeout:
+        return Fault("hang", f"still running at its timeout of {smoke.timeout:g} s")
+    if smoke.memory_gib and process.memory() > smoke.memory_gib * 2**30:
+        return Fault("out-of-memory", f"it used more than its limit of {smoke.memory_gib:g} GiB")
+    return None
+
+
+def _status(smoke: Smoke, training: Training) -> str:
+    latest = f"{training.returns[-1][1]:.4g}" if training.returns else None
+    if not smoke.module:
+        return f"run, metric {latest}" if latest else "run"
+    if training.started_at is None:
+        return "import"
+    return f"train, {training.updates} updates" + (f", return {latest}" if latest else "")
+
+
+class _Clock:
+    """A run's time, less any that the GPU's driver spends compiling kernels for it."""
+
+    def __init__(self, smoke: Smoke) -> None:
+        self.running = self.idle = self.compiling = 0.0
+        self.is_compiling = False
+        self._ticked_at = self._moved_at = time.monotonic()
+        # One library's kernels can take minutes, during which the driver writes nothing.
+        self._patience = min(5 * (smoke.stall or smoke.timeout), 600)
+
+    def tick(self, has_moved: bool, compiled_at: float | None) -> None:
+        now = time.monotonic()
+        step, self._ticked_at = now - self._ticked_at, now
+        if has_moved:
+            self._moved_at = now
+        self.is_compiling = (compiled_at or 0) > max(self._moved_at, now - self._patience)
+        self.idle = 0 if has_moved or self.is_compiling else self.idle + step
+        if not self.is_compiling:
+            self.running += step
+            return
+        self.compiling += step
+        if self.compiling > _LONGEST_COMPILE:
+            raise CannotRun(
+                "compiling",
+                "after an hour the driver was still compiling this stack's kernels for this GPU. "
+                "Those that it finished are kept, so run the cell again",
+            )

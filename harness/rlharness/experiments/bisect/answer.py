@@ -1,0 +1,66 @@
+"""What a search leaves behind: its probes, and its answer. This is the JSON of `bisect`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from rlharness.experiments.bisect.boundary import Verdict
+
+
+class Change(Struct):
+    """A package on the good side and on the bad side. None means absent."""
+
+    package: str
+    good: str | None
+    bad: str | None
+
+
+def changes(good: dict[str, str], bad: dict[str, str]) -> list[Change]:
+    names = sorted(name for name in {*good, *bad} if good.get(name) != bad.get(name))
+    return [Change(name, good.get(name), bad.get(name)) for name in names]
+
+
+class Probe(Struct, kw_only=True):
+    candidate: str
+    seed: int = 0  # also the number of the candidate's earlier runs
+    verdict: Verdict
+    reason: str | None = None
+    detail: str | None = None
+    rule: str | None = None
+    notes: list[str] = []  # what it took to install this candidate
+    packages: dict[str, str] = {}
+    content: str | None = None  # equal for probes of the same environment
+    same_as: str | None = None  # the candidate whose run it borrows, for that reason
+    lock: str | None = None
+    log: str | None = None
+    resumed: bool = False
+
+    @property
+    def counts(self) -> bool:
+        return self.verdict in ("good", "bad") and self.same_as is None
+
+
+class Skipped(Struct):
+    candidate: str
+    verdict: Verdict
+    detail: str | None
+
+
+class Answer(Struct, kw_only=True):
+    format: int = 1
+    package: str
+    python: str
+    last_good: str | None = None  # on the way from the good end to the bad one
+    first_bad: str | None = None
+    direction: Literal["broke", "fixed"]
+    candidates: int
+    probes: int = 0
+    undecided: list[str] = []  # skipped, and between the two
+    skipped: list[Skipped] = []
+    culprits: list[Change] = []
+    moved: list[Change] = []  # what else differs across the boundary
+    failure: str | None = None
+    known_rule: str | None = None
+    rule: str | None = None  # TOML
+    problem: str | None = None  # why nothing was found
+    history: list[Probe] = []

@@ -1,0 +1,80 @@
+"""Writing what a search found as a rule for `doctor`."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+import msgspec
+from packaging.version import Version
+
+from rlharness.diagnosis.places import culprit, places
+from rlharness.experiments.bisect.answer import Change
+from rlharness.experiments.bisect.failures import VARYING, Symptom
+from rlharness.logs.signatures import shows_in
+from rlharness.logs.tracebacks import read_log, root_cause
+from rlharness.model.rules import Rule
+from rlharness.model.toml import toml_value
+
+_LONGEST_QUOTE = 160
+
+
+def draft_rule(
+    culprits: list[Change], bad: list[Symptom], good_logs: list[str], known: Rule | None
+) -> Rule | None:
+    """Its signature shows in every bad run and in no good one. None if there is no such text."""
+    if not (moved := [(c.package, c.good, c.bad) for c in culprits if c.good and c.bad]):
+        return None
+    name, good, first_bad = moved[0]
+    cause = bad[0].cause
+    involved = [place.package for place in places(cause)[-3:] if place.package] if cause else []
+    what = cause.line if cause else bad[0].fault.detail
+    for signature in _signatures(bad, good_logs, known):
+        rule = Rule(
+            id=re.sub(r"[^a-z0-9.]+", "-", f"{name}-{first_bad}-{bad[0].fault.reason}".lower()),
+            signature=signature,
+            packages=list(dict.fromkeys([*(one[0] for one in moved), *involved])),
+            clash=[f"{p}{'>=' if Version(b) > Version(g) else '<='}{b}" for p, g, b in moved],
+            fix=[f"{p}{'<=' if Version(b) > Version(g) else '>='}{g}" for p, g, b in moved],
+            explanation=f"It works with {name} {good}, and fails with {first_bad}: "
+            + textwrap.shorten(what, 2 * _LONGEST_QUOTE, placeholder=" ..."),
+            source="rlharness bisect",
+        )
+        if all(one.bears(rule) for one in bad) and not any(
+            shows_in(rule, log) for log in good_logs
+        ):
+            return rule
+    return None
+
+
+def _signatures(
+    bad: list[Symptom], good_logs: list[str], known: Rule | None
+) -> Iterator[list[str]]:
+    """The narrowest first."""
+    if known:
+        yield known.signature
+    # A run that hangs may have logged an error too.
+    errors = [error for one in bad if (error := one.cause or root_cause(one.log))]
+    if errors:
+        wordings = "|".join(dict.fromkeys(_pattern(error.line) for error in errors))
+        if (place := culprit(errors[0])) and place.package:
+            yield [wordings, re.escape(place.module.replace(".", "/"))]
+        yield [wordings]
+    usual = {_pattern(line) for log in good_logs for line in read_log(log).other_lines.split("\n")}
+    for line in reversed(read_log(bad[0].log).other_lines.split("\n")[-20:]):
+        says_something = len(re.findall(r"[^\W\d]{3,}", line)) > 1
+        if says_something and not line.startswith("[rlharness]") and _pattern(line) not in usual:
+            yield [_pattern(line)]
+
+
+def _pattern(line: str) -> str:
+    """Some other machine's log must match, with its own paths and numbers."""
+    words = line[: _LONGEST_QUOTE + 1].rpartition(" ")[0] if len(line) > _LONGEST_QUOTE else line
+    parts = VARYING.split(words or line[:_LONGEST_QUOTE])
+    return r"\S+".join(re.escape(part).replace(r"\ ", " ") for part in parts)
+
+
+def as_toml(rule: Rule) -> str:
+    fields = msgspec.to_builtins(rule).items()
+    return "[[rules]]\n" + "".join(
+        f"{key} = {toml_value(value)}\n" for key, value in fields if value
+    )

@@ -1,0 +1,91 @@
+"""One guess at a working stack, with the reasons that led to it."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from rlharness.model.locks import Lock
+from rlharness.model.stacks import Packages, Stack
+
+SMOKE = "revived"
+
+
+class Pairing(NamedTuple):
+    jax: str
+    jaxlib: str
+    from_conda: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    python: str
+    as_of: date
+    requirements: dict[str, Requirement] = field(default_factory=dict)
+    bounds: dict[str, SpecifierSet] = field(default_factory=dict)  # doctor's: never loosened
+    overrides: dict[str, str] = field(default_factory=dict)
+    exclude: tuple[str, ...] = ()
+    build_constraints: tuple[str, ...] = ()
+    pairing: Pairing | None = None
+    forces_pairing: bool = False  # over a dependency's pin of a jax whose jaxlib is gone
+    keeps_date: bool = False  # a pin that is younger than `as_of` gives way, and not the date
+    like: Lock | None = None  # its versions hold where they can
+    notes: tuple[str, ...] = ()
+
+    def changed(self, note: str | None, **changes: Any) -> "Recipe":
+        return replace(self, notes=(*self.notes, note) if note else self.notes, **changes)
+
+    def requiring(self, name: str, bounds: object, note: str | None) -> "Recipe":
+        extras = ",".join(self.requirements[name].extras if name in self.requirements else ())
+        requirement = Requirement(f"{name}[{extras}]{bounds}")
+        return self.changed(note, requirements=self.requirements | {name: requirement})
+
+    def without(self, name: str, note: str | None) -> "Recipe":
+        kept = {other: one for other, one in self.requirements.items() if other != name}
+        return self.changed(note, requirements=kept)
+
+    def excluding(self, name: str, note: str) -> "Recipe":
+        return self.without(name, note).changed(None, exclude=(*self.exclude, name))
+
+    def overriding(self, name: str, bounds: object, note: str | None) -> "Recipe":
+        return self.changed(note, overrides=self.overrides | {name: f"{name}{bounds}"})
+
+    def not_before(self, day: date | None, why: str) -> "Recipe":
+        if day is None or day <= self.as_of:
+            return self
+        held = "; what was locked before holds" if self.like else ""
+        return self.changed(f"moved the date to {day}, {why}{held}", as_of=day)
+
+    def stack(self, folder: Path, sources: Packages) -> Stack:
+        recipe, conda = self.without("jaxlib", None), []
+        forced = []
+        if pairing := self.pairing:
+            if not ("jax" in recipe.requirements and recipe.requirements["jax"].url):
+                recipe = recipe.requiring("jax", f"=={pairing.jax}", None)
+            if pairing.from_conda:
+                conda = [f"jaxlib={pairing.jaxlib}"]
+            else:
+                recipe = recipe.requiring("jaxlib", f"=={pairing.jaxlib}", None)
+            if self.forces_pairing:
+                paired = ("jax", "jaxlib")
+                forced = [str(one) for name, one in recipe.requirements.items() if name in paired]
+        packages = Packages(
+            requirements=[str(one) for one in recipe.requirements.values()],
+            overrides=[*self.overrides.values(), *forced],
+            build_constraints=list(self.build_constraints),
+            conda=conda,
+            exclude=list(self.exclude),
+            find_links=sources.find_links,
+            indexes=sources.indexes,
+        )
+        return Stack(
+            id=f"{self.python}-revived",
+            python=self.python,
+            folder=folder,
+            as_of=self.as_of,
+            packages=packages,
+            smokes=[SMOKE],
+        )

@@ -1,0 +1,131 @@
+"""What to try when a recipe cannot be resolved or installed."""
+
+import re
+from collections.abc import Iterator
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from rlharness.experiments.revive.recipe import Recipe
+from rlharness.experiments.revive.registry import Registry, closest
+from rlharness.packages.distributions import known
+
+# Later ones refuse loose versions in setup.py; and the oldest here is the last with `use_2to3`.
+_OLD_TOOLS = (
+    ("setuptools<66", "wheel<0.39", "cython<3"),
+    ("setuptools<58", "wheel<0.38", "cython<3"),
+)
+_NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?(?:\{[^}]*\})?"
+_BOUNDS = r"(?P<bounds>(?:[<>=!~]=?[\w.*+!]*[\w*],?)*)"
+_NOT_BUILT = re.compile(rf"Failed to (?:download and )?build `{_NAME}{_BOUNDS}")
+_TWO_OWNERS = re.compile(r"(\S+) and (\S+) both own \d+ files")
+_PINS_JAX = re.compile(r"depends? on (jax(?:lib)?==[\w.]*\w)")
+_NOT_THERE = [
+    re.compile(pattern)
+    for pattern in (
+        rf"there (?:is no version|are no versions) of {_NAME}{_BOUNDS}",
+        rf"{_NAME}{_BOUNDS} was not found in the",
+        rf"{_NAME}{_BOUNDS} (?:has|have) no (?:usable )?wheels",
+        rf"{_NAME}{_BOUNDS} was yanked",
+        rf"{_NAME}{_BOUNDS} (?:has|have) a non-PEP 625",
+    )
+]
+
+
+def subject(error: str) -> str:
+    """The same for two errors if the second shows that a repair of the first did not help."""
+    not_built = _NOT_BUILT.search(error)
+    return f"build {not_built['name']}" if not_built else error
+
+
+def repairs(recipe: Recipe, error: str, registry: Registry) -> Iterator[Recipe]:
+    """The least harmful first."""
+    error = " ".join(error.split())
+    if owners := _TWO_OWNERS.search(error):
+        yield _one_owner(recipe, owners[1], owners[2])
+    elif failed := _NOT_BUILT.search(error):
+        yield from _not_built(recipe, canonicalize_name(failed["name"]), _bounds(failed), registry)
+    else:
+        cause = error.partition(" hint:")[0]
+        for found in filter(None, (pattern.search(cause) for pattern in _NOT_THERE)):
+            yield from _not_there(
+                recipe, canonicalize_name(found["name"]), _bounds(found), registry
+            )
+        if (pin := _PINS_JAX.search(cause)) and recipe.pairing and not recipe.forces_pairing:
+            note = f"kept jax {recipe.pairing.jax}, though a dependency asks for {pin[1]}"
+            yield recipe.changed(note, forces_pairing=True)
+        yield from _conflict(recipe, cause)
+
+
+def _bounds(found: re.Match[str]) -> SpecifierSet:
+    try:
+        return SpecifierSet(found["bounds"])
+    except InvalidSpecifier:
+        return SpecifierSet()
+
+
+def _one_owner(recipe: Recipe, *names: str) -> Recipe:
+    kept, dropped = sorted(
+        names,
+        key=lambda name: (
+            name not in recipe.requirements,
+            "nightly" in name,
+            "headless" not in name,
+        ),
+    )
+    return recipe.excluding(dropped, f"left out {dropped}, whose files {kept} has too")
+
+
+def _not_built(
+    recipe: Recipe, name: str, bounds: SpecifierSet, registry: Registry
+) -> Iterator[Recipe]:
+    for tools in _OLD_TOOLS:
+        if not recipe.build_constraints or tools < recipe.build_constraints:
+            note = f"built source packages with {', '.join(tools)}, since {name} needs old tools"
+            yield recipe.changed(note, build_constraints=tools)
+    wheels = [one for one in registry.admitted(name, SpecifierSet()) if recipe.python in one.wheels]
+    if (nearest := closest(wheels, bounds)) and nearest.version not in bounds:
+        note = f"took {name} {nearest.version}, the nearest with a wheel: {bounds} does not build"
+        moved = recipe.overriding(name, f"=={nearest.version}", note)
+        yield moved.not_before(nearest.day, f"the first with {name} {nearest.version}")
+    yield recipe.excluding(name, f"left out {name}, which does not build here")
+
+
+def _not_there(
+    recipe: Recipe, name: str, bounds: SpecifierSet, registry: Registry
+) -> Iterator[Recipe]:
+    """Something that a dependency asks for. The project's own requirements are settled before."""
+    if name in recipe.overrides or name in recipe.exclude or name in ("jax", "jaxlib"):
+        return
+    why = f"{name}{bounds}, which a dependency asks for, cannot be had"
+    other = known().nightlies.get(name, name)
+    nearest = registry.nearest(other, bounds, recipe.python)
+    if nearest is None:
+        yield recipe.excluding(name, f"left out {name}: {why}")
+        return
+    if other != name:
+        recipe = recipe.excluding(name, f"took {other} {nearest.version}: {why}")
+        recipe = recipe.requiring(other, f"=={nearest.version}", None)
+    elif bounds or name not in recipe.requirements:
+        recipe = recipe.overriding(name, f"=={nearest.version}", f"took {nearest.version}: {why}")
+    yield recipe.not_before(nearest.day, f"the first with {other} {nearest.version}")
+
+
+def _conflict(recipe: Recipe, cause: str) -> Iterator[Recipe]:
+    """Let go of one pin: first of one that another package has a view on."""
+    named = [
+        name
+        for name, requirement in recipe.requirements.items()
+        if requirement.specifier and re.search(rf"(?<![\w.-]){re.escape(name)}[\[<>=!~]", cause)
+    ]
+    needed = [name for name in named if re.search(rf"depends? on {re.escape(name)}\b(?!-)", cause)]
+    for name in dict.fromkeys(needed + named):
+        if name not in recipe.bounds and not (recipe.pairing and name in ("jax", "jaxlib")):
+            note = f"unpinned {recipe.requirements[name]}, which conflicts with another requirement"
+            yield recipe.requiring(name, "", note)
+    # pip took a project's word over its dependencies' until 2020, so such a set may have run.
+    for name in needed:
+        if name not in recipe.overrides and name not in ("jax", "jaxlib"):
+            requirement = recipe.requirements[name]
+            note = f"kept {requirement}, against what another package asks for"
+            yield recipe.overriding(name, requirement.specifier, note)

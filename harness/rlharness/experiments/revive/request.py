@@ -1,0 +1,78 @@
+"""What the user asked of `revive`, checked before anything runs."""
+
+import math
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from rlharness.experiments.revive.workspace import import_roots, within_copy
+from rlharness.matrix.entries import check_pattern
+from rlharness.model.errors import BadInput
+from rlharness.model.stacks import Smoke
+from rlharness.packages.imports import OLDEST_PYTHON
+
+_FIRST_DAY = date(2015, 1, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    project: Path
+    words: tuple[str, ...]
+    as_of: datetime | None = None
+    python: str | None = None
+    out: Path | None = None
+    files: tuple[Path, ...] = ()
+    extra: tuple[str, ...] = ()
+    run_for: float | None = None
+    progress: str | None = None
+    timeout: float = 600
+    attempts: int = 12
+    network: bool = False
+
+    def __post_init__(self) -> None:
+        if self.day and not _FIRST_DAY <= self.day <= datetime.now(UTC).date():
+            raise BadInput(f"--as-of {self.day} must lie between {_FIRST_DAY} and today")
+        minor = re.fullmatch(r"3\.(\d\d?)", self.python or f"3.{OLDEST_PYTHON}")
+        if not minor or int(minor[1]) < OLDEST_PYTHON:
+            raise BadInput(f"--python must be a version such as 3.9, from 3.{OLDEST_PYTHON} on")
+        if math.isnan(self.timeout + (self.run_for or 0)):
+            raise BadInput("--for and --timeout take a number of seconds")
+        if self.progress is not None:
+            check_pattern(self.progress, "--progress")
+
+    @property
+    def day(self) -> date | None:
+        return self.as_of.date() if self.as_of else None
+
+    def checked_project(self) -> Path:
+        if not self.project.is_dir():
+            raise BadInput(f"{self.project} is not a folder: give the project's own")
+        return self.project.resolve()
+
+    def smoke(self, project: Path) -> Smoke:
+        words = list(self.words)
+        if len(words) == 1 and " " in words[0] and not os.path.lexists(project / words[0]):
+            raise BadInput(
+                f"give the command as separate words, or as: sh -c {shlex.quote(*words)}"
+            )
+        if not words or not words[0]:
+            raise BadInput("give the command after `--`, such as: -- python train.py")
+        words = [within_copy(word, project) for word in words]
+        if re.fullmatch(r"python[\d.]*", Path(words[0]).name):
+            words[0] = "python"  # any other would run outside the lock
+        elif words[0].endswith(".py"):
+            words.insert(0, "python")
+        script = words[1] if words[0] == "python" and len(words) > 1 else ""
+        if script.endswith(".py") and not os.path.lexists(project / script):
+            raise BadInput(f"{project} has no {script}: the command runs in the project's folder")
+        return Smoke(
+            command=words,
+            env={"PYTHONPATH": os.pathsep.join(import_roots(project))},
+            timeout=max(self.timeout, (self.run_for or 0) + 60),
+            run_for=self.run_for,
+            progress=self.progress,
+            network=self.network,
+        )

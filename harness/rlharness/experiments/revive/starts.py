@@ -1,0 +1,183 @@
+"""Where the search begins: a day, a Python of that day, and what the project asks for."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from rlharness.experiments.revive.history import last_change
+from rlharness.experiments.revive.recipe import Recipe
+from rlharness.experiments.revive.registry import Registry
+from rlharness.model.package_lists import package_name
+from rlharness.model.stacks import Packages
+from rlharness.packages.catalogue import admitted
+from rlharness.packages.distributions import distribution_of_module, family, known
+from rlharness.packages.imports import Reach
+from rlharness.packages.project.declared import Declared, pinned
+from rlharness.packages.releases import python_of
+from rlharness.system.privacy import without_credentials
+
+_GPU_PLACE = re.compile(r"jax-releases|download\.pytorch\.org|nvidia\.com")
+_GPU_PACKAGE = re.compile(r"nvidia-.*|jax-cuda.*|cupy.*|libtpu.*|(jax|tensorflow)-metal|triton")
+_GPU_EXTRA = re.compile(r"(and.)?(cuda|gpu|tpu|rocm).*")
+# Building it downloads Atari's ROMs, and accepts their licence in the user's name.
+_ROM_LICENCE = "autorom-accept-rom-license"
+_STEPS_BACK = (180, 365, 730)  # days
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    declared: Declared
+    reach: Reach
+
+    @property
+    def sources(self) -> Packages:
+        links, indexes = (
+            [place for place in dict.fromkeys(places) if not _GPU_PLACE.search(place)]
+            for places in (self.declared.find_links, self.declared.indexes)
+        )
+        others = [url for url in indexes if not re.match(r"https?://pypi\.(python\.)?org/", url)]
+        return Packages(find_links=links, indexes=others)
+
+    def allows(self, python: str) -> bool:
+        return any(f"{python}.{patch}" in self.declared.python for patch in range(30))
+
+    def url_of(self, module: str) -> str | None:
+        urls = {one.name: one.url for one in self.declared.requirements}
+        url = urls.get(package_name(module))
+        return url and without_credentials(url)
+
+    def provider(self, module: str) -> Requirement | None:
+        """What to install for an import: only what is known, or what the project itself names."""
+        name = distribution_of_module(module) or re.sub(r"_", "-", module.split(".")[0]).lower()
+        named = [one for one in self.declared.optional if family(one.name) == name and not one.url]
+        if named:  # an extra may list it twice: once with a pin, once with extras of its own
+            return max(reversed(named), key=lambda one: bool(one.specifier))
+        return Requirement(name) if distribution_of_module(module) else None
+
+
+def starts(
+    project: Project, registry: Registry, as_of: date | None, python: str | None
+) -> Iterator[Recipe]:
+    """The likeliest first. The others are for a failure that nobody can explain."""
+    registry.look_up(_for_cpu(one).name for one in project.declared.requirements if not one.url)
+    seen: list[date] = []
+    for day, why in _days(project, registry, as_of):
+        if all(abs(day - other).days > 60 for other in seen):
+            recipe = _recipe(project, registry, day, why, python)
+            yield recipe.changed(None, keeps_date=bool(seen or as_of))
+            if as_of:
+                yield recipe
+            seen.append(day)
+
+
+def _days(project: Project, registry: Registry, as_of: date | None) -> list[tuple[date, str]]:
+    if as_of:
+        return [(as_of, "as you asked")]
+    files = project.reach.files and project.reach.files + project.declared.files
+    requirements = project.declared.requirements
+    pins = _day_of([one for one in requirements if pinned(one)], registry)
+    script = last_change(project.folder, project.reach.files[:1])
+    clues = [
+        (last_change(project.folder, files), "the last commit to the code that the command runs"),
+        (pins, "the release of the project's youngest pin"),
+        (script, "the last commit to the command's script"),
+    ]
+    if not (days := [(day, why) for day, why in clues if day]):
+        days = [(datetime.now(UTC).date(), "today, as there is no history and no pin")]
+        if least := _day_of(requirements, registry):
+            days.append((least + timedelta(90), "soon after its requirements could first be met"))
+    first = days[0][0]
+    return days + [(first - timedelta(n), f"{n} days before {first}") for n in _STEPS_BACK]
+
+
+def _day_of(requirements: Iterable[Requirement], registry: Registry) -> date | None:
+    """The first day on which they could all be met. doctor's catalogue has deleted releases too."""
+    firsts = []
+    for one in (_for_cpu(one) for one in requirements if one.specifier and one.name != "jaxlib"):
+        days = [release.day for release in admitted(one.name, one.specifier)]
+        days += [found.day for found in registry.admitted(one.name, one.specifier) if found.day]
+        firsts += sorted(days)[:1]
+    return max(firsts, default=None)
+
+
+def _recipe(
+    project: Project, registry: Registry, day: date, why: str, python: str | None
+) -> Recipe:
+    recipe = Recipe(python=python or _python(project, registry, day), as_of=day)
+    recipe = recipe.changed(f"resolved as of {day}: {why}")
+    if python is None:
+        asked = project.declared.python
+        fit = f"the nearest to the project's {asked}" if asked else "of that time"
+        if asked and project.allows(recipe.python):
+            fit = f"of that time and within the project's {asked}"
+        recipe = recipe.changed(f"began with Python {recipe.python}, {fit}")
+    recipe = with_requirements(recipe, project.declared.requirements)
+    if any("accept-rom-license" in str(one) for one in recipe.requirements.values()):
+        note = f"left out {_ROM_LICENCE}: only you can accept the licence of the ROMs"
+        recipe = recipe.excluding(_ROM_LICENCE, note)
+    return with_imports(recipe, project, project.reach.modules)
+
+
+def _python(project: Project, registry: Registry, day: date) -> str:
+    pins = [_for_cpu(one) for one in project.declared.requirements if one.specifier]
+    choices = [found for one in pins if (found := registry.admitted(one.name, one.specifier))]
+
+    def cost(minor: int) -> tuple[bool, int, int]:
+        python = f"3.{minor}"
+        unmet = sum(not any(one.is_built_for(python) for one in found) for found in choices)
+        return not project.allows(python), unmet, abs(minor - python_of(day))
+
+    least = project.reach.least_python
+    return f"3.{min(range(least, python_of(datetime.now(UTC).date()) + 2), key=cost)}"
+
+
+def _for_cpu(requirement: Requirement) -> Requirement:
+    plain = copy(requirement)
+    plain.name = known().plain_builds.get(plain.name, plain.name)
+    plain.extras = {extra for extra in plain.extras if not _GPU_EXTRA.fullmatch(extra)}
+    plain.specifier = SpecifierSet(",".join(str(b).partition("+")[0] for b in plain.specifier))
+    if requirement.name == "sklearn":  # its versions are not scikit-learn's
+        plain.specifier = SpecifierSet()
+    if plain.url and _GPU_PLACE.search(plain.url):
+        version = re.search(r"/\w+-(\d[\d.]*\d)[^/]*$", plain.url)
+        plain.url, plain.specifier = None, SpecifierSet(f"=={version[1]}" if version else "")
+    return plain
+
+
+def applies(requirement: Requirement, python: str) -> bool:
+    machine = {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
+    return requirement.marker is None or requirement.marker.evaluate(machine)
+
+
+def with_requirements(recipe: Recipe, requirements: Sequence[Requirement]) -> Recipe:
+    wanted, for_gpus = dict(recipe.requirements), []
+    for requirement in (one for one in requirements if applies(one, recipe.python)):
+        if _GPU_PACKAGE.fullmatch(requirement.name):
+            for_gpus.append(requirement.name)
+            continue
+        if (plain := _for_cpu(requirement)) != requirement:
+            recipe = recipe.changed(without_credentials(f"took {plain} for {requirement}"))
+        plain.marker = None
+        if earlier := wanted.get(plain.name):
+            plain.extras |= earlier.extras
+            if not plain.specifier and not plain.url:
+                plain.specifier, plain.url = earlier.specifier, earlier.url
+        wanted[plain.name] = plain
+    note = f"did not ask for {', '.join(for_gpus)}, which serve a GPU" if for_gpus else None
+    return recipe.changed(note, requirements=wanted)
+
+
+def with_imports(recipe: Recipe, project: Project, modules: Sequence[str]) -> Recipe:
+    there = {family(name) for name in (*recipe.requirements, *recipe.exclude)}
+    providers = {one.name: one for one in map(project.provider, modules) if one}
+    if added := [one for name, one in providers.items() if family(name) not in there]:
+        note = f"added {', '.join(map(str, added))}: imported, but not required"
+        recipe = with_requirements(recipe.changed(note), added)
+    return recipe

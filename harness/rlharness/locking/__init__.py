@@ -1,0 +1,1 @@
+"""From a stack to its lock, for any target."""

@@ -1,0 +1,132 @@
+"""Keeping the files in lockfiles/ in step with the matrix."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from rlharness.locking.local_files import changed_files
+from rlharness.matrix.model import Matrix
+from rlharness.model.errors import BadInput, HarnessError
+from rlharness.model.locks import Lock, render_lock
+from rlharness.model.package_lists import package_name, packages_on
+from rlharness.model.progress import Progress, silent
+from rlharness.model.stacks import Stack
+from rlharness.model.targets import Target
+from rlharness.registries.uv import Sources
+from rlharness.system.files import replace_file
+from rlharness.system.privacy import without_login
+from rlharness.system.stored import read_lock
+
+State = Literal["current", "missing", "stale"]
+
+
+def stored_lock(stack: Stack, target: Target) -> Lock | None:
+    path = stack.lock_path(target)
+    return read_lock(path) if path.exists() else None
+
+
+def _starting_point(stack: Stack, target: Target) -> Stack | None:
+    """Whose CPU lock this lock keeps to: its own stack's for CUDA, or else its parent's."""
+    return stack if target.device == "cuda" else stack.parent
+
+
+def _inputs(stack: Stack, target: Target) -> str:
+    """A digest of what was asked for. Stored locks hold it, so it must never change its recipe."""
+    packages = packages_on(stack, target.device)
+    start = _starting_point(stack, target)
+    start_lock = start and stored_lock(start, Target(target.platform))
+    asked = {
+        key: sorted(map(_spelling_aside, entries))
+        for key, entries in msgspec.to_builtins(packages).items()
+    }
+    held = start_lock and start_lock.versions
+    recipe = [stack.python, stack.as_of, stack.glibc, asked, stack.patches, held]
+    return hashlib.sha256(msgspec.json.encode(recipe, order="sorted")).hexdigest()[:16]
+
+
+def _spelling_aside(entry: str) -> str:
+    if "/" in entry:
+        return without_login(entry)
+    name = package_name(entry)
+    return name + "".join(entry.strip()[len(name) :].lower().split())
+
+
+def state(stack: Stack, target: Target) -> State:
+    if (lock := stored_lock(stack, target)) is None:
+        return "missing"
+    is_same = lock.inputs == _inputs(stack, target)
+    return (
+        "current"
+        if is_same and not changed_files(lock, Sources.of(stack, target.device))
+        else "stale"
+    )
+
+
+def write_lock(
+    stack: Stack, target: Target, *, upgrade: bool = False, progress: Progress = silent
+) -> Lock:
+    """Resolve and store. Without `upgrade`, versions that are already locked hold if they can."""
+    from rlharness.locking.resolve import resolve
+
+    like = [] if upgrade or (old := stored_lock(stack, target)) is None else [old]
+    if start := _starting_point(stack, target):
+        if start.folder == stack.folder and state(start, Target(target.platform)) != "current":
+            write_lock(start, Target(target.platform), progress=progress)
+        like.append(current_lock(start, Target(target.platform), progress))
+    return store_lock(stack, target, resolve(stack, target, like=like, progress=progress))
+
+
+def store_lock(stack: Stack, target: Target, lock: Lock) -> Lock:
+    lock.inputs = _inputs(stack, target)
+    replace_file(stack.lock_path(target), render_lock(lock))
+    return lock
+
+
+def refresh(stack: Stack, target: Target, *, upgrade: bool, progress: Progress) -> str:
+    """Bring one lock up to date, and say what that changed."""
+    if not upgrade and state(stack, target) == "current":
+        return "current"
+    old = stored_lock(stack, target)
+    new = write_lock(stack, target, upgrade=upgrade, progress=progress).versions
+    if old is None:
+        return f"locked {len(new)} packages"
+    moved = [
+        f"{name} {old.versions.get(name, 'absent')} -> {new.get(name, 'absent')}"
+        for name in sorted({*old.versions, *new})
+        if old.versions.get(name) != new.get(name)
+    ]
+    return f"locked again; {', '.join(moved) or 'no package moved'}"
+
+
+def in_locking_order(
+    matrix: Matrix, names: Sequence[str], *, writing: bool
+) -> list[tuple[Stack, Target]]:
+    """The locks of the named stacks, or of all: parents before their children."""
+    stacks = {s.id: s for s in map(matrix.stack, names)} if names else matrix.stacks
+    if writing and (foreign := stacks.keys() - matrix.stacks.keys()):
+        raise BadInput(f"{min(foreign)} is bundled: to change its lock, extend it in your matrix")
+    ordered = sorted(stacks.values(), key=_ancestors)
+    return [(stack, Target(device=device)) for stack in ordered for device in stack.devices]
+
+
+def _ancestors(stack: Stack) -> int:
+    return 1 + _ancestors(stack.parent) if stack.parent else 0
+
+
+def require_not_stale(stack: Stack, target: Target) -> None:
+    if state(stack, target) == "stale":
+        changed = changed_files(
+            read_lock(path := stack.lock_path(target)), Sources.of(stack, target.device)
+        )
+        why = f", since {changed[0].name} has changed" if changed else ""
+        raise HarnessError(f"lockfiles/{path.name} is stale{why}: run `rlharness lock {stack.id}`")
+
+
+def current_lock(stack: Stack, target: Target, progress: Progress = silent) -> Lock:
+    """The stored lock, written now if there is none yet. A stale one is refused."""
+    if target.device not in stack.devices:
+        raise BadInput(f"{stack.id} has no CUDA variant: `rlharness list` shows which stacks do")
+    require_not_stale(stack, target)
+    return stored_lock(stack, target) or write_lock(stack, target, progress=progress)

@@ -1,0 +1,52 @@
+"""The known-good lock that is most like a set of installed packages."""
+
+from collections.abc import Mapping
+
+from packaging.version import InvalidVersion, Version
+
+from rlharness.locking.lockfiles import stored_lock
+from rlharness.matrix.model import Matrix
+from rlharness.model.package_lists import package_name
+from rlharness.model.results import Difference, NearestLock
+from rlharness.model.targets import CPU, Device, Target
+
+
+def nearest_lock(
+    matrix: Matrix, packages: Mapping[str, str], python: str | None = None, device: Device = "cpu"
+) -> NearestLock | None:
+    """Judged by the packages that the stacks ask for by name. None if it has none of them."""
+    stacks = [
+        stack
+        for stack in matrix.known_stacks.values()
+        if set(stack.smokes) - set(stack.expect) and stack.lock_path("cpu").exists()
+    ]
+    named = {package_name(r) for stack in stacks for r in stack.packages.requirements}
+    telling = sorted(named & packages.keys())
+    best: tuple[tuple[float, int], NearestLock] | None = None
+    for stack in stacks:
+        lock = stored_lock(stack, Target(device=device)) or stored_lock(stack, CPU)
+        if lock is None or not (locked := lock.versions).keys() & telling:
+            continue
+        distance = sum(_distance(locked.get(name), packages[name]) for name in telling)
+        distance += _distance(lock.python, python) / 2 if python else 0
+        differences = [
+            Difference(package=name, locked=locked.get(name), installed=packages.get(name))
+            for name in sorted({*locked, *telling})
+            if locked.get(name) != packages.get(name)
+        ]
+        rank = (round(distance, 6), len(differences))
+        if best is None or rank < best[0]:
+            best = rank, NearestLock(stack=stack.id, differences=differences)
+    return best[1] if best else None
+
+
+def _distance(locked: str | None, installed: str) -> float:
+    """0 for the same release, under 1 for any other, and 2 for a package that the lock lacks."""
+    if locked is None:
+        return 2
+    try:
+        releases = [(*Version(version).release, 0, 0)[:3] for version in (locked, installed)]
+    except InvalidVersion:
+        return 1
+    steps = abs(sum(w * (a - b) for w, a, b in zip((20, 1, 0.05), *releases, strict=True)))
+    return steps / (steps + 2)

@@ -1,0 +1,47 @@
+"""Between a lock's packages and the rows of the pylock.toml that uv reads and writes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from rlharness.model.errors import BadInput, BuildFailed
+from rlharness.model.locks import PypiPackage
+from rlharness.model.toml import toml_value
+from rlharness.registries.uv import Uv
+
+
+def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
+    """`uv` wrote the file that the row is from."""
+    package = PypiPackage(name=row["name"], version=row.get("version", "0"))
+    if git := row.get("vcs"):
+        inside = f"#subdirectory={git['subdirectory']}" if "subdirectory" in git else ""
+        url = f"git+{uv.sources.public(git['url'])}@{git['commit-id']}{inside}"
+        return replace(package, url=url, revision=git.get("requested-revision"), source=True)
+    if "directory" in row:
+        raise BadInput(
+            f"{stack_id}: {package.name} is a folder, which has no hash to lock; "
+            "give a wheel or a git URL"
+        )
+    if archive := row.get("archive"):
+        url = archive.get("url") or (uv.scratch / archive["path"]).resolve().as_uri()
+        package = replace(package, url=uv.sources.public(url))
+        files, source = [archive], not url.partition("#")[0].endswith(".whl")
+    else:
+        files, source = row.get("wheels") or [row["sdist"]], not row.get("wheels")
+    digests = {file.get("hashes", {}).get("sha256") for file in files}
+    if None in digests:
+        raise BuildFailed(f"{stack_id}: the source of {package.name} gives no sha256")
+    return replace(package, sha256=sorted(digests), source=source)
+
+
+def as_pylock(packages: Sequence[PypiPackage]) -> list[str]:
+    rows = []
+    for package in {package.name: package for package in packages}.values():
+        row: dict[str, Any] = {"name": package.name, "version": package.version}
+        if package.url and package.is_git:
+            url, _, commit = package.url.removeprefix("git+").partition("#")[0].rpartition("@")
+            revision = {"requested-revision": package.revision} if package.revision else {}
+            row["vcs"] = {"type": "git", "url": url, "commit-id": commit, **revision}
+        rows.append(row)
+    return ['lock-version = "1.0"', 'created-by = "rlharness"', f"packages = {toml_value(rows)}"]

@@ -1,0 +1,149 @@
+"""Resolving PyPI's packages with uv, and finding what their source archives need to build."""
+
+import dataclasses
+import re
+import tomllib
+import zipfile
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+from importlib.metadata import PathDistribution
+from pathlib import Path
+
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+
+from rlharness.locking.pylock import as_pylock, package_of
+from rlharness.model.errors import BuildFailed
+from rlharness.model.locks import Lock, PypiPackage
+from rlharness.model.package_lists import package_name
+from rlharness.model.stacks import Stack
+from rlharness.model.targets import uv_platform
+from rlharness.process.workers import Workers
+from rlharness.registries.uv import Uv
+from rlharness.system.host import host_platform
+from rlharness.system.resources import usable_cores
+
+_INVALID = re.compile(r"`([\w.-]+)==(\S+)` has invalid metadata")
+_CHATTER = re.compile(r"^(DEBUG|TRACE|WARN|INFO) .*\n", re.MULTILINE)
+_MOST_BUILDS = 8
+
+
+class Resolver:
+    def __init__(self, uv: Uv, stack: Stack, like: Sequence[Lock], build_tools: list[str]) -> None:
+        self.uv, self.stack, self.like, self.build_tools = uv, stack, like, build_tools
+        day_after = stack.as_of and stack.as_of + timedelta(days=1)
+        self.options = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
+        self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
+        self.mended: dict[str, str] = {}  # what each one's build printed, by its pin
+
+    def compile(
+        self,
+        requirements: list[str],
+        preferred: Sequence[PypiPackage] = (),
+        needed_extras: Sequence[str] = (),
+        **lists: list[str],
+    ) -> list[PypiPackage]:
+        if not requirements:
+            return []
+        # uv prefers the versions and commits that its output file already holds.
+        output = self.uv.file("pylock.toml", as_pylock(preferred))
+        printed = self._compile(
+            output,
+            self.uv.file("requirements.in", requirements).name,
+            *("--no-header", "--generate-hashes"),
+            *(f"--{key}={self.uv.file(f'{key}.txt', v).name}" for key, v in lists.items() if v),
+        )
+        for name, extra in re.findall(
+            r"`(\S+?)==\S+` does not have an extra named `(.+?)`", printed
+        ):
+            if any(package_name(need) == name and extra in need for need in needed_extras):
+                raise BuildFailed(f"{self.stack.id}: this {name} has no extra {extra!r} for CUDA")
+        rows = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
+        packages = [package_of(row, self.stack.id, self.uv) for row in rows]
+        return [replace(one, mended=bool(self.mended.get(one.pin))) for one in packages]
+
+    def _compile(self, output: Path, *arguments: str) -> str:
+        """uv passes over a release with invalid metadata, and says so only in its verbose log."""
+        preferred, doing = output.read_bytes(), f"resolve {self.stack.id}"
+        arguments = (*arguments, f"--output-file={output.name}")
+        while True:
+            output.write_bytes(preferred)
+            failure = None
+            try:
+                printed = self.uv.run(doing, "compile", "--verbose", *arguments, *self.options)
+            except BuildFailed as error:
+                failure, printed = error, error.output
+                error.output = _CHATTER.sub("", printed)
+            # Of each package only the one that uv tried first: the others were its retreat.
+            invalid = dict(reversed(_INVALID.findall(printed))).items()
+            if pins := {f"{name}=={version}" for name, version in invalid} - self.mended.keys():
+                for pin in sorted(pins):
+                    self._repair_metadata(pin)
+            elif failure:
+                raise failure
+            else:
+                return printed
+
+    def _repair_metadata(self, pin: str) -> None:
+        from rlharness.registries.invalid_metadata import build_repaired_wheel
+
+        try:
+            fetch = ["--no-deps", pin, *self.options]
+            wheel, self.mended[pin] = build_repaired_wheel(self.uv, fetch, self.options)
+        except BuildFailed:
+            self.mended[pin] = ""  # it stays passed over
+            return
+        folder = next(p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
+        found, (name, version) = PathDistribution(folder), pin.split("==")
+        self.uv.settings.setdefault("dependency-metadata", []).append(
+            {
+                "name": name,
+                "version": version,
+                "requires-dist": found.requires or [],
+                "provides-extras": found.metadata.get_all("Provides-Extra", []),
+            }
+        )
+
+    def with_build_requirements(self, packages: list[PypiPackage]) -> list[PypiPackage]:
+        known = {one.name: self._as_locked_before(one) if one.source else one for one in packages}
+        unknown = [one for one in packages if known[one.name] is None]
+        with Workers(min(usable_cores(), _MOST_BUILDS)) as pool:
+            status = f"build {', '.join(one.name for one in unknown)} from source"
+            report = pool.watched(lambda _: self.uv.progress(status))
+            uv = dataclasses.replace(
+                self.uv, platform=uv_platform(host_platform(), self.stack.glibc), progress=report
+            )
+            needs = list(pool.map(partial(self._build_requirements, uv), unknown))
+        # Most need the same ones.
+        tools = {pins: self.compile(list(pins)) for pins in dict.fromkeys(needs)}
+        built = {x.name: replace(x, build=tools[n]) for x, n in zip(unknown, needs, strict=True)}
+        return [known[one.name] or built[one.name] for one in packages]
+
+    def _as_locked_before(self, package: PypiPackage) -> PypiPackage | None:
+        for lock in reversed(self.like):
+            for known in lock.pypi:
+                same_python = lock.python.startswith(f"{self.stack.python}.")
+                if same_python and replace(known, build=[]) == package and self._allowed(known):
+                    return known
+        return None
+
+    def _build_requirements(self, uv: Uv, package: PypiPackage) -> tuple[str, ...]:
+        """Only a real build shows them all: a backend may ask for more once it runs."""
+        printed = self.mended.get(package.pin) or uv.run(
+            f"build {package.name} from source",
+            "install",
+            *("--no-deps", "--no-cache", "--verbose", f"--target=built-{package.name}"),
+            f"--requirements={uv.file(f'source-{package.name}.txt', [package.pin]).name}",
+            *self.options,
+        )
+        lines = re.findall(r"Installing build requirements?: (.+)", printed)
+        return tuple(sorted(set(re.findall(r"\S+==[^\s,]+", " ".join(lines)))))
+
+    def _allowed(self, known: PypiPackage) -> bool:
+        return all(
+            Requirement(constraint).specifier.contains(tool.version, prereleases=True)
+            for constraint in self.build_tools
+            for tool in known.build
+            if tool.name == package_name(constraint)
+        )

@@ -1,0 +1,93 @@
+"""From a stack to its lock: the interpreter from conda-forge, and then the packages from PyPI."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import distributions
+from pathlib import Path
+
+from rlharness.locking.local_files import with_local_hashes
+from rlharness.locking.pypi import Resolver
+from rlharness.model.locks import LOCK_FORMAT, Lock
+from rlharness.model.package_lists import package_name, packages_on
+from rlharness.model.progress import Progress, silent
+from rlharness.model.stacks import Stack
+from rlharness.model.targets import CPU, PLATFORMS, Target, uv_platform
+from rlharness.registries.uv import Sources
+from rlharness.system import cache
+from rlharness.system.host import host_platform, require_platform
+
+
+def resolve(
+    stack: Stack,
+    target: Target = CPU,
+    *,
+    like: Sequence[Lock] = (),
+    exactly: Mapping[str, str] | None = None,
+    versions_only: bool = False,
+    progress: Progress = silent,
+) -> Lock:
+    """Lock a stack. Versions in `like` hold where they can, the later first; `exactly` must.
+
+    With `versions_only` no source package is built, so the lock cannot be installed.
+    """
+    from rlharness.locking.scratch import scratch_uv
+    from rlharness.registries import conda
+
+    platform, device = target
+    if (host := host_platform()) not in PLATFORMS:
+        require_platform(platform, stack.glibc)
+    packages = packages_on(stack, device)
+    held = {package.name: package for lock in like for package in lock.conda}
+    with cache.scratch_folder(progress):
+        from_conda = conda.solve(
+            stack.python, packages.conda, stack.glibc, [*held.values()], progress, platform
+        )
+        # uv runs a Python to build source packages. That one is this machine's, of that version.
+        for_host = from_conda
+        if platform != host:
+            for_host = conda.solve(stack.python, [], stack.glibc, [], progress, host)
+    sources = Sources.of(stack, device)
+    with scratch_uv(for_host, uv_platform(platform, stack.glibc), sources, progress) as bare:
+        uv = replace(bare, packages=list(map(package_name, packages.requirements)))
+        prefix = uv.python.parents[1]
+        if platform != host and packages.conda:  # unpacked to be read, and never run
+            conda.install(from_conda, prefix := uv.scratch / "target", progress)
+        provided, their_needs = _conda_python_packages(prefix)
+        excluded = {*map(package_name, packages.exclude), *provided}
+        resolver = Resolver(uv, stack, like, packages.build_constraints)
+        from_pypi = resolver.compile(
+            [r for r in packages.requirements + their_needs if package_name(r) not in excluded],
+            preferred=[package for lock in like for package in lock.pypi],
+            overrides=packages.overrides,
+            excludes=sorted(excluded),
+            constraints=[
+                *(f"{name}=={version}" for name, version in (exactly or {}).items()),
+                *packages.constraints,
+                *(f"--only-binary {name}" for name in packages.only_binary),
+            ],
+            needed_extras=stack.cuda.requirements if stack.cuda and device == "cuda" else [],
+        )
+        if not versions_only:
+            from_pypi = resolver.with_build_requirements(from_pypi)
+    lock = Lock(
+        format=LOCK_FORMAT,
+        stack=stack.id,
+        platform=platform,
+        device=device,
+        inputs="",
+        python=next(package.version for package in from_conda if package.name == "python"),
+        glibc=stack.glibc,
+        find_links=list(map(sources.public, packages.find_links)),
+        indexes=list(map(sources.public, packages.indexes)),
+        patches=stack.patches,
+        conda=from_conda,
+        pypi=from_pypi,
+    )
+    return with_local_hashes(lock, sources)
+
+
+def _conda_python_packages(prefix: Path) -> tuple[list[str], list[str]]:
+    """Their names on PyPI, and what they require of it."""
+    found = list(distributions(path=list(map(str, prefix.glob("lib/python3.*/site-packages")))))
+    needs = [need for one in found for need in one.requires or [] if "extra" not in need]
+    return [package_name(one.name) for one in found], needs

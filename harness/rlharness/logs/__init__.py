@@ -1,0 +1,1 @@
+"""From a program's output to the exceptions and numbers in it."""

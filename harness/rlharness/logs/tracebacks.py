@@ -1,0 +1,143 @@
+"""Find the tracebacks in a log, and which of them is the cause of the rest."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from rlharness.logs.lines import clean_lines, parse_frame
+
+_ERROR = re.compile(r"(?<![\w.])(?P<type>[\w.]{1,120}(?:Error|Exception)(?:\(\w+\))?): +(?=\S)")
+_RAISED = re.compile(
+    r"(?P<type>(?:[\w<>]+\.)*_?[A-Z]\w*[a-z]\w*(?:\(\w+\))?)(?::\s*|$)",
+)
+_ERROR_NAME = re.compile(
+    r"\wError|Exception|\wWarning|Exit|Interrupt|Iteration|NotFound|DeprecatedEnv|\."
+)
+_ARROW = re.compile(r"\s*(?:-*>|❱) *(?:\d+|\[\d+\](?:\(\S+\))?|<a .*?</a>) (.*)")
+_LISTING = re.compile(
+    r"\[?\d|<a |\(\.\.\.\)"
+)  # the lines that a notebook shows round the one that failed
+_CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
+_IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error ---")
+# Code raises these to steer itself: one that was being handled caused nothing.
+_CONTROL_FLOW = {"KeyError", "StopIteration", "_queue.Empty", "queue.Empty"}
+
+
+class Frame(NamedTuple):
+    path: str
+    number: str
+    function: str
+    source: str = ""
+
+    def __str__(self) -> str:
+        place = f'  File "{self.path}", line {self.number}, in {self.function}'
+        return f"{place}\n    {self.source}" if self.source else place
+
+
+class Failure(NamedTuple):
+    """One exception. It has no frames if only its last line was given."""
+
+    type: str
+    message: str
+    frames: tuple[Frame, ...]
+    is_harmless: bool = False
+
+    @property
+    def line(self) -> str:
+        return f"{self.type}: {self.message}" if self.message else self.type
+
+    @property
+    def traceback(self) -> str:
+        head = ["Traceback (most recent call last):"] if self.frames else []
+        return "\n".join([*head, *map(str, self.frames), self.line])
+
+
+class Log(NamedTuple):
+    failures: list[Failure]  # each once, the likeliest root cause first
+    other_lines: str  # what belongs to no traceback
+    text: str  # all of it, cleaned
+
+
+@dataclass
+class _Process:
+    """Reads one process's lines: those of several are interleaved in a log."""
+
+    failures: list[Failure]
+    other_lines: dict[str, None]
+    frames: list[Frame] = field(default_factory=list)
+    last: int | None = None  # where in `failures` this process's latest is
+    is_ignored: bool = False
+    awaits_message: bool = False
+
+    def read(self, line: str) -> None:
+        text = line.strip()
+        if frame := parse_frame(line):
+            self.frames.append(Frame(*frame))
+        elif "Traceback (most recent call last)" in text:
+            self.frames, self.awaits_message = [], False
+        elif text.startswith(_IGNORED):
+            self.is_ignored = True
+        elif text.startswith(_CHAIN):
+            if self.last is not None and self.failures[self.last].type in _CONTROL_FLOW:
+                self.failures[self.last] = self.failures[self.last]._replace(is_harmless=True)
+        elif self.frames:
+            self._read_within_traceback(line, text)
+        else:
+            self._read_between_tracebacks(text)
+
+    def _read_within_traceback(self, line: str, text: str) -> None:
+        text = text.strip("`*| ")
+        raised = _RAISED.match(text)
+        if raised and _ends_traceback(raised, line):
+            self._finish(raised["type"], text[raised.end() :])
+        elif arrow := _ARROW.match(line):
+            self.frames[-1] = self.frames[-1]._replace(source=arrow[1].strip(" │"))
+        elif line[0].isspace() and not self.frames[-1].source and not _LISTING.match(text):
+            self.frames[-1] = self.frames[-1]._replace(source=text)
+        else:
+            self.other_lines[text] = None
+
+    def _read_between_tracebacks(self, text: str) -> None:
+        if self.awaits_message and self.last is not None:
+            self.failures[self.last] = self.failures[self.last]._replace(message=text)
+            self.awaits_message = False
+        elif ("Error" in text or "Exception" in text) and (error := _ERROR.search(text)):
+            self._finish(error["type"], text[error.end() :].rstrip("`*"))
+        self.other_lines[text] = None
+
+    def _finish(self, kind: str, message: str) -> None:
+        self.last = len(self.failures)
+        self.failures.append(Failure(kind, message, tuple(self.frames), self.is_ignored))
+        self.awaits_message = not message and kind.endswith("ImportError")
+        self.frames, self.is_ignored = [], False
+
+
+def _ends_traceback(raised: re.Match[str], line: str) -> bool:
+    """An indented line is source code, unless the whole traceback was indented."""
+    name = raised["type"]
+    if line[0].isspace():
+        return name.endswith(("Error", "Exception", "Error)")) and ":" in raised[0]
+    return bool(_ERROR_NAME.search(name))
+
+
+@lru_cache(maxsize=1)
+def read_log(log: str) -> Log:
+    failures: list[Failure] = []
+    other_lines: dict[str, None] = {}
+    processes: dict[str, _Process] = {}
+    for name, line in clean_lines(log):
+        if line:
+            if name not in processes:
+                processes[name] = _Process(failures, other_lines)
+            processes[name].read(line)
+    for process in processes.values():  # a log can be cut off in a traceback
+        other_lines.update(dict.fromkeys(map(str, process.frames)))
+    ranked = sorted(dict.fromkeys(failures), key=lambda one: (one.is_harmless, not one.frames))
+    other = "\n".join(other_lines)
+    return Log(ranked, other, "\n".join([*(failure.traceback for failure in ranked), other]))
+
+
+def root_cause(log: str) -> Failure | None:
+    """The first real error, with a traceback if any has one. Later ones mostly follow from it."""
+    return next((failure for failure in read_log(log).failures if not failure.is_harmless), None)

@@ -1,0 +1,75 @@
+"""The errors that reach a user. Each message names the cause, and any remedy."""
+
+
+class HarnessError(Exception):
+    """An expected failure, shown without a traceback."""
+
+    exit_code = 1
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can be pickled with its fields, whatever its constructor takes."""
+        return type(self).__new__, (type(self), *self.args), self.__dict__
+
+
+class BadInput(HarnessError):
+    """A file, a name or a flag that the user must correct."""
+
+    exit_code = 2
+
+
+class CannotRun(HarnessError):
+    """This machine is in the way. It says nothing about the stack."""
+
+    exit_code = 3
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class BuildFailed(HarnessError):
+    """A stack cannot be resolved or installed as it is declared."""
+
+    def __init__(self, message: str, output: str = "") -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class Unresolvable(BuildFailed):
+    """The registries answer, and no set of their releases meets the requirements."""
+
+
+class SourceBuildFailed(BuildFailed):
+    """A package does not build from its source. `version` is None for one from a URL."""
+
+    def __init__(self, message: str, output: str, *, package: str, version: str | None) -> None:
+        super().__init__(message, output)
+        self.package, self.version = package, version
+
+
+class HashMismatch(BuildFailed):
+    """A package's file is whole, but it is not the one that the lock names."""
+
+    def __init__(self, message: str, output: str = "", *, package: str) -> None:
+        super().__init__(message, output)
+        self.package = package
+
+
+class TwoOwners(BuildFailed):
+    """Two packages install the same files, of which `file` is one."""
+
+    def __init__(self, message: str, *, packages: tuple[str, ...], file: str) -> None:
+        super().__init__(message)
+        self.packages, self.file = packages, file
+
+
+class PatchDoesNotApply(BuildFailed):
+    """A patch's file is absent, or does not hold the old text exactly once."""
+
+    def __init__(self, message: str, *, file: str) -> None:
+        super().__init__(message)
+        self.file = file
+
+
+class NotInStack(HarnessError):
+    """A command would run outside the environment that its result names."""

@@ -1,0 +1,106 @@
+"""The lock format: all that an environment is built from, one package to a line."""
+
+import hashlib
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from rlharness.model.stacks import Patch, Table
+from rlharness.model.targets import DEFAULT_PLATFORM, Device, Target, uv_platform
+from rlharness.model.toml import is_rows, toml_value
+
+LOCK_FORMAT = 1
+
+Sha256 = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
+Word = Annotated[str, Meta(pattern=r"^\w[\w.+!-]*\Z")]
+
+
+class CondaPackage(Table, kw_only=True):
+    name: Word
+    version: Word
+    file: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9-]*/\w[\w.+!-]*\Z")]
+    sha256: Sha256
+    python_package: bool = False
+
+    @property
+    def build(self) -> str:
+        return self.file.removesuffix(".conda").removesuffix(".tar.bz2").rpartition("-")[2]
+
+
+class PypiPackage(Table, kw_only=True):
+    name: Word
+    version: Word
+    url: Annotated[str, Meta(pattern=r"^\w\S*\Z")] | None = None  # git at a commit, or one file
+    revision: str | None = None  # the branch or tag that led to the commit
+    sha256: list[Sha256] = []
+    source: bool = False  # it has no wheel for this stack
+    mended: bool = False  # its metadata is invalid, and is put right once it is built
+    build: "list[PypiPackage]" = []  # what building it needs
+
+    @property
+    def is_git(self) -> bool:
+        return (self.url or "").startswith("git+")
+
+    @property
+    def pin(self) -> str:
+        return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
+
+    @property
+    def hashed_pin(self) -> str:
+        return " ".join([self.pin, *(f"--hash=sha256:{digest}" for digest in self.sha256)])
+
+
+class Lock(Table, kw_only=True):
+    format: int
+    stack: str
+    platform: str = DEFAULT_PLATFORM
+    device: Device
+    inputs: str  # a digest of what was asked for; the lock is stale when that changes
+    python: Annotated[str, Meta(pattern=r"^3\.\d+\.\w+\Z")]
+    glibc: Annotated[str, Meta(pattern=r"^2\.\d+\Z")]
+    find_links: list[str] = []
+    indexes: list[str] = []
+    patches: list[Patch] = []
+    conda: list[CondaPackage] = []
+    pypi: list[PypiPackage] = []
+
+    @property
+    def target(self) -> Target:
+        return Target(self.platform, self.device)
+
+    @property
+    def uv_platform(self) -> str:
+        return uv_platform(self.platform, self.glibc)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Every Python package, whichever registry it comes from."""
+        from_conda = {p.name: p.version for p in self.conda if p.python_package}
+        return dict(sorted((from_conda | {p.name: p.version for p in self.pypi}).items()))
+
+    @property
+    def python_minor(self) -> str:
+        return self.python.rpartition(".")[0]
+
+    @property
+    def content_digest(self) -> str:
+        """The same for any two locks that build the same environment."""
+        content = msgspec.json.encode([self.glibc, self.patches, self.conda, self.pypi])
+        return hashlib.sha256(content).hexdigest()
+
+    @property
+    def sha256(self) -> str:
+        """That of its file, as `rlharness lock` writes it."""
+        return hashlib.sha256(render_lock(self).encode()).hexdigest()
+
+
+def render_lock(lock: Lock) -> str:
+    lines = ["# Written by `rlharness lock`. To change it, change matrix.toml."]
+    for key, value in msgspec.to_builtins(lock).items():
+        lines += (
+            ["", f"{key} = {toml_value(value)}"]
+            if is_rows(value)
+            else [f"{key} = {toml_value(value)}"]
+        )
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,63 @@
+"""What a stack takes from its parent, and what the CUDA device adds."""
+
+import re
+
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from rlharness.model.stacks import Packages, Stack
+from rlharness.model.targets import Device
+
+
+def inherit(parent: Packages, child: Packages) -> Packages:
+    """The child's word on a package replaces the parent's."""
+
+    def unless_named(entries: list[str], *newer: list[str]) -> list[str]:
+        named = {package_name(entry) for group in newer for entry in group}
+        return [entry for entry in entries if package_name(entry) not in named]
+
+    sources = (child.requirements, child.conda, child.exclude)
+    # A requirement with no version says nothing against a constraint.
+    versioned = [entry for entry in child.requirements if re.match(r"[^;]*[<>=@]", entry)]
+    # An override leaves the parent's requirement in place: that is what pulls the package in.
+    kept = replace(
+        parent,
+        requirements=unless_named(parent.requirements, *sources),
+        overrides=unless_named(parent.overrides, *sources, child.overrides),
+        constraints=unless_named(parent.constraints, versioned, child.overrides, child.constraints),
+        build_constraints=unless_named(parent.build_constraints, child.build_constraints),
+        conda=unless_named(parent.conda, *sources, child.overrides),
+        exclude=unless_named(parent.exclude, *sources, child.overrides),
+    )
+    return combine(kept, child)
+
+
+def combine(*groups: Packages) -> Packages:
+    return Packages(
+        **{
+            key: list(dict.fromkeys(entry for group in groups for entry in getattr(group, key)))
+            for key in Packages.__struct_fields__
+        }
+    )
+
+
+def packages_on(stack: Stack, device: Device) -> Packages:
+    """CUDA's requirements add to the stack's, so `jax[cuda12]` keeps the version of `jax`."""
+    if device == "cpu" or stack.cuda is None:
+        return stack.packages
+    cuda = combine(stack.cuda)
+    # A CUDA build from PyPI takes the place of the CPU build from conda-forge.
+    from_pypi = set(map(package_name, cuda.requirements))
+    conda = [spec for spec in stack.packages.conda if package_name(spec) not in from_pypi]
+    base = inherit(replace(stack.packages, conda=conda), replace(cuda, requirements=[]))
+    return combine(base, cuda)
+
+
+def package_name(requirement: str) -> str:
+    """The package that a PyPI requirement or a conda spec names. A bare URL is its own name."""
+    if BARE_URL.fullmatch(requirement):
+        return requirement
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
+
+
+BARE_URL = re.compile(r"(git\+)?(https?|ssh|file)://\S+")

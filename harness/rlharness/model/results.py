@@ -1,0 +1,148 @@
+"""The results format: what a run of cells leaves behind, and every report is made from."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple, cast
+
+from msgspec import Struct, field
+
+from rlharness.model.targets import Device, Target, platform_name
+
+RESULTS_FORMAT = 1
+EXTERNAL = "external"  # the stack of a result under --python
+
+Outcome = Literal["pass", "fail", "known-bad", "fixed", "not-run"]
+ProofKind = Literal["learned", "updates", "metric", "exit-code", "ran"]
+
+
+class RunKey(NamedTuple):
+    """Two results with the same key are runs of the same thing."""
+
+    stack: str
+    smoke: str
+    target: Target
+    seed: int
+    control: str
+
+
+class Seconds(Struct, kw_only=True):
+    build: float = 0.0
+    startup: float = 0.0
+    train: float = 0.0
+    total: float = 0.0
+
+
+class Hardware(Struct, kw_only=True):
+    system: str = ""
+    cpu: str = ""
+    cores: int = 0
+    memory_gib: float = 0.0
+    gpu: str | None = None
+    driver: str | None = None
+
+
+class AppliedPatch(Struct, kw_only=True):
+    file: str
+    reason: str
+
+
+class Finding(Struct, kw_only=True):
+    """One diagnosis, as `doctor` gives it."""
+
+    kind: Literal["drift", "setup", "code"]
+    packages: list[str] = []
+    fix: list[str] = []
+    confidence: Literal["proven", "reported", "inferred"]
+    rule: str | None = None
+    explanation: str
+    source: str | None = None
+    explains: bool = True  # False if it is a fault, but not the one that ended the cell
+
+
+class Difference(Struct, kw_only=True):
+    """A package whose version is not the lock's. None means absent."""
+
+    package: str
+    locked: str | None
+    installed: str | None
+
+
+class NearestLock(Struct, kw_only=True):
+    stack: str
+    differences: list[Difference]
+
+
+class CellResult(Struct, kw_only=True):
+    stack: str
+    agent: str | None = None
+    smoke: str
+    platform: str = ""  # earlier releases left it to `hardware.system`
+    device: str
+    seed: int = 0
+    outcome: Outcome
+    reason: str | None = None
+    detail: str | None = None  # the cause in one line, or the remedy if it was not run
+    rule: str | None = None
+    expect: str | None = None
+    updates: int = 0
+    return_before: float | None = None
+    return_after: float | None = None
+    threshold: float | None = None
+    seconds: Seconds = field(default_factory=Seconds)
+    proof: ProofKind | None = None
+    # How a CUDA cell showed that it used the GPU: the smoke reported where its parameters lived,
+    # the driver listed its processes, or no evidence could be had.
+    device_check: Literal["parameters", "processes", "none"] | None = None
+    control: str | None = None
+    lock_sha256: str | None = None
+    nearest_lock: NearestLock | None = None  # only under --python
+    patches: list[AppliedPatch] = []
+    isolated: bool = False
+    python: str | None = None
+    packages: dict[str, str] = {}
+    hardware: Hardware = field(default_factory=Hardware)
+    curve: list[tuple[int, float]] = []  # (updates, return)
+    log: str | None = None  # relative to the results file
+    traceback: str | None = None
+    findings: list[Finding] = []
+    finished: datetime | None = None
+    fingerprint: str | None = None  # of its lock, its smoke's entry and its smoke's files
+    reused: bool = False  # kept from an earlier run by --changed or --resume
+
+    def __post_init__(self) -> None:
+        self.platform = self.platform or platform_name(self.hardware.system)
+
+    @property
+    def target(self) -> Target:
+        return Target(self.platform, cast(Device, self.device))
+
+    @property
+    def run_key(self) -> RunKey:
+        return RunKey(self.stack, self.smoke, self.target, self.seed, self.control or "")
+
+    @property
+    def key(self) -> tuple[str, str, str, int, str]:
+        """`run_key` with the device in place of the target."""
+        return self.stack, self.smoke, self.device, self.seed, self.control or ""
+
+
+class Shard(Struct, kw_only=True):
+    index: int  # from 1
+    count: int
+
+
+class Results(Struct, kw_only=True):
+    format: int = RESULTS_FORMAT
+    shard: Shard | None = None
+    missing_shards: list[Shard] = []  # only in merged results
+    cells: list[CellResult]
+
+    @property
+    def exit_code(self) -> int:
+        outcomes = {cell.outcome for cell in self.cells}
+        return (
+            1
+            if outcomes & {"fail", "fixed"}
+            else 3
+            if "not-run" in outcomes or self.missing_shards
+            else 0
+        )

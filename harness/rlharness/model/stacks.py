@@ -1,0 +1,93 @@
+"""Stacks and smokes."""
+
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Device, Target
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+_Constraint = Annotated[str, Meta(pattern=r"^\w[^\x00-\x1f]*\Z")]
+_BinaryOnly = Annotated[str, Meta(pattern=r"^(:all:|\w[\w.-]*)\Z")]
+
+
+class Table(Struct, kw_only=True, rename="kebab", omit_defaults=True):
+    """A TOML table."""
+
+
+class Metric(Table, kw_only=True):
+    pattern: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+class Smoke(Table, kw_only=True):
+    name: str = ""
+    agent: str | None = None
+    module: str | None = None
+    args: list[str] = []
+    command: list[str] = []
+    metric: Metric | None = None
+    run_for: Positive | None = None  # a command that still runs then is stopped, and has not failed
+    progress: str | None = None  # a pattern around a number that must keep rising
+    env: dict[str, str] = {}
+    timeout: Positive = 600
+    stall: Positive | None = None
+    cores: Annotated[int, Meta(ge=1)] | Literal["all"] = 1
+    memory_gib: Positive | None = None
+    network: bool = False
+    imports: list[str] = []
+    controls: list[str] = []
+    devices: list[Device] = []
+
+
+class Patch(Table, kw_only=True):
+    file: str
+    old: Annotated[str, Meta(min_length=1)]
+    new: str
+    reason: Annotated[str, Meta(min_length=1)]
+
+
+class Packages(Table, kw_only=True):
+    requirements: list[str] = []
+    overrides: list[str] = []
+    constraints: list[_Constraint] = []  # they bound a package, and never bring it in
+    only_binary: list[_BinaryOnly] = []  # packages that must come as wheels, or ":all:"
+    build_constraints: list[str] = []
+    conda: list[str] = []
+    exclude: list[str] = []
+    find_links: list[str] = []
+    indexes: list[str] = []
+
+
+class Cuda(Packages, kw_only=True):
+    driver: Annotated[int, Meta(ge=1)] = 525
+    smokes: list[str] | None = None  # if only some of the stack's can use these libraries
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stack:
+    id: str
+    python: str
+    folder: Path  # of its matrix; the locks are in `lockfiles` there
+    description: str = ""
+    parent: "Stack | None" = None
+    as_of: date | None = None
+    glibc: str = DEFAULT_GLIBC
+    packages: Packages = field(default_factory=Packages)
+    patches: list[Patch] = field(default_factory=list)
+    cuda: Cuda | None = None
+    smokes: list[str] = field(default_factory=list)
+    expect: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def devices(self) -> list[Device]:
+        return ["cpu", "cuda"] if self.cuda else ["cpu"]
+
+    def lock_path(self, target: Target | Device) -> Path:
+        platform, device = Target(device=target) if isinstance(target, str) else target
+        prefix = self.id if platform == DEFAULT_PLATFORM else f"{self.id}.{platform}"
+        return self.folder / "lockfiles" / f"{prefix}.{device}.toml"

@@ -1,0 +1,1 @@
+"""What is known of packages: releases, companions, requirement files and imports."""

@@ -1,0 +1,100 @@
+"""A project's dependencies, and how one line of them is read."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from rlharness.model.errors import BadInput
+from rlharness.packages.distributions import distribution_of_conda_package
+from rlharness.packages.requirements import check_requirement
+from rlharness.registries.invalid_metadata import repair_requirement
+
+_BARE_URL = re.compile(r"(git\+[\w+]+|git|https?)://\S+")
+_CONDA = re.compile(
+    r"(?:\S+::)?(?P<name>\w[\w.-]*)\s*(?:(?P<range>[<>!~].*)"
+    r"|(?:==?|\s)\s*(?P<version>\d[\w.*+]*)(?:[=\s]\s*(?P<build>\S+).*)?)?"
+)
+
+
+@dataclass
+class Declared:
+    requirements: list[Requirement] = field(default_factory=list)  # a later one wins
+    optional: list[Requirement] = field(default_factory=list)  # extras and development groups
+    python: SpecifierSet = field(default_factory=SpecifierSet)
+    find_links: list[str] = field(default_factory=list)
+    indexes: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    passed_over: dict[str, list[str]] = field(default_factory=dict)  # entries, by the reason
+
+    def absorb(self, other: "Declared") -> None:
+        self.requirements += other.requirements
+        self.optional += other.optional
+        self.python = other.python or self.python
+        self.find_links += other.find_links
+        self.indexes += other.indexes
+        self.files += other.files
+        for reason, entries in other.passed_over.items():
+            self.passed_over.setdefault(reason, []).extend(entries)
+
+    def pass_over(self, entry: str, reason: str) -> None:
+        self.passed_over.setdefault(reason, []).append(entry)
+
+    def add(self, text: str, where: str, *, optional: bool = False) -> None:
+        requirement = parse(text, where)
+        if (url := requirement.url or "").startswith("file:"):
+            self.pass_over(requirement.name, "they name a file on their author's machine")
+        else:
+            requirement.url = re.sub(r"^(git\+)?git://", "git+https://", url) or None
+            (self.optional if optional else self.requirements).append(requirement)
+
+    def add_conda(self, text: str, where: str) -> None:
+        """One of conda's packages counts only where its name on PyPI is known."""
+        if not (spec := _CONDA.fullmatch(text.strip())):
+            raise BadInput(f"{where}: {text!r} is not a conda package")
+        name, version = canonicalize_name(spec["name"]), (spec["version"] or "").rstrip(".*")
+        if name == "python":
+            minor = ".".join(version.split(".")[:2])
+            self.require_python(f"=={minor}.*" if version else spec["range"] or "", where)
+            return
+        from_pip = spec["build"] in ("pypi_0", "<pip>")
+        if not (distribution := name if from_pip else distribution_of_conda_package(name)):
+            self.pass_over(name, "they are conda's, and have no known name on PyPI")
+            return
+        is_whole = spec["build"] or "==" in text or version.count(".") > 1
+        bounds = f"=={version}{'' if is_whole else '.*'}" if version else spec["range"] or ""
+        self.add(distribution + bounds, where)
+
+    def require_python(self, bounds: object, where: str) -> None:
+        try:
+            self.python = SpecifierSet(repair_requirement(str(bounds or "")))
+        except InvalidSpecifier as error:
+            raise BadInput(f"{where}: {bounds!r} is not a range of Python versions") from error
+
+
+def parse(text: str, where: str) -> Requirement:
+    """As old pips took it: a bare URL, or a version such as `3.`, will do."""
+    text = " ".join(text.split())
+    if _BARE_URL.fullmatch(text):
+        address, _, fragment = text.partition("#")
+        egg = re.search(r"egg=(\w[\w.-]*(\[[\w,-]*\])?)", fragment)
+        last = re.sub(r"(\.git)?/?(@[^/]*)?$|-\d[^/]*$", "", address).rpartition("/")[2]
+        inside = re.search(r"subdirectory=[^&]+", fragment)
+        text = f"{egg[1] if egg else last} @ {address}{f'#{inside[0]}' if inside else ''}"
+    for spelling in (text, repair_requirement(text)):
+        try:
+            requirement = Requirement(spelling)
+        except InvalidRequirement:
+            continue
+        requirement.name = canonicalize_name(requirement.name)
+        return requirement
+    check_requirement(text, where)
+    raise BadInput(f"{where}: {text!r} is not a requirement")
+
+
+def pinned(requirement: Requirement) -> str | None:
+    exact = (b.version for b in requirement.specifier if b.operator in ("==", "==="))
+    return next((version for version in exact if "*" not in version), None)

@@ -1,0 +1,82 @@
+"""Which of a project's files say what it needs."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from rlharness.model.errors import BadInput
+from rlharness.packages.project.declared import Declared
+from rlharness.packages.project.lists import read_conda_environment, read_list
+from rlharness.packages.project.pyproject import read_pyproject
+from rlharness.packages.project.setup import read_setup_cfg, read_setup_py
+from rlharness.system.files import read_text
+
+MOST_REQUIREMENTS = 1000
+
+_READERS = {
+    ".toml": read_pyproject,
+    ".cfg": read_setup_cfg,
+    ".py": read_setup_py,
+    ".yml": read_conda_environment,
+    ".yaml": read_conda_environment,
+}
+_PACKAGING = ("setup.cfg", "setup.py", "pyproject.toml")
+# The likeliest names first.
+_LISTS = (
+    r"requirements\.txt",
+    r"environment\.ya?ml",
+    r".*(requirements?|freeze).*\.(txt|in)",
+    r".*(env|conda).*\.(txt|ya?ml)",
+)
+_FOR_DEVELOPERS = re.compile(r"(?<![a-z])(dev|docs?|tests?|testing|lint|all|extras?|optional)\b")
+
+
+def read_file(path: Path) -> Declared:
+    reader = _READERS.get(path.suffix.lower())
+    return reader(path) if reader else read_list(path)
+
+
+def read_project(project: Path, chosen: Sequence[Path] = ()) -> Declared:
+    """Its packaging, and over that its main list. Its other lists count as optional."""
+    found = Declared()
+    for path in chosen or _main_files(project):
+        part = read_file(path)
+        if part.requirements or part.optional or part.python or part.passed_over:
+            found.absorb(part)
+    for path in [] if chosen else _lists(project):
+        if path not in found.files:
+            with suppress(BadInput):
+                found.optional += read_file(path).requirements
+    if (version_file := project / ".python-version").is_file():
+        for minor in re.findall(r"^3\.\d+", read_text(version_file)):
+            found.require_python(f"=={minor}.*", version_file.name)
+    if len(found.requirements) > MOST_REQUIREMENTS:
+        raise BadInput(f"{project} has more than the limit of {MOST_REQUIREMENTS} requirements")
+    found.files = list(dict.fromkeys(found.files))
+    return found
+
+
+def _main_files(project: Path) -> list[Path]:
+    top = {path.name.lower(): path for path in project.iterdir() if path.is_file()}
+    lists = [path for path in _lists(project) if not _FOR_DEVELOPERS.search(path.name.lower())]
+    return [top[name] for name in _PACKAGING if name in top] + lists[:1]
+
+
+def _lists(project: Path) -> list[Path]:
+    files = [*project.iterdir(), *project.glob("requirements/*")]
+    names = {path: path.relative_to(project).as_posix().lower() for path in files if path.is_file()}
+    ranked = [
+        path
+        for pattern in _LISTS
+        for path in sorted(names, key=lambda path: (len(names[path]), names[path]))
+        if re.fullmatch(pattern, names[path]) and (pattern != _LISTS[-1] or _is_conda_list(path))
+    ]
+    return list(dict.fromkeys(ranked))
+
+
+def _is_conda_list(path: Path) -> bool:
+    """In these projects a file named after an environment is as often a gym's settings."""
+    with suppress(BadInput):
+        return bool(re.search(r"^(dependencies:|[\w.-]+==?\d)", read_text(path), re.MULTILINE))
+    return False

@@ -1,0 +1,56 @@
+"""Reaching conda-forge: the user's mirror, the cache, and waiting for rattler."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
+
+import rattler
+from rattler import exceptions
+
+from rlharness.model.progress import Progress
+from rlharness.registries import user_settings as mirrors
+from rlharness.registries.faults import unexplained
+from rlharness.system.cache import DOWNLOADS, cache_folder
+
+T = TypeVar("T")
+
+CHANNEL = "conda-forge"
+_ERRORS = (
+    exceptions.GatewayError,
+    exceptions.FetchRepoDataError,
+    exceptions.InstallerError,
+    exceptions.AuthenticationStorageError,
+    exceptions.IoError,
+)
+
+
+def channel() -> rattler.Channel:
+    """conda-forge, at the mirror that conda or mamba is configured for, if any."""
+    try:
+        return rattler.Channel(mirrors.conda_mirror(CHANNEL) or CHANNEL)
+    except (exceptions.InvalidChannelError, exceptions.InvalidUrlError) as error:
+        raise mirrors.bad_setting(f"conda's mirror of {CHANNEL}", "it is not a URL") from error
+
+
+def downloads(name: str) -> Path:
+    (folder := cache_folder() / DOWNLOADS / name).mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def client() -> rattler.Client:
+    return rattler.Client.default_client(mirrors.http_retries(), timeout=mirrors.http_timeout())
+
+
+def wait(work: Callable[[], Awaitable[T]], doing: str, progress: Progress) -> T:
+    async def with_progress() -> T:
+        task = asyncio.ensure_future(work())
+        while not task.done():
+            progress(doing)
+            await asyncio.wait([task], timeout=0.1)
+        return task.result()
+
+    try:
+        return asyncio.run(with_progress())
+    except _ERRORS as error:
+        raise unexplained(doing, str(error)) from error

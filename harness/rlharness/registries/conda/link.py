@@ -1,0 +1,130 @@
+"""Putting locked conda packages into a folder."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import rattler
+
+from rlharness.model.errors import BadInput, CannotRun, HashMismatch
+from rlharness.model.locks import CondaPackage
+from rlharness.model.progress import Progress, silent
+from rlharness.process.workers import Workers
+from rlharness.registries.conda.access import CHANNEL, channel, client, downloads, wait
+from rlharness.registries.conda.query import with_other_hashes
+
+
+def install(
+    packages: Sequence[CondaPackage], prefix: Path, progress: Progress, *, copy: bool = False
+) -> None:
+    with installing(packages, prefix, progress, copy=copy):
+        pass
+
+
+@contextmanager
+def installing(
+    packages: Sequence[CondaPackage], prefix: Path, progress: Progress, *, copy: bool = False
+) -> Iterator[None]:
+    """The block can use the interpreter. Compiled Python packages arrive when it ends.
+
+    An old jaxlib takes longer to unpack than all the rest, so that goes on beside the block.
+    """
+    # conda writes the path into Python's own source as it is, and PATH splits at colons.
+    if set(str(prefix)) & set("'\"\\:\n"):
+        raise BadInput(f"Python cannot live in {prefix}: choose a path with no quote, \\ or :")
+    late = [p for p in packages if p.python_package and not p.file.startswith("noarch/")]
+    early = [package for package in packages if package not in late]
+    names = ", ".join(package.name for package in late)
+    prefix.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=prefix, ignore_cleanup_errors=True) as aside:
+        with Workers(1) as pool:
+            # In a cache of their own, since rattler lets one installer at a time use a cache.
+            unpacking = pool.submit(
+                _link, names, late, "conda-python", Path(aside), prefix, copy, pool.watched(silent)
+            )
+            _link("the interpreter", early, "conda", prefix, prefix, copy, progress)
+            yield
+            while futures.wait([unpacking], timeout=0.1).not_done:
+                progress(f"install {names} from {CHANNEL}")
+            unpacking.result()
+        _move_in(Path(aside), prefix)
+    if not copy:
+        _share_jaxlib(prefix)
+
+
+def _link(
+    what: str,
+    packages: Sequence[CondaPackage],
+    cache: str,
+    folder: Path,
+    prefix: Path,
+    copy: bool,
+    progress: Progress,
+) -> None:
+    """Into `folder`, made to run from `prefix`."""
+    if not packages:
+        return
+    at = channel()
+    # Checked in full, so that a damaged file in the cache is fetched again.
+    packages_cache = rattler.PackageCache.new_layered(
+        [downloads(cache)], validation_mode=rattler.ValidationMode.full()
+    )
+
+    async def run() -> None:
+        await rattler.install(
+            [_record(package, at) for package in packages],
+            folder,
+            alternative_target_prefix=prefix,
+            package_cache=packages_cache,
+            client=client(),
+            show_progress=False,
+            config=rattler.Config.from_toml(f"allow-hard-links = {str(not copy).lower()}"),
+        )
+
+    try:
+        wait(run, f"install {what} from {CHANNEL}", progress)
+    except CannotRun as error:
+        # A login page has the wrong hash too, so only the channel's own list can tell.
+        if "hash mismatch" in str(error.__cause__).lower():
+            for package in with_other_hashes(packages, progress):
+                message = f"a file does not match its hash in the lock: {package.file}"
+                raise HashMismatch(message, package=package.name) from error
+        raise
+
+
+def _record(package: CondaPackage, at: rattler.Channel) -> rattler.RepoDataRecord:
+    subdir, file_name = package.file.split("/")
+    record = rattler.PackageRecord(
+        package.name,
+        package.version,
+        rattler.BuildString(package.build),
+        0,
+        subdir,
+        noarch="python" if subdir == "noarch" and package.python_package else None,
+        sha256=bytes.fromhex(package.sha256),
+    )
+    url = f"{at.base_url.rstrip('/')}/{package.file}"
+    return rattler.RepoDataRecord(record, file_name, url, at.base_url)
+
+
+def _move_in(aside: Path, prefix: Path) -> None:
+    for record in aside.glob("conda-meta/*.json"):
+        for file in [*json.loads(record.read_bytes())["files"], record.relative_to(aside)]:
+            (prefix / file).parent.mkdir(parents=True, exist_ok=True)
+            (aside / file).replace(prefix / file)
+
+
+def _share_jaxlib(prefix: Path) -> None:
+    """conda copies a 140 MB library to write the prefix into it, for headers that asserts name."""
+    for path in prefix.glob("conda-meta/jaxlib-*-cpu_*.json"):
+        record = json.loads(path.read_bytes())
+        for file in (file for file in record["files"] if file.endswith("/xla_extension.so")):
+            with suppress(OSError):  # the cache is on another disk
+                (link := prefix / f"{file}.link").hardlink_to(
+                    Path(record["extracted_package_dir"], file)
+                )
+                (prefix / file).unlink()
+                link.rename(prefix / file)

@@ -1,0 +1,128 @@
+"""Asking conda-forge what it has."""
+
+from collections.abc import Sequence
+
+import rattler
+from rattler import exceptions
+
+from rlharness.model.errors import Unresolvable
+from rlharness.model.locks import CondaPackage
+from rlharness.model.package_lists import package_name
+from rlharness.model.progress import Progress
+from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS
+from rlharness.registries.conda.access import CHANNEL, channel, client, downloads, wait
+from rlharness.registries.faults import RegistryFault
+from rlharness.system.host import host_platform
+from rlharness.system.privacy import without_secrets
+
+
+def solve(
+    python: str,
+    specs: Sequence[str],
+    glibc: str,
+    held: Sequence[CondaPackage],
+    progress: Progress,
+    platform: str = DEFAULT_PLATFORM,
+) -> list[CondaPackage]:
+    """The interpreter and `specs`, with their libraries, keeping to `held` where it can."""
+    wanted, subdir = [f"python {python}.*", *specs], PLATFORMS[platform].conda_subdir
+    system = PLATFORMS[platform].conda_system
+    system = system | {"__glibc": glibc} if "__linux" in system else system
+
+    async def run() -> list[rattler.RepoDataRecord]:
+        gateway = _gateway()
+        files = {package.file for package in held}
+        found = await _records(gateway, [package.name for package in held], subdir)
+        return await rattler.solve(
+            [channel()],
+            wanted,
+            gateway=gateway,
+            platforms=_with_noarch(subdir),
+            locked_packages=[record for record in found if _file(record) in files],
+            virtual_packages=[
+                rattler.GenericVirtualPackage(
+                    rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+                )
+                for name, version in system.items()
+            ],
+        )
+
+    doing = f"find {', '.join(wanted)} on {CHANNEL}"
+    try:
+        records = wait(run, doing, progress)
+    except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
+        cause = without_secrets(str(error))
+        raise Unresolvable(f"cannot {doing}: {' '.join(cause.split())[:1200]}", cause) from error
+    return _without_other_python_packages(records, list(map(package_name, wanted)))
+
+
+def _without_other_python_packages(
+    records: list[rattler.RepoDataRecord], asked_for: list[str]
+) -> list[CondaPackage]:
+    """PyPI owns every Python package that was not asked for here, so no file has two owners."""
+    by_name = {package_name(record.name.normalized): record for record in records}
+    kept: dict[str, CondaPackage] = {}
+    pending = list(asked_for)
+    while pending:
+        if (name := pending.pop()) in kept or name not in by_name:
+            continue
+        record = by_name[name]
+        needs = list(map(package_name, record.depends))
+        is_python_package = "python" in needs and name != "python-abi"
+        if is_python_package and name not in asked_for:
+            continue
+        kept[name] = CondaPackage(
+            name=record.name.normalized,
+            version=str(record.version),
+            file=_file(record),
+            sha256=(record.sha256 or b"").hex(),
+            python_package=is_python_package,
+        )
+        pending += needs
+    return sorted(kept.values(), key=lambda package: package.name)
+
+
+def _file(record: rattler.RepoDataRecord) -> str:
+    return f"{record.subdir}/{record.file_name}"
+
+
+def builds(
+    name: str, progress: Progress, platform: str = DEFAULT_PLATFORM
+) -> list[rattler.RepoDataRecord]:
+    subdir = PLATFORMS[platform].conda_subdir
+    found = wait(
+        lambda: _records(_gateway(), [name], subdir), f"list the builds of {name}", progress
+    )
+    return [record for record in found if record.subdir == subdir]
+
+
+def with_other_hashes(packages: Sequence[CondaPackage], progress: Progress) -> list[CondaPackage]:
+    """Those whose files the channel lists with a hash that is not theirs."""
+    names = [package.name for package in packages]
+    found = wait(
+        lambda: _records(_gateway(), names, PLATFORMS[host_platform()].conda_subdir),
+        f"look up hashes on {CHANNEL}",
+        progress,
+    )
+    listed = {_file(record): record.sha256.hex() for record in found if record.sha256}
+    return [one for one in packages if listed.get(one.file, one.sha256) != one.sha256]
+
+
+async def _records(
+    gateway: rattler.Gateway, names: list[str], subdir: str
+) -> list[rattler.RepoDataRecord]:
+    """Every build of these packages. A channel without Python is not conda-forge, and raises."""
+    at, platforms = channel(), _with_noarch(subdir)
+    groups = await gateway.query([at], platforms, sorted({"python", *names}), recursive=False)
+    found = [record for group in groups for record in group]
+    if not any(record.name.normalized == "python" for record in found):
+        raise RegistryFault(at.base_url, "has no Python", "check the address of conda's mirror")
+    return [record for record in found if record.name.normalized in names]
+
+
+def _with_noarch(subdir: str) -> list[rattler.Subdir]:
+    return [rattler.Subdir(subdir), rattler.Subdir("noarch")]
+
+
+def _gateway() -> rattler.Gateway:
+    return rattler.Gateway(downloads("repodata"), client=client())

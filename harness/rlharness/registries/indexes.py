@@ -1,0 +1,250 @@
+"""Asking the package indexes directly: what they list, and whether they work at all."""
+
+import hashlib
+import os
+import re
+import ssl
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+import pypi_simple
+import requests
+from pypi_simple import DistributionPackage, IndexPage, ProjectPage
+from requests.adapters import HTTPAdapter, Retry
+
+from rlharness.model.errors import CannotRun
+from rlharness.model.package_lists import package_name
+from rlharness.model.progress import Progress
+from rlharness.model.targets import uv_platform
+from rlharness.registries import user_settings as mirrors
+from rlharness.registries.faults import RegistryFault, unexplained
+from rlharness.registries.uv import Sources, Uv
+from rlharness.system import cache
+from rlharness.system.files import MIB, read_bytes
+
+_ON_EVERY_MIRROR = "pip"
+_MOST_PACKAGES_TRIED = 40
+_ARCHIVES = (b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
+_ADVICE = {
+    401: "it wants a login, so check the credentials",
+    403: "it refuses us, so check the credentials and the address",
+    404: "check the address",
+    407: "the proxy wants a login",
+}
+
+
+class Places(NamedTuple):
+    indexes: list[str]  # in the order in which uv tries them, so the default one is last
+    find_links: list[str]
+
+
+_known_places: dict[str, Places] = {}
+_asking_uv = threading.Lock()
+_last_listed: dict[str, str] = {}  # for each index, a package that it is known to have
+
+
+def places_of(sources: Sources, progress: Progress) -> Places:
+    """Where uv looks for packages, given the user's mirrors and the stack's own sources."""
+    key = repr([sources, mirrors.uv_settings(), mirrors.uv_variables()])
+    with _asking_uv:
+        if key not in _known_places:
+            _known_places[key] = _ask_uv(sources, progress)
+        return _known_places[key]
+
+
+def _ask_uv(sources: Sources, progress: Progress) -> Places:
+    doing = "read uv's settings"
+    with cache.scratch_folder(progress) as scratch:
+        uv = Uv(Path(sys.executable), uv_platform(), sources, scratch, progress)
+        nothing = uv.file("nothing.in", []).name
+        worked, printed = uv.attempt(
+            doing, "compile", nothing, "--emit-index-url", "--emit-find-links"
+        )
+    if not worked:
+        raise unexplained(doing, sources.without_secrets(printed))
+    extra, default, links = (
+        re.findall(rf"^--{option} (.+)", printed, re.MULTILINE)
+        for option in ("extra-index-url", "index-url", "find-links")
+    )
+    return Places(extra + default, links)
+
+
+def files_of(name: str, places: Places) -> list[DistributionPackage]:
+    """A package's files. As with uv, the first index that has it hides the later ones."""
+    listed = next(filter(None, (_listing(index, name, places) for index in places.indexes)), [])
+    linked = (file for place in places.find_links for file in _page(place, name))
+    return [file for file in (*listed, *linked) if package_name(file.project or "") == name]
+
+
+def require_working(places: Places, likely: Sequence[str]) -> None:
+    """Raise CannotRun unless every place lists some package. Those in `likely` are tried too.
+
+    Only then does "not found" mean that a package is absent: a wrong address says so of all.
+    """
+    for index in filter(_is_remote, places.indexes):
+        first = [_last_listed.get(index, _ON_EVERY_MIRROR), _ON_EVERY_MIRROR]
+        names = islice(chain(first, _first_projects(index), likely), _MOST_PACKAGES_TRIED)
+        if not any(_listing(index, name, places) for name in names):
+            _page(_project_url(index, _ON_EVERY_MIRROR), _ON_EVERY_MIRROR, absent=[404])
+            raise RegistryFault(
+                index,
+                f"has none of the packages that were asked for, not even {_ON_EVERY_MIRROR}",
+                "check its address, which for most indexes ends in /simple",
+            )
+    for index in places.indexes:
+        if not _is_remote(index) and not _local_path(index).is_dir():
+            raise RegistryFault(index, "is not a folder", "check its path")
+    for link in filter(_is_remote, places.find_links):
+        if not any(file.package_type for file in _page(link, "")):
+            raise _not_a_listing(link)
+
+
+def require_archive(url: str, sha256: str | None = None) -> None:
+    """Raise CannotRun if a server sends a login page for this file, or a file with another hash."""
+    if not _is_remote(url):
+        return
+    with _get(url, "*/*") as reply:
+        chunks = reply.iter_content(2**16)
+        if not (first := next(chunks, b"")).startswith(_ARCHIVES):
+            raise RegistryFault(url, "is not an archive", "it may be a login page, so log in")
+        digest = hashlib.sha256(first)
+        for chunk in chunks if sha256 else ():
+            digest.update(chunk)
+    if sha256 and digest.hexdigest() != sha256:
+        raise not_as_listed(url)
+
+
+def not_as_listed(url: str) -> CannotRun:
+    return RegistryFault(url, "is not the file that its index lists", "check the mirror")
+
+
+def _listing(index: str, name: str, places: Places) -> list[DistributionPackage]:
+    # An extra index is often a storage bucket, which answers 403 for whatever it lacks.
+    absent = [404] if index == places.indexes[-1] else [403, 404]
+    if files := _page(_project_url(index, name), name, absent, is_project=True):
+        _last_listed[index] = name
+    return files
+
+
+def _project_url(index: str, name: str) -> str:
+    base, mark, query = index.partition("?")
+    return f"{base.rstrip('/')}/{name}/{mark}{query}"
+
+
+def _first_projects(index: str) -> Iterator[str]:
+    with suppress(CannotRun), _get(index) as reply:  # many indexes have no front page
+        names = IndexPage.from_response(reply).projects[:3]
+        yield from (package_name(name.strip("/")) for name in names if re.match(r"\w", name))
+
+
+def _page(
+    place: str, name: str, absent: Iterable[int] = (), *, is_project: bool = False
+) -> list[DistributionPackage]:
+    if not _is_remote(place):
+        path = _local_path(place)
+        if (html := path / "index.html" if path.is_dir() else path).is_file():
+            return ProjectPage.from_html(name, read_bytes(html, 64 * MIB)).packages
+        links = [pypi_simple.Link(file.name, str(file), {}) for file in path.glob("*")]
+        return [DistributionPackage.from_link(link, name) for link in links]
+    with _get(place, allowed=absent) as reply:
+        if not reply.ok:
+            return []
+        page = ProjectPage.from_response(reply, name)
+        files = [file for file in page.packages if file.package_type]
+        if is_project and not (files or page.repository_version or "Links for" in reply.text):
+            raise _not_a_listing(place)
+        return files
+
+
+def _not_a_listing(url: str) -> CannotRun:
+    return RegistryFault(
+        url, "sent a page that lists no files", "it may be a login page, so log in"
+    )
+
+
+def _is_remote(place: str) -> bool:
+    return place.startswith(("http://", "https://"))
+
+
+def _local_path(place: str) -> Path:
+    return Path(url2pathname(urlsplit(place).path) if place.startswith("file:") else place)
+
+
+@contextmanager
+def _get(
+    url: str,
+    accept: str = pypi_simple.ACCEPT_JSON_PREFERRED,  # only JSON has the dates
+    allowed: Iterable[int] = (),
+) -> Iterator[requests.Response]:
+    """Ask as uv would. Any failure, also to read the reply within the block, is CannotRun."""
+    settings = mirrors.uv_settings()
+    if settings.get("offline") or mirrors.is_on("UV_OFFLINE"):
+        raise RegistryFault(url, "was not asked, as uv is set to be offline", "unset UV_OFFLINE")
+    retry = Retry(
+        mirrors.http_retries(),
+        backoff_factor=0.5,
+        status_forcelist=[408, 429, 500, 502, 503, 504],
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
+    proxies = {k: settings[f"{k}-proxy"] for k in ("http", "https") if f"{k}-proxy" in settings}
+    bypassed = requests.utils.should_bypass_proxies(url, ",".join(settings.get("no-proxy", [])))
+    try:
+        with requests.Session() as session:
+            for scheme in ("http://", "https://"):
+                session.mount(scheme, HTTPAdapter(max_retries=retry))
+            reply = session.get(
+                url,
+                headers={"Accept": accept},
+                auth=_named_login(url),
+                proxies={} if bypassed else proxies,
+                verify=_certificates(url),
+                cert=os.environ.get("SSL_CLIENT_CERT") or None,
+                timeout=mirrors.http_timeout(),
+                stream=True,
+            )
+            with reply:
+                if not reply.ok and (status := reply.status_code) not in allowed:
+                    advice = _ADVICE.get(status, "try again later")
+                    raise RegistryFault(url, f"answered {status} {reply.reason}", advice)
+                yield reply
+    except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
+        raise _not_a_listing(url) from error
+    except OSError as error:
+        advice = "check the network, the proxy and SSL_CERT_FILE"
+        raise RegistryFault(url, f"does not answer ({error})", advice) from error
+
+
+def _certificates(url: str) -> str | bool:
+    settings, address = mirrors.uv_settings(), urlsplit(url)
+    insecure = os.environ.get("UV_INSECURE_HOST", "").split()
+    insecure += settings.get("allow-insecure-host", []) + settings.get("trusted-host", [])
+    hosts = {str(host).rpartition("//")[2].rstrip("/") for host in insecure}
+    if hosts & {address.hostname, f"{address.hostname}:{address.port}", "*"}:
+        return False
+    wants_system = any(
+        settings.get(key.lower().replace("_", "-")) or mirrors.is_on(f"UV_{key}")
+        for key in ("NATIVE_TLS", "SYSTEM_CERTS")
+    )
+    system = ssl.get_default_verify_paths().cafile if wants_system else None
+    return os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR") or system or True
+
+
+def _named_login(url: str) -> tuple[str, str] | None:
+    """From UV_INDEX_<NAME>_USERNAME and _PASSWORD, if `url` is on the host of a named index."""
+    given = " ".join(os.environ.get(name, "") for name in ("UV_INDEX", "UV_DEFAULT_INDEX"))
+    named = re.findall(r"(?<!\S)([\w.-]+)=(\S+)", given)
+    named += [(x["name"], x["url"]) for x in mirrors.uv_settings().get("index", []) if "name" in x]
+    for name, index in named:
+        prefix = "UV_INDEX_" + re.sub(r"\W", "_", name.upper())
+        user, password = (os.environ.get(f"{prefix}_{x}", "") for x in ("USERNAME", "PASSWORD"))
+        if (user or password) and urlsplit(index)[:2] == urlsplit(url)[:2]:
+            return user, password
+    return None

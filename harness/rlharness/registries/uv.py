@@ -1,0 +1,146 @@
+"""Calling uv with the user's mirrors, and with none of their other settings."""
+
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from rlharness.model.errors import CannotRun
+from rlharness.model.package_lists import packages_on
+from rlharness.model.progress import Progress
+from rlharness.model.stacks import Stack
+from rlharness.model.targets import Device
+from rlharness.model.toml import toml_value
+from rlharness.process.supervised import Supervised
+from rlharness.registries.user_settings import uv_settings, uv_variables
+from rlharness.system import privacy
+from rlharness.system.cache import cache_folder
+from rlharness.system.files import replace_file
+
+_WORTH_SHOWING = re.compile(r"^\s*((?:Downloading|Building|Updating) \S+(?: \(\S+\))?)", re.M)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where a stack's packages come from, besides the default index."""
+
+    folder: Path  # what relative `find-links` start from
+    find_links: list[str] = field(default_factory=list)
+    indexes: list[str] = field(default_factory=list)
+    direct_urls: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, stack: Stack, device: Device) -> "Sources":
+        packages = packages_on(stack, device)
+        urls = re.findall(r"[\w+]+://\S+", " ".join(packages.requirements + packages.overrides))
+        return cls(stack.folder, packages.find_links, packages.indexes, urls)
+
+    def arguments(self) -> list[str]:
+        links = [link if "://" in link else self.folder / link for link in self.find_links]
+        return [*(f"--find-links={x}" for x in links), *(f"--index={x}" for x in self.indexes)]
+
+    def local_folders(self) -> list[Path]:
+        """The find-links that are on this machine."""
+        return [
+            self.folder / (url2pathname(urlsplit(link).path) if "://" in link else link)
+            for link in self.find_links
+            if "://" not in link or link.startswith("file:")
+        ]
+
+    def public(self, text: str) -> str:
+        """Without the secrets of these sources. It does not depend on the user, so a lock can."""
+        text = privacy.without_secrets_of(text, [])
+        for url in self.direct_urls:
+            address = privacy.without_secrets_of(url.partition("#")[0], [])
+            text = text.replace(address, privacy.without_credentials(address))
+        return privacy.without_secrets_of(text, [*self.find_links, *self.indexes])
+
+    def without_secrets(self, text: str) -> str:
+        """Without the secrets of these sources, and of the user's variables and mirrors."""
+        return privacy.without_secrets(self.public(text))
+
+    def with_credentials(self, text: str) -> str:
+        """A lock holds no credentials, so a direct URL takes them from the matrix again."""
+        for url in (url.partition("#")[0] for url in self.direct_urls):
+            whole = re.compile(rf"{re.escape(self.public(url))}(?![^\s#])")
+            text = whole.sub(url.replace("\\", r"\\"), text)
+        for url in self.direct_urls:  # a git URL, which the lock gives another ending
+            private = f"://{urlsplit(url).netloc}/"
+            text = text.replace(privacy.without_login(private), private)
+        return text
+
+
+@dataclass(frozen=True)
+class Uv:
+    """`uv pip`, for one interpreter."""
+
+    python: Path
+    platform: str  # that of the packages, in uv's spelling
+    sources: Sources
+    scratch: Path
+    progress: Progress
+    packages: Sequence[str] = ()  # those in play: an index that lists one is known to work
+    settings: dict[str, Any] = field(default_factory=dict)  # ours, as in a uv.toml
+
+    def file(self, name: str, lines: Sequence[str]) -> Path:
+        path = self.scratch / name
+        path.write_text(self.sources.with_credentials("\n".join(lines)) + "\n", encoding="utf-8")
+        return path
+
+    def run(self, doing: str, verb: str, *arguments: str | Path) -> str:
+        """What it printed. A failure is BuildFailed if a package is at fault, else CannotRun."""
+        return self._checked(doing, *self.attempt(doing, verb, *arguments))
+
+    def attempt(self, doing: str, verb: str, *arguments: str | Path) -> tuple[bool, str]:
+        """Whether it worked, and what it printed."""
+        return self._call(doing, ["pip", verb, f"--python-platform={self.platform}"], arguments)
+
+    def build(self, doing: str, *arguments: str | Path) -> str:
+        """As `run`, for `uv build`."""
+        return self._checked(doing, *self._call(doing, ["build"], arguments))
+
+    def _checked(self, doing: str, worked: bool, printed: str) -> str:
+        if not worked:
+            from rlharness.registries.uv_errors import blame
+
+            raise blame(self, doing, printed)
+        return printed
+
+    def _call(
+        self, doing: str, verbs: list[str], arguments: Sequence[str | Path]
+    ) -> tuple[bool, str]:
+        from uv import find_uv_bin
+
+        # Given a file of settings, uv reads no other.
+        settings = (uv_settings() | self.settings).items()
+        text = "".join(f"{key} = {toml_value(value)}\n" for key, value in settings)
+        replace_file(config := self.scratch / "settings.toml", text)
+        command: list[str | Path] = [
+            *(find_uv_bin(), *verbs, "--color=never", "--no-python-downloads"),
+            *(f"--config-file={config}", f"--python={self.python}"),
+            *self.sources.arguments(),
+            *arguments,
+        ]
+        output, status = "", doing
+        with Supervised(command, variables=uv_variables(), folder=self.scratch) as process:
+            for chunk in process.output():
+                output += (text := chunk.decode(errors="replace"))
+                if steps := _WORTH_SHOWING.findall(text):
+                    status = f"{doing}: {self.sources.public(steps[-1]).lower()}"
+                self.progress(status)
+        return process.exit_code == 0, output
+
+
+def forget(names: Sequence[str]) -> None:
+    """Drop these packages from uv's cache. It waits for other uv processes to finish."""
+    from uv import find_uv_bin
+
+    command = [find_uv_bin(), "cache", "clean", "--quiet", "--no-config", "--", *names]
+    if subprocess.run(command, env=uv_variables(), cwd=cache_folder(), check=False).returncode:
+        raise CannotRun(
+            "damaged-cache", f"the files of {', '.join(names)} stay damaged: run `rlharness clean`"
+        )

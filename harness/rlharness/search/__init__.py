@@ -1,1 +1,0 @@
-"""Searches over the function that runs a cell: `bisect` and `revive`."""

@@ -1,1 +1,0 @@
-"""Stacks: locking, building, caching and exporting them."""

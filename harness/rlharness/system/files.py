@@ -1,0 +1,69 @@
+"""Reading the files that users hand us, and writing ours whole or not at all."""
+
+import hashlib
+import json
+import os
+import threading
+from pathlib import Path
+
+import msgspec
+
+from rlharness.model.errors import BadInput
+
+MIB = 2**20
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """Text with plain newlines, from UTF-8 or UTF-16. A stray byte becomes �."""
+    text = data.decode(encoding or json.detect_encoding(data), "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = (
+                b"" if (large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
+            )
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from error
+    if large or len(data) > limit:
+        raise BadInput(f"{path} is larger than the limit of {limit // MIB} MiB")
+    return data
+
+
+def read_text(path: Path, limit: int = 4 * MIB, encoding: str | None = None) -> str:
+    return decode(read_bytes(path, limit), encoding)
+
+
+def replace_file(path: Path, content: str | bytes) -> None:
+    """Readers see the old file or the new one. Other hard links to the old one keep it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}")
+    try:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def bundled_folder() -> Path:
+    """The folder of the matrix, locks and smokes that ship: in the wheel, or the checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+
+
+def digest_of(value: object) -> str:
+    """A short hash of anything that can be written as JSON."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted", enc_hook=ascii)).hexdigest()[
+        :16
+    ]
+
+
+def file_digest(path: Path) -> str:
+    try:
+        if (status := path.stat()).st_size > MIB or not path.is_file():
+            return f"{status.st_size} {status.st_mtime_ns}"
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    except OSError:
+        return "unreadable"

@@ -1,0 +1,156 @@
+"""The GPUs that a cell may use, found before anything is downloaded."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from packaging.specifiers import SpecifierSet
+
+from rlharness.model.errors import CannotRun
+from rlharness.model.progress import Progress
+from rlharness.system.cache import try_lock
+
+# The oldest compute capability that these wheels hold kernels for, the strictest first.
+_MINIMUM_CAPABILITY = [
+    ("nvidia-cuda-runtime", ">=13", 7.5),
+    ("jax-cuda13-plugin", "", 7.5),
+    ("nvidia-cudnn-cu13", "", 7.5),
+    ("nvidia-cudnn-cu12", ">=9.11", 7.5),
+    ("nvidia-cuda-runtime-cu12", "", 5.0),
+    ("nvidia-cuda-runtime-cu11", "", 3.5),
+]
+
+
+class Gpu(NamedTuple):
+    number: str
+    uuid: str
+    name: str
+    driver: str
+    compute_mode: str = "Default"
+    capability: str = ""  # drivers before 510 do not report it
+
+
+def usable_gpus(minimum_driver: int | None, packages: Mapping[str, str]) -> list[Gpu]:
+    """The visible GPUs that can run these packages. Raises CannotRun if there is none."""
+    if not (present := _present()):
+        in_container = any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv"))
+        remedy = (
+            "add `--gpus all` to `docker run` (podman: `--device nvidia.com/gpu=all`)"
+            if in_container or os.environ.get("RLHARNESS_IMAGE")
+            else "check that `nvidia-smi` shows one"
+        )
+        raise CannotRun("no-gpu", f"no NVIDIA GPU was found: {remedy}, or use `--device cpu`")
+    if not (gpus := _visible(present)):
+        raise CannotRun("no-gpu", "CUDA_VISIBLE_DEVICES hides every GPU: unset it")
+    if not (gpus := [gpu for gpu in gpus if gpu.compute_mode != "Prohibited"]):
+        raise CannotRun(
+            "no-gpu", "the GPU's compute mode is Prohibited: ask the machine's administrator"
+        )
+    gpus = _new_enough(gpus, packages)
+    if minimum_driver and int(gpus[0].driver.partition(".")[0]) < minimum_driver:
+        raise CannotRun(
+            "driver-too-old",
+            f"this lock needs NVIDIA driver {minimum_driver} or newer, and {gpus[0].driver} is "
+            "installed: upgrade the driver, or choose a stack with an older CUDA",
+        )
+    return gpus
+
+
+def _new_enough(gpus: list[Gpu], packages: Mapping[str, str]) -> list[Gpu]:
+    for name, versions, minimum in _MINIMUM_CAPABILITY:
+        if name in packages and SpecifierSet(versions).contains(packages[name], prereleases=True):
+            known = [gpu for gpu in gpus if gpu.capability[:1].isdigit()]
+            too_old = [gpu for gpu in known if float(gpu.capability) < minimum]
+            if too_old == gpus:
+                raise CannotRun(
+                    "gpu-too-old",
+                    f"{name} {packages[name]} needs a GPU of compute capability {minimum} or "
+                    f"more, and the {gpus[0].name} has {gpus[0].capability}: choose a stack with "
+                    "an older CUDA and cuDNN, or use `--device cpu`",
+                )
+            return [gpu for gpu in gpus if gpu not in too_old]
+    return gpus
+
+
+@contextmanager
+def reserve_gpu(gpus: list[Gpu], progress: Progress) -> Iterator[Gpu]:
+    """The GPU that the fewest of this user's cells are on. An exclusive one takes one cell."""
+    folder = Path(tempfile.gettempdir(), f"rlharness-gpus-{os.getuid()}")
+    shared = [gpu for gpu in gpus if not gpu.compute_mode.startswith("Exclusive")]
+    for sharers in itertools.count():
+        taken_by_others = []
+        for gpu in gpus if sharers == 0 or not shared else shared:
+            seat = f"{gpu.uuid.replace('/', '-')}.{sharers if shared else 0}"
+            with try_lock(folder / seat) as free:
+                if free and (gpu in shared or not _stays_busy(gpu)):
+                    yield gpu
+                    return
+                taken_by_others += [gpu] * free
+        if taken_by_others == gpus:
+            raise CannotRun(
+                "gpu-busy",
+                "the GPU allows one process at a time, and another program is using it: "
+                "try again when `nvidia-smi` shows it free",
+            )
+        if not shared:
+            progress("wait for a free GPU")
+            time.sleep(0.05)
+
+
+def _stays_busy(gpu: Gpu) -> bool:
+    """The driver lists a process for a moment after it has ended."""
+    for _ in range(10):
+        if not processes_on(gpu):
+            return False
+        time.sleep(0.2)
+    return True
+
+
+def processes_on(gpu: Gpu) -> set[int]:
+    """The process ids that the driver lists. In a container it may list none, or the host's."""
+    rows = _query("compute-apps=gpu_uuid,pid,process_name")
+    return {
+        int(row[1])
+        for row in rows
+        if row[0] == gpu.uuid and row[1].isdigit() and "mps-server" not in row[-1]
+    }
+
+
+def _present() -> list[Gpu]:
+    fields = "gpu=index,uuid,name,driver_version,compute_mode"
+    rows = _query(f"{fields},compute_cap") or _query(fields)
+    return [Gpu(*row) for row in rows if 4 <= len(row) <= 6 and row[3][:1].isdigit()]
+
+
+def _query(fields: str) -> list[list[str]]:
+    if (tool := shutil.which("nvidia-smi")) is None:
+        return []
+    command = [tool, f"--query-{fields}", "--format=csv,noheader"]
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return []
+    return [row.split(", ") for row in done.stdout.splitlines() if ", " in row]
+
+
+def _visible(present: list[Gpu]) -> list[Gpu]:
+    """As CUDA reads the variable: indexes or UUIDs, up to the first that is neither."""
+    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
+        return present
+    gpus = []
+    for name in map(str.strip, chosen.split(",")):
+        if name.startswith("MIG-"):
+            gpus.append(present[0]._replace(uuid=name))
+            continue
+        found = [g for g in present if name == g.number or (name[:4] == "GPU-" and name in g.uuid)]
+        if not found:
+            break
+        gpus.append(found[0])
+    return gpus

@@ -1,0 +1,58 @@
+"""Reading and writing the locks and results that users keep."""
+
+import tomllib
+from functools import lru_cache
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from rlharness.model.errors import BadInput
+from rlharness.model.locks import LOCK_FORMAT, Lock
+from rlharness.model.results import RESULTS_FORMAT, Results
+from rlharness.system.files import MIB, read_text, replace_file
+
+# Each cell of a stack reads its lock and its parents' locks, to tell whether they are stale.
+_parse = lru_cache(maxsize=64)(tomllib.loads)
+
+
+def read_lock(path: Path) -> Lock:
+    try:
+        table = _parse(read_text(path))
+        if isinstance(found := table.get("format"), int) and found > LOCK_FORMAT:
+            raise BadInput(f"{path} is in lock format {found}: upgrade rlharness to read it")
+        return msgspec.convert(table, Lock)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise BadInput(
+            f"{path} is damaged ({error}): restore it, or delete it and run `rlharness lock`"
+        ) from error
+
+
+SIZE_LIMIT = 256 * MIB
+
+
+class _Header(Struct):
+    format: int
+
+
+def read_results(path: Path) -> Results:
+    text = read_text(path, SIZE_LIMIT)
+    try:
+        found = msgspec.json.decode(text, type=_Header).format
+        if found > RESULTS_FORMAT:
+            raise BadInput(f"{path} is in results format {found}: upgrade rlharness to read it")
+        return msgspec.json.decode(text, type=Results)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{path} is not a results file: {error}") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise BadInput(f"{path} is cut short, or is not JSON: {error}") from error
+
+
+def encode_results(results: Results) -> bytes:
+    """One cell per line, so that a committed run makes a readable diff."""
+    head = msgspec.json.encode(msgspec.structs.replace(results, cells=[])).removesuffix(b"]}")
+    return head + b"\n" + b",\n".join(map(msgspec.json.encode, results.cells)) + b"\n]}\n"
+
+
+def write_results(results: Results, path: Path) -> None:
+    replace_file(path, encode_results(results))

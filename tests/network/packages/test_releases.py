@@ -1,0 +1,102 @@
+import shutil
+import ssl
+import subprocess
+from datetime import date
+
+import pytest
+
+import support
+from rlharness.model.errors import CannotRun
+from rlharness.packages.releases import releases
+from rlharness.registries.uv import Sources
+
+
+@pytest.fixture(autouse=True)
+def empty_default_index(tmp_path, monkeypatch):
+    (tmp_path / "empty").mkdir()
+    monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "empty").as_uri())
+
+
+def versions(found):
+    return [str(release.version) for release in found]
+
+
+def test_reads_the_index_that_uv_is_configured_for(tmp_path, monkeypatch):
+    files = [support.wheel(tmp_path / "files", "my-lib", v) for v in ("1.10", "1.9", "2.0rc1")]
+    with support.index(files[0].parent, dates={files[0].name: "2023-04-05"}, password="pw") as url:
+        private = url.replace("://", "://user:pw@")
+        settings = support.write(tmp_path / "uv.toml", f'index-url = "{private}"')
+        monkeypatch.delenv("UV_DEFAULT_INDEX")
+        monkeypatch.setenv("UV_CONFIG_FILE", str(settings))
+        found = releases("My_Lib", Sources(tmp_path))
+        assert releases("absent", Sources(tmp_path)) == []
+    assert versions(found) == ["1.9", "1.10", "2.0rc1"]
+    assert found[1].day == date(2023, 4, 5)
+
+
+def test_the_first_index_hides_later_ones_and_find_links_add(tmp_path, monkeypatch):
+    for folder, version in (("first", "1.0"), ("default", "2.0"), ("links", "3.0")):
+        support.wheel(tmp_path / folder, "lib", version)
+    support.wheel(tmp_path / "links", "lib-extras", "4.0")
+    with support.index(tmp_path / "first") as first, support.index(tmp_path / "default") as default:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", default)
+        found = releases("lib", Sources(tmp_path, ["links"], [first]))
+    assert versions(found) == ["1.0", "3.0"]
+    assert found[1].day is None
+
+
+def test_knows_which_pythons_a_release_runs_on(tmp_path):
+    support.write(
+        tmp_path / "empty/lib/index.html",
+        """
+        <a href="a">lib-1-cp39-cp39-manylinux2014_x86_64.whl</a>
+        <a href="b">lib-1-cp310-cp310-win_amd64.whl</a>
+        <a href="c">lib-2-cp310-abi3-manylinux_2_28_x86_64.whl</a>
+        <a href="d" data-requires-python="&gt;=3.10.2,&lt;3.11">lib-3-py3-none-any.whl</a>
+        <a href="e" data-yanked="">lib-4.tar.gz</a>
+        """,
+    )
+    found = releases("lib", Sources(tmp_path))
+    pythons = [[p for p in ("3.9", "3.10", "3.11.4") if one.runs_on(p)] for one in found]
+    assert pythons == [["3.9"], ["3.10", "3.11.4"], ["3.10"], ["3.9", "3.10", "3.11.4"]]
+    assert [one.yanked for one in found] == [False, False, False, True]
+
+
+def test_a_refused_password_is_no_answer_and_is_not_shown(tmp_path):
+    support.wheel(tmp_path / "files", "lib", "1.0")
+    with support.index(tmp_path / "files", password="pw") as url, pytest.raises(CannotRun) as error:
+        releases("lib", Sources(tmp_path, [], [url.replace("://", "://user:hunter2@")]))
+    assert "401" in str(error.value)
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_passing_fault_is_tried_again(tmp_path):
+    support.wheel(tmp_path / "files", "lib", "1.0")
+    faults = ["503", "500"]
+    with support.index(tmp_path / "files", fault=lambda _: faults and faults.pop()) as url:
+        assert versions(releases("lib", Sources(tmp_path, [], [url]))) == ["1.0"]
+
+
+def test_the_login_of_a_named_index_is_used(tmp_path, monkeypatch):
+    support.wheel(tmp_path / "files", "lib", "1.0")
+    with support.index(tmp_path / "files", password="pw") as url:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", f"our-lab={url}")
+        monkeypatch.setenv("UV_INDEX_OUR_LAB_USERNAME", "user")
+        monkeypatch.setenv("UV_INDEX_OUR_LAB_PASSWORD", "pw")
+        assert versions(releases("lib", Sources(tmp_path))) == ["1.0"]
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl makes the certificate")
+def test_the_users_certificates_are_trusted(tmp_path, monkeypatch):
+    command = "openssl req -x509 -newkey ed25519 -nodes -keyout key.pem -out cert.pem -subj /CN=lab"
+    address = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command.split(), *address], cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
+    support.wheel(tmp_path / "files", "lib", "1.0")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    with support.index(tmp_path / "files", tls=tls) as url:
+        with pytest.raises(CannotRun, match="SSL_CERT_FILE"):
+            releases("lib", Sources(tmp_path, [], [url]))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
+        assert versions(releases("lib", Sources(tmp_path, [], [url]))) == ["1.0"]

@@ -1,0 +1,49 @@
+import pytest
+from packaging.version import Version
+
+from rlharness.model.errors import BuildFailed
+from rlharness.packages.companions import group_of, in_step, pairs_among
+
+AVAILABLE = {
+    "jax": ["0.4.35", "0.4.36", "0.4.37"],
+    "jaxlib": ["0.4.3", "0.4.13", "0.4.35", "0.4.36", "0.4.38", "99.0"],
+    "tensorflow": ["2.7.0", "2.8.0", "2.8.4", "2.9.3"],
+    "tensorflow-cpu": ["2.7.4", "2.8.0"],
+    "dm-reverb": ["0.6.0", "0.6.1", "0.7.0", "0.8.0"],
+    "dm-launchpad": ["0.4.1", "0.5.0"],
+}
+ACME = {"tensorflow": "2.8.0", "dm-reverb": "0.7.0", "dm-launchpad": "0.5.0"}
+
+
+def moved_with(package, version, held):
+    held = {name: Version(text) for name, text in held.items()}
+    chosen = in_step(package, Version(version), held, lambda name: [*map(Version, AVAILABLE[name])])
+    return {name: str(one) for name, one in chosen.items() if name != package}
+
+
+@pytest.mark.parametrize(
+    ("package", "version", "held", "expected"),
+    [
+        ("jax", "0.4.38", {"jaxlib": "0.4.36"}, {"jaxlib": "0.4.38"}),
+        ("jax", "0.4.37", {"jaxlib": "0.4.38"}, {"jaxlib": "0.4.36"}),
+        ("jax", "0.4.4", {}, {"jaxlib": "0.4.3"}),
+        ("jax", "99.0", {}, {"jaxlib": "99.0"}),
+        ("jaxlib", "0.4.36", {"jax": "0.4.35"}, {"jax": "0.4.36"}),
+        ("dm-reverb", "0.7.2", ACME, {"tensorflow": "2.8.0", "dm-launchpad": "0.5.0"}),
+        ("dm-reverb", "0.6.1", ACME, {"tensorflow": "2.7.0", "dm-launchpad": "0.4.1"}),
+        ("dm-reverb", "0.6.1", {"tensorflow-cpu": "2.8.0"}, {"tensorflow-cpu": "2.7.4"}),
+        ("tensorflow", "2.9.3", ACME, {"dm-reverb": "0.8.0"}),
+        ("optax", "0.1.5", ACME, {}),
+    ],
+)
+def test_companions_move_together(package, version, held, expected):
+    assert moved_with(package, version, held) == expected
+
+
+def test_a_release_whose_partner_is_not_to_be_had_cannot_be_installed():
+    with pytest.raises(BuildFailed, match=r"jax 0\.4\.8 needs jaxlib"):
+        moved_with("jax", "0.4.8", {})
+
+
+def test_a_group_reaches_through_a_shared_partner():
+    assert group_of("dm-launchpad", pairs_among([*ACME, "jax", "numpy"])) == set(ACME)

@@ -1,0 +1,1 @@
+"""The maintainers' scripts. They are not in the wheel."""

@@ -1,0 +1,132 @@
+"""Make the catalogue and the index from real releases: `nox -s index`."""
+
+import gc
+import gzip
+import hashlib
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+from packaging.version import Version
+
+from rlharness.knowledge.api_history import INDEX, History
+from rlharness.packages.catalogue import CATALOGUE, PACKAGE_DATA, Package, Release
+from rlharness.system.cache import cache_folder
+from rlharness.system.files import replace_file
+from tools.api_index.histories import fold, trim_uses
+from tools.api_index.imports import import_releases, importable
+from tools.api_index.registry import Upload, new_session, uploads
+from tools.api_index.sources import Contents, SourceReader
+
+_PAIRED = {"jax", "dm-reverb", "dm-launchpad", "tensorflow-probability"}
+_SOURCE_READER = ["registry", "sources", "modules", "statements", "histories"]
+_IMPORT_READER = ["imports", "histories"]
+
+
+class Wanted(Struct, forbid_unknown_fields=True):
+    modules: list[str] | None = None
+    read: Literal["source", "series", "import"] | None = None
+    under: list[str] = []
+    aliases: list[str] = []
+
+
+class Reading(Struct):
+    history: History
+    needs: list[list[tuple[str, str]]]  # by release
+
+
+def read_package(name: str, wanted: Wanted) -> tuple[Package, Reading | None]:
+    modules = [name.replace("-", "_")] if wanted.modules is None else wanted.modules
+    found = uploads(name, new_session())
+    found = importable(found) if wanted.read == "import" else found
+    reading = _cached_reading(name, wanted, modules, found) if wanted.read else None
+    releases = [
+        Release(
+            str(upload.version),
+            upload.day,
+            (min(upload.pythons, default=0), max(upload.pythons, default=0)),
+            "yanked" if upload.is_yanked else "",
+            # Of several bounds on one package, the minimum that is checked on import counts.
+            dict(sorted(reading.needs[number], key=lambda need: need[1].startswith(">=")))
+            if reading and name in _PAIRED
+            else {},
+        )
+        for number, upload in enumerate(found)
+    ]
+    print(f"{name}: {len(releases)} releases", flush=True)
+    return Package(modules, wanted.aliases, reading is not None, releases), reading
+
+
+def _cached_reading(name: str, wanted: Wanted, modules: list[str], found: list[Upload]) -> Reading:
+    if not (path := _cache_path(name, wanted, found)).exists():
+        contents = _contents(name, wanted, modules, found)
+        history = fold([release.modules for release in contents], modules)
+        needs = [release.needs for release in contents]
+        replace_file(path, msgspec.json.encode(Reading(history, needs)))
+    return msgspec.json.decode(path.read_bytes(), type=Reading)
+
+
+def _cache_path(name: str, wanted: Wanted, found: list[Upload]) -> Path:
+    """A package is read again only if it has a new release, or its reader has changed."""
+    digest = hashlib.sha256(repr([wanted, [upload.file.filename for upload in found]]).encode())
+    for reader in _IMPORT_READER if wanted.read == "import" else _SOURCE_READER:
+        digest.update((Path(__file__).parent / f"{reader}.py").read_bytes())
+    return cache_folder() / "index" / f"{name}-{digest.hexdigest()[:16]}.json"
+
+
+def _contents(name: str, wanted: Wanted, modules: list[str], found: list[Upload]) -> list[Contents]:
+    if wanted.read == "import":
+        return [Contents(release) for release in import_releases(name, found)]
+    reader = SourceReader(modules, wanted.under, new_session())
+    if wanted.read == "source":
+        return list(map(reader.read, found))
+    series = [list(group) for _, group in groupby(found, lambda one: one.version.release[:2])]
+    return [contents for group in series for contents in [reader.read(group[-1])] * len(group)]
+
+
+def restore_jaxlib(jaxlib: Package, jax: Package, reading: Reading) -> None:
+    """The registry has dropped most of its releases, and has one under a later date.
+
+    The jax releases still name them all.
+    """
+    listed = {release.number(): release for release in jaxlib.releases}
+    for release, needs in zip(jax.releases, reading.needs, strict=True):
+        for version in sorted({Version(bound.lstrip("=>")) for _, bound in needs}):
+            if version not in listed:
+                listed[version] = Release(str(version), release.day, release.pythons, "deleted")
+                jaxlib.deleted.append(listed[version])
+            listed[version].day = min(listed[version].day, release.day)
+
+
+def main() -> None:
+    gc.disable()  # millions of syntax nodes, none in a cycle
+    table = tomllib.loads((PACKAGE_DATA / "packages.toml").read_text("utf-8"))
+    wanted = msgspec.convert(table, dict[str, Wanted])
+    with ThreadPoolExecutor(4) as pool:
+        results = dict(zip(wanted, pool.map(read_package, wanted, wanted.values()), strict=True))
+    packages = {name: package for name, (package, _) in results.items()}
+    readings = {name: reading for name, (_, reading) in results.items() if reading}
+    restore_jaxlib(packages["jaxlib"], packages["jax"], readings["jax"])
+    owners = {
+        f"{module}.": reading.history
+        for name, reading in readings.items()
+        for module in packages[name].modules
+    }
+
+    def owner_of(used: str) -> History | None:
+        return next((owner for root, owner in owners.items() if used.startswith(root)), None)
+
+    for name, reading in readings.items():
+        trim_uses(reading.history, owner_of)
+        text = msgspec.json.encode(reading.history, order="sorted")
+        replace_file(INDEX / f"{name}.json.gz", gzip.compress(text, mtime=0))
+    rows = [msgspec.json.encode({name: packages[name]})[1:-1] for name in sorted(packages)]
+    replace_file(CATALOGUE, b"{\n" + b",\n".join(rows) + b"\n}\n")
+
+
+if __name__ == "__main__":
+    main()

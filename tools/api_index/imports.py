@@ -1,0 +1,83 @@
+"""Reads numpy and scipy by importing them: their names come from compiled code."""
+
+import json
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import groupby
+
+from rlharness.model.errors import BuildFailed
+from tools.api_index.modules import Module
+from tools.api_index.registry import Upload
+from tools.trials import trial
+
+_OLDEST_PYTHON = 7
+_WHEELS_FOR_IT = date(2018, 9, 1)
+_SURVEY = r"""
+import importlib, json, os, re, sys, warnings
+
+warnings.simplefilter("ignore")
+skipped = re.compile(r"\.(tests?|conftest|setup|__main__|distutils|f2py|_pyinstaller)\b")
+top = os.path.dirname(importlib.import_module(PACKAGE).__file__)
+found = {}
+for folder, _, files in os.walk(top):
+    for file in files:
+        path = os.path.relpath(os.path.join(folder, file.split(".")[0]), os.path.dirname(top))
+        name = path.replace(os.sep, ".").replace(".__init__", "")
+        if file.endswith((".py", ".so")) and not skipped.search(name):
+            found[name] = None
+for name in sorted(found):
+    if name.count(".") <= 1 and "._" not in name:
+        try:
+            importlib.import_module(name)
+        except ImportError:
+            del found[name]
+for name in found:
+    if name not in sys.modules and name in EARLIER and "._" not in name:
+        try:
+            importlib.import_module(name)  # kept for old users, and loaded by nothing else
+        except ImportError:
+            pass
+    if name in sys.modules:
+        # A deprecated name is served, but not listed.
+        candidates = set(dir(sys.modules[name])).union(EARLIER.get(name, ()))
+        found[name] = []
+        for candidate in sorted(candidates):
+            try:
+                getattr(sys.modules[name], candidate)
+            except Exception:
+                continue
+            found[name].append(candidate)
+print("\n" + json.dumps(found))
+"""
+
+
+def import_releases(package: str, uploads: list[Upload]) -> Iterator[dict[str, Module]]:
+    """The names of these two change only in minor releases, so one of each series is imported."""
+    earlier: dict[str, list[str]] = {}
+    for _, group in groupby(uploads, key=lambda upload: upload.version.release[:2]):
+        series = list(group)
+        found = _survey(package, max(reversed(series), key=lambda one: not one.is_yanked), earlier)
+        modules = {}
+        for name, names in found.items():
+            modules[name] = Module(dict.fromkeys(names or [], True), is_dynamic=names is None)
+            if names:
+                earlier[name] = sorted({*names, *earlier.get(name, [])})
+        yield from (modules for _ in series)
+
+
+def importable(uploads: list[Upload]) -> list[Upload]:
+    """Those with a wheel for a Python that we can install."""
+    return [upload for upload in uploads if max(upload.pythons, default=0) >= _OLDEST_PYTHON]
+
+
+def _survey(
+    package: str, upload: Upload, earlier: dict[str, list[str]]
+) -> dict[str, list[str] | None]:
+    with trial(f"3.{max(min(upload.pythons), _OLDEST_PYTHON)}") as environment:
+        day = max(upload.day + timedelta(days=14), _WHEELS_FOR_IT)  # wheels can lag the source
+        environment.install([f"{package}=={upload.version}"], day)
+        run = environment.run(f"PACKAGE, EARLIER = {package!r}, {earlier!r}\n{_SURVEY}")
+    if run.exit_code != 0:
+        raise BuildFailed(f"cannot import {package} {upload.version}", run.output)
+    found: dict[str, list[str] | None] = json.loads(run.output.splitlines()[-1])
+    return found

@@ -1,0 +1,102 @@
+"""One module's facts, from its source."""
+
+import ast
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tools.api_index.statements import Definitions, Uses
+
+_STATEMENT = re.compile(r"^(?=def |class |@)", re.MULTILINE)
+_DYNAMIC = re.compile(r"globals\(\)|^def __getattr__|sys\.modules\[|^__getattr__.*lazy", re.M)
+# Syntax newer than the oldest Python that the harness runs on.
+_TYPE_PARAMETERS = re.compile(r"^( *(?:def|class) \w+)\[.*?\](?=[(:])|^type (\w+)\S*(?= =)", re.M)
+
+_Piece = tuple[Definitions, Uses]
+
+
+@dataclass
+class Module:
+    bound: dict[str, bool] = field(default_factory=dict)
+    stars: list[str] = field(default_factory=list)
+    exported: list[str] | None = None
+    details: dict[str, list[str]] = field(default_factory=dict)
+    is_dynamic: bool = False  # it may have names that its source does not show
+    uses: dict[str, bool] = field(default_factory=dict)  # full dotted name: is it needed on import?
+
+
+class ModuleReader:
+    """Parses each function and class once, however many releases hold it unchanged."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[int, _Piece | None] = {}
+
+    def read(self, source: str, name: str, is_package: bool) -> Module:
+        parent = name if is_package else name.rpartition(".")[0]
+        module, uses = Module(is_dynamic=bool(_DYNAMIC.search(source))), Uses()
+        for piece in self._split(source):
+            if piece is None:
+                module.is_dynamic = True
+                continue
+            defined, used = piece
+            module.bound |= {
+                key.removeprefix(f"{name}."): is_on for key, is_on in defined.bound.items()
+            }
+            module.stars += [_absolute(star, parent) for star in defined.stars]
+            module.details |= defined.details
+            if defined.exported is not None:
+                module.exported = [*(module.exported or []), *defined.exported]
+            uses.aliases = used.aliases | uses.aliases
+            uses.imports |= used.imports
+            uses.names |= used.names
+        module.uses = _resolve(uses, parent)
+        return module
+
+    def _split(self, source: str) -> Iterator[_Piece | None]:
+        pending = ""
+        for text in _STATEMENT.split(source):
+            # A cut after a decorator, or within a string, does not parse: join it to the next.
+            pending += text
+            key = hash(pending)
+            if key not in self._pieces:
+                self._pieces[key] = _parse(pending)
+            if piece := self._pieces[key]:
+                yield piece
+                pending = ""
+        if pending:
+            yield None
+
+
+def _parse(text: str) -> _Piece | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(_TYPE_PARAMETERS.sub(lambda found: found[1] or found[2], text))
+    except SyntaxError:
+        return None
+    defined, used = Definitions(), Uses()
+    defined.read(tree.body)
+    used.read(tree)
+    return defined, used
+
+
+def _absolute(name: str, parent: str) -> str:
+    rest = name.lstrip(".")
+    if rest == name:
+        return name
+    base = parent.rsplit(".", len(name) - len(rest) - 1)[0]
+    return f"{base}.{rest}" if rest else base
+
+
+def _resolve(uses: Uses, parent: str) -> dict[str, bool]:
+    has_lazy_annotations = ("__future__.annotations", "import") in uses.imports
+    written = set(uses.imports)
+    for dotted, when in uses.names:
+        root = re.split(r"[.(]", dotted, maxsplit=1)[0]
+        if root in uses.aliases and not (when == "annotation" and has_lazy_annotations):
+            written.add((uses.aliases[root] + dotted.removeprefix(root), when))
+    resolved: dict[str, bool] = {}
+    for dotted, when in written:
+        name = _absolute(dotted, parent)
+        resolved[name] = resolved.get(name, False) or when != "later"
+    return resolved

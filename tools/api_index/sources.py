@@ -1,0 +1,71 @@
+"""Reads every release of a package from its source files."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from requests import Session
+
+from tools.api_index.modules import Module, ModuleReader
+from tools.api_index.registry import Member, Upload, members
+
+_MODULE = re.compile(r"(?P<name>[\w/]+?)(?P<init>/__init__)?(?P<suffix>\.pyi?|(?:\.[\w-]+)?\.so)")
+_NOT_LIBRARY = re.compile(r"(?:^|/)(?:tests?|tuned_examples|benchmarks?)/|_test\.py|/test_\w+\.py")
+# What a release says of the builds that it must be paired with.
+_NEEDS = {
+    "METADATA": ("", r"^Requires-Dist: (tensorflow|jaxlib) ?\(?([~=]=[\d.]+)"),
+    "setup.py": ("==", r"^_(?:current|latest)_(jaxlib)_version\w* = .([\d.]+)"),
+    "jax/version.py": (">=", r"_minimum_(jaxlib)_version(?:: str)? = .([\d.]+)"),
+    "jax/lib/__init__.py": (">=", r"_minimum_(jaxlib)_version = \((\d[\d, ]+)\)"),
+    "tensorflow_probability/python/__init__.py": (
+        ">=",
+        r"^ *required_(tensorflow)_version = .([\d.]+)",
+    ),
+}
+
+
+@dataclass
+class Contents:
+    modules: dict[str, Module] = field(default_factory=dict)
+    needs: list[tuple[str, str]] = field(default_factory=list)  # package, specifier
+
+
+class SourceReader:
+    def __init__(self, roots: list[str], under: list[str], session: Session) -> None:
+        self._roots = tuple(root.replace(".", "/") + end for root in roots for end in "/.")
+        self._under = tuple(under) or self._roots
+        self._session = session
+        self._reader = ModuleReader()
+        self._seen: dict[tuple[str, int], Module] = {}
+
+    def read(self, upload: Upload) -> Contents:
+        contents = Contents()
+        ranks: dict[str, int] = {}
+        for member in members(upload.file, self._session):
+            contents.needs += _needs(member)
+            found = member.path.startswith(self._roots) and _MODULE.fullmatch(member.path)
+            if not found or _NOT_LIBRARY.search(member.path):
+                continue
+            name = found["name"].replace("/", ".")
+            rank = {".py": 2, ".pyi": 1}.get(found["suffix"], 0)  # a stub describes a binary
+            if rank >= ranks.get(name, 0):
+                ranks[name] = rank
+                is_read = rank > 0 and member.path.startswith(self._under)
+                module = self._module(member, name, bool(found["init"])) if is_read else None
+                contents.modules[name] = module or Module(is_dynamic=True)
+        return contents
+
+    def _module(self, member: Member, name: str, is_package: bool) -> Module:
+        key = member.path, member.checksum
+        if key not in self._seen:
+            source = member.read().decode(errors="replace")
+            self._seen[key] = self._reader.read(source, name, is_package)
+            self._seen[key].is_dynamic |= member.path.endswith(".pyi")
+        return self._seen[key]
+
+
+def _needs(member: Member) -> Iterator[tuple[str, str]]:
+    if (file := member.path.rpartition(".dist-info/")[2]) in _NEEDS:
+        operator, pattern = _NEEDS[file]
+        for package, bound in re.findall(pattern, member.read().decode(errors="replace"), re.M):
+            yield package, operator + bound.replace(", ", ".")

@@ -1,0 +1,100 @@
+"""Prove rules by installing their failing and their passing pair: `nox -s rules -- [RULE...]`."""
+
+import sys
+
+import click
+import msgspec
+from packaging.utils import canonicalize_name
+
+from rlharness.diagnosis.installation import Installation, requirement
+from rlharness.knowledge.proofs import RECORD, Seen, digest, is_proven, recorded
+from rlharness.knowledge.rules import load_rules
+from rlharness.logs.signatures import find_in, shows_in
+from rlharness.logs.tracebacks import read_log, root_cause
+from rlharness.model import names
+from rlharness.model.errors import BuildFailed, HarnessError
+from rlharness.model.rules import Proof, Rule, fill
+from rlharness.system.files import replace_file
+from tools.trials import Run, trial
+
+
+class Disproved(Exception):
+    """The experiment did not go as the rule says."""
+
+
+def prove(rule: Rule, proof: Proof) -> Seen:
+    with trial(proof.python, proof.conda) as environment:
+        if proof.failing:
+            environment.install(proof.failing, proof.as_of)
+        before, failed = environment.versions(), environment.run(proof.code)
+        values = check_failing(rule, before, failed)
+        if proof.passing:
+            environment.swap(proof.passing)
+        after, passed = environment.versions(), environment.run(proof.passing_code or proof.code)
+    check_passing(rule, [fill(fix, values) for fix in rule.fix], before, after, passed)
+    named = {canonicalize_name(requirement(one).name) for one in rule.clash + proof.passing}
+    shown = sorted({"python", *named, *rule.packages} & {*before, *after})
+    cause = root_cause(failed.output)
+    return Seen(
+        digest=digest(rule),
+        error=cause.type if cause else "",
+        failing={name: before[name] for name in shown if name in before},
+        passing={name: after[name] for name in shown if name in after},
+    )
+
+
+def check_failing(rule: Rule, versions: dict[str, str], run: Run) -> dict[str, str]:
+    """Returns what the signature's groups caught."""
+    installation = Installation(versions, versions["python"])
+    if unmet := [one for one in rule.clash if not installation.meets(one)]:
+        raise Disproved(f"the failing pair is outside {', '.join(unmet)}")
+    if run.exit_code == 0:
+        raise Disproved("the failing pair works")
+    if not (sighting := find_in(rule, read_log(run.output))):
+        raise Disproved(f"the failing pair fails in another way:\n{run.output[-1500:]}")
+    return sighting.values
+
+
+def check_passing(
+    rule: Rule, fixes: list[str], before: dict[str, str], after: dict[str, str], run: Run
+) -> None:
+    if run.exit_code != 0 or shows_in(rule, run.output):
+        raise Disproved(f"the passing pair fails:\n{run.output[-1500:]}")
+    old, new = Installation(before), Installation(after)
+    if fixes and not any(new.meets(fix) and not old.meets(fix) for fix in fixes):
+        raise Disproved("the passing pair is not one of the rule's fixes")
+
+
+def _write(record: dict[str, Seen]) -> None:
+    rows = [msgspec.json.encode({name: record[name]})[1:-1] for name in sorted(record)]
+    replace_file(RECORD, b"{\n" + b",\n".join(rows) + b"\n}\n")
+
+
+@click.command()
+@click.argument("chosen", nargs=-1, metavar="[RULE]...")
+@click.option("--new", is_flag=True, help="Only the rules whose proof is not on record.")
+def main(chosen: tuple[str, ...], new: bool) -> None:
+    """Run the rules' experiments, and record which went as the rule says."""
+    proofs = {name: rule.proof for name, rule in load_rules().items() if rule.proof}
+    record = {name: seen for name, seen in recorded().items() if name in proofs}
+    disproved = 0
+    for name in [names.choose(name, proofs, "rule with a proof") for name in chosen] or proofs:
+        if new and is_proven(load_rules()[name]):
+            continue
+        try:
+            record[name] = prove(load_rules()[name], proofs[name])
+            click.echo(f"proven     {name}")
+        except (Disproved, BuildFailed) as error:
+            record.pop(name, None)
+            disproved += 1
+            click.echo(f"NOT PROVEN {name}: {error}")
+        _write(record)
+    sys.exit(1 if disproved else 0)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except HarnessError as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(error.exit_code)
