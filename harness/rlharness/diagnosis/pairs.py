@@ -2,47 +2,21 @@
 
 from collections.abc import Iterator
 
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.diagnosis.installation import Installation
 from rlharness.model.results import Finding
-from rlharness.packages.catalogue import Release, catalogue, releases
-
-_PLUGINS = [f"jax-cuda{major}-{part}" for major in (12, 13) for part in ("plugin", "pjrt")]
-BINARY_PAIRS = [
-    ("jax", "jaxlib"),
-    *((plugin, "jaxlib") for plugin in _PLUGINS),
-    ("dm-reverb", "tensorflow"),
-    ("dm-launchpad", "tensorflow"),
-]
-_IN_STEP = Version("0.3.0")  # from here on, jax and jaxlib share their numbers
-
-
-def needs(package: str, release: Release, partner: str) -> SpecifierSet | None:
-    """The partner's versions that this release works with, if that is known."""
-    if package in _PLUGINS:
-        return SpecifierSet(f"=={release.version}")
-    if partner not in release.needs:
-        return None
-    if package == "jax":
-        most = f"<={release.version}" if release.number() >= _IN_STEP else f"<{_IN_STEP}"
-        return SpecifierSet(f"{release.needs[partner]},{most}")
-    # A patch release of TensorFlow keeps its symbols.
-    return SpecifierSet(release.needs[partner].replace("==", "~="))
-
-
-def fitting(package: str, partner: str, version: Version) -> list[Release]:
-    return [one for one in releases(package) if version in (needs(package, one, partner) or ())]
+from rlharness.packages.catalogue import catalogue
+from rlharness.packages.companions import companions, pair_of
 
 
 def pair_fixes(package: str, partner: str, installation: Installation) -> list[str]:
-    """Bring either into step with the other, as far as their versions are known."""
-    fix = []
-    if (release := installation.release(package)) and (wanted := needs(package, release, partner)):
+    """Requirements that bring either into step with the other, where its version is known."""
+    pair, fix = pair_of(package, partner), []
+    if (release := installation.release(package)) and (wanted := pair.needs(release)):
         fix.append(partner + ",".join(sorted(map(str, wanted), reverse=True)))
     if version := installation.version(partner):
-        fit = fitting(package, partner, version)
+        fit = pair.fitting(version)
         if len(fit) == 1:
             fix.append(f"{package}=={fit[0].version}")
         elif fit:
@@ -52,21 +26,24 @@ def pair_fixes(package: str, partner: str, installation: Installation) -> list[s
 
 def add_jax(finding: Finding) -> None:
     """Where a library clashes with jaxlib, jax is in it too: no jaxlib may be newer than it."""
-    if finding.packages[1:] != ["jaxlib"] or finding.packages[0] in ("jax", *_PLUGINS):
+    if finding.packages[1:] != ["jaxlib"] or pair_of(*finding.packages) in companions().pairs:
         return
     finding.packages = [*finding.packages, "jax"]
     upper = [fix.removeprefix("jaxlib<") for fix in finding.fix if fix.startswith("jaxlib<0")]
-    finding.fix = [*finding.fix, *(f"jax<{one}" for one in upper if Version(one) > _IN_STEP)]
+    first_shared = Version(pair_of("jax", "jaxlib").shared_numbers_from or "0")
+    finding.fix = [*finding.fix, *(f"jax<{one}" for one in upper if Version(one) > first_shared)]
 
 
 def out_of_step(installation: Installation) -> Iterator[Finding]:
-    for package, partner in BINARY_PAIRS:
+    """A finding for each pair of installed companions whose versions do not fit."""
+    for pair in companions().pairs:
+        package, partner = pair.package, pair.partner
         release, version = installation.release(package), installation.version(partner)
-        if not release or not version or release.number() != installation.version(package):
+        if not release or not version or release.version != installation.version(package):
             continue
         if "nightly" in f"{installation.name_of(package)}{installation.name_of(partner)}":
             continue
-        if (wanted := needs(package, release, partner)) and version not in wanted:
+        if (wanted := pair.needs(release)) and version not in wanted:
             fix = pair_fixes(package, partner, installation)
             yield Finding(
                 kind="drift",
@@ -80,6 +57,7 @@ def out_of_step(installation: Installation) -> Iterator[Finding]:
 
 
 def shared_files(installation: Installation) -> Iterator[Finding]:
+    """A finding for each package that is installed under two names at once."""
     for name, package in catalogue().items():
         # On a Mac, tensorflow is an empty package that installs tensorflow-macos.
         rivals = [one for one in [name, *package.aliases] if one != "tensorflow-macos"]

@@ -1,43 +1,45 @@
-"""The catalogue: the real releases of the packages that `doctor` knows, with their dates."""
+"""The catalogue: the releases of well-known packages, shipped so that `doctor` works offline."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from datetime import date
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from rlharness.packages.releases import DatedRelease, Release
+
 PACKAGE_DATA = Path(__file__).parent / "data"
 CATALOGUE = PACKAGE_DATA / "releases.json"
-_parse = cache(Version)
+
+# A release as it is stored: version, day, `python_range`, status and `needs`.
+Row = tuple[str, date, tuple[int, int], Literal["", "yanked", "deleted"], dict[str, str]]
 
 
-class Release(Struct, array_like=True, omit_defaults=True):
-    version: str
-    day: date
-    pythons: tuple[int, int]  # the lowest and highest minor version of Python 3
-    status: Literal["", "yanked", "deleted"] = ""
-    needs: dict[str, str] = {}  # the builds of other packages that it must be paired with
+class Package(msgspec.Struct, dict=True):
+    """A package's entry. Its rows become releases on first use, as parsing them all is slow."""
 
-    def number(self) -> Version:
-        return _parse(self.version)
-
-    def runs_on(self, python: str | None) -> bool:
-        if python is None or not python.startswith("3."):
-            return True
-        return self.pythons[0] <= int(python.split(".")[1]) <= self.pythons[1]
-
-
-class Package(Struct):
     modules: list[str]
     aliases: list[str]
     is_indexed: bool
-    releases: list[Release]  # lowest version first
-    deleted: list[Release] = []  # no longer in the registry, so not indexed
+    rows: list[Row] = msgspec.field(name="releases")
+    deleted: list[Row] = []  # no longer on PyPI, so not indexed
+
+    @cached_property
+    def releases(self) -> list[DatedRelease]:
+        """Those that PyPI still has, lowest version first."""
+        return list(map(_release, self.rows))
+
+
+def _release(row: Row) -> DatedRelease:
+    version, day, (oldest, newest), status, needs = row
+    pythons = frozenset(f"3.{minor}" for minor in range(oldest, newest + 1))
+    yanked, deleted = status == "yanked", status == "deleted"
+    return DatedRelease(Version(version), day, yanked, pythons, deleted=deleted, needs=needs)
 
 
 @cache
@@ -52,28 +54,27 @@ def main_names() -> dict[str, str]:
 
 
 @cache
-def releases(package: str) -> list[Release]:
-    """Deleted ones included, lowest version first. Empty for a package that is not known."""
+def releases(package: str) -> list[DatedRelease]:
+    """Its releases, deleted ones included, lowest version first. Empty if it is not known."""
     entry = catalogue().get(package)
-    if entry and entry.deleted:
-        return sorted(entry.releases + entry.deleted, key=Release.number)
-    return entry.releases if entry else []
+    return sorted([*entry.releases, *map(_release, entry.deleted)]) if entry else []
 
 
-def position(among: list[Release], version: Version | None) -> int | None:
-    """Of that release, or of the one before it for a build that was never released."""
-    if version is None or not among or version < among[0].number():
+def index_of(among: Sequence[Release], version: Version | None) -> int | None:
+    """Where that version is in the list, or the one before it if it was never released."""
+    if version is None or not among or version < among[0].version:
         return None
-    return bisect_right(among, version, key=Release.number) - 1
+    return bisect_right(among, version, key=lambda one: one.version) - 1
 
 
-def release_of(package: str, version: Version | None) -> Release | None:
-    found = position(releases(package), version)
+def release_of(package: str, version: Version | None) -> DatedRelease | None:
+    """The release of that version, or the one before it if it was never released."""
+    found = index_of(releases(package), version)
     return None if found is None else releases(package)[found]
 
 
-def admitted(package: str, specifier: SpecifierSet) -> list[Release]:
-    return [one for one in releases(package) if one.number() in specifier]
+def matching(package: str, specifier: SpecifierSet) -> list[DatedRelease]:
+    return [one for one in releases(package) if one.version in specifier]
 
 
 def owner_of(module: str) -> str | None:

@@ -1,46 +1,97 @@
-"""Packages that are compiled for each other, and so must move together."""
+"""Which releases of two companions fit each other. data/companions.toml lists the pairs."""
 
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple
+from datetime import date
+from functools import cache
 
+import msgspec
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from rlharness.diagnosis.pairs import BINARY_PAIRS, needs
 from rlharness.model.errors import BuildFailed
-from rlharness.packages.catalogue import main_names, release_of
+from rlharness.packages.catalogue import PACKAGE_DATA, main_names, release_of, releases
+from rlharness.packages.releases import DatedRelease, Release
 
 
-class Pair(NamedTuple):
+class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
+    """A package, and the partner that it is built against. The table explains the fields."""
+
     package: str
-    partner: str  # what `package` is built against
+    partner: str
+    same_version: bool = False
+    shared_numbers_from: str | None = None
+    most_days_newer: int | None = None
+    implies_partner: bool = False
 
-    def wanted(self, version: Version) -> SpecifierSet | None:
-        """None if the catalogue does not say."""
-        package = _filed_under(self.package)
-        release = release_of(package, version)
-        if release is None or release.number() != version:
-            return SpecifierSet(f"=={version}") if package.startswith("jax") else None
-        return needs(package, release, _filed_under(self.partner))
+    def needs(self, release: Release) -> SpecifierSet | None:
+        """The partner's versions that fit this release of the package, or None if unknown."""
+        if self.same_version:
+            return SpecifierSet(f"=={release.version}")
+        if not (stated := release.needs.get(self.partner)):
+            return None
+        if self.shares_number(release.version):
+            return SpecifierSet(f"{stated},<={release.version}")
+        if self.shared_numbers_from:
+            return SpecifierSet(f"{stated},<{self.shared_numbers_from}")
+        return SpecifierSet(stated.replace("==", "~="))  # a patch release keeps its symbols
+
+    def needs_at(self, version: Version) -> SpecifierSet | None:
+        """Like `needs`, but for any version, also one that is newer than the catalogue."""
+        if (release := release_of(self.package, version)) and release.version == version:
+            return self.needs(release)
+        is_alike = self.same_version or self.shared_numbers_from
+        return SpecifierSet(f"=={version}") if is_alike else None
+
+    def fitting(self, partner: Version) -> list[DatedRelease]:
+        """The package's releases in the catalogue that fit this version of the partner."""
+        return [one for one in releases(self.package) if partner in (self.needs(one) or ())]
+
+    def accepts(self, version: Version, partner: Version, days_newer: int | None = None) -> bool:
+        """Whether the two fit, and the partner came at most `days_newer` after the package."""
+        if partner not in (self.needs_at(version) or ()):
+            return False
+        limit = self.most_days_newer if days_newer is None else days_newer
+        release, built = release_of(self.package, version), self.partner_day(partner)
+        return limit is None or not release or not built or (built - release.day).days <= limit
+
+    def partner_day(self, version: Version) -> date | None:
+        """When that partner came. A shared number tells best, as an upload may be years late."""
+        release = release_of(self.package if self.shares_number(version) else self.partner, version)
+        return release.day if release else None
+
+    def shares_number(self, version: Version) -> bool:
+        return self.shared_numbers_from is not None and version >= Version(self.shared_numbers_from)
 
 
-def _filed_under(name: str) -> str:
-    return main_names().get(name, name)
+class Companions(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
+    pairs: list[Pair]
+    deleted_from_pypi: list[str]
 
 
-def pairs_among(packages: Collection[str]) -> list[Pair]:
-    """By the names that these packages have: tensorflow may be tensorflow-cpu."""
-    present = {_filed_under(name): name for name in packages if "nightly" not in name}
-    if "jax" in present:
-        present.setdefault("jaxlib", "jaxlib")  # an old jax needs it, and does not ask for it
-    return [
-        Pair(present[package], present[partner])
-        for package, partner in BINARY_PAIRS
-        if package in present and partner in present
-    ]
+@cache
+def companions() -> Companions:
+    return msgspec.toml.decode((PACKAGE_DATA / "companions.toml").read_bytes(), type=Companions)
 
 
-def group_of(package: str, pairs: list[Pair]) -> set[str]:
+def pair_of(package: str, partner: str) -> Pair:
+    """The table's pair for these names or their aliases, or else one without special rules."""
+    names = main_names().get(package, package), main_names().get(partner, partner)
+    listed = (one for one in companions().pairs if (one.package, one.partner) == names)
+    return next(listed, Pair(*names))
+
+
+def pairs_among(packages: Collection[str]) -> list[tuple[str, str]]:
+    """Each package and partner among these, by the names given: tensorflow-cpu stays so."""
+    present = {main_names().get(name, name): name for name in packages if "nightly" not in name}
+    found = []
+    for pair in companions().pairs:
+        if pair.package in present and (pair.partner in present or pair.implies_partner):
+            found.append((present[pair.package], present.setdefault(pair.partner, pair.partner)))
+    return found
+
+
+def group_of(package: str, pairs: list[tuple[str, str]]) -> set[str]:
+    """The package, and all that these pairs tie to it, directly or through another."""
     group = {package}
     for _ in pairs:
         group.update(*(pair for pair in pairs if group.intersection(pair)))
@@ -56,20 +107,20 @@ def in_step(
     """That release, and the versions that its companions among `held` must have beside it."""
     chosen = {package: version}
     pending = pairs_among({package, *held})
-    while pair := next((one for one in pending if chosen.keys() & set(one)), None):
-        pending.remove(pair)
-        if pair.partner not in chosen:
-            other, lead = pair.partner, chosen[pair.package]
-            if (wanted := pair.wanted(lead)) is None:
+    while names := next((one for one in pending if chosen.keys() & set(one)), None):
+        pending.remove(names)
+        (built, partner), pair = names, pair_of(*names)
+        if partner not in chosen:
+            other, lead = partner, chosen[built]
+            if (wanted := pair.needs_at(lead)) is None:
                 continue
             if not (fit := [one for one in available(other) if one in wanted]):
                 raise BuildFailed(
-                    f"{pair.package} {lead} needs {other}{wanted}, and none is to be had "
-                    "for this Python"
+                    f"{built} {lead} needs {other}{wanted}, and none is to be had for this Python"
                 )
-        elif pair.package not in chosen:
-            other, lead = pair.package, chosen[pair.partner]
-            fit = [one for one in available(other) if lead in (pair.wanted(one) or ())]
+        elif built not in chosen:
+            other, lead = built, chosen[partner]
+            fit = [one for one in available(other) if lead in (pair.needs_at(one) or ())]
         else:
             continue
         # With no fit it stays as it is, and the run shows whether that matters.

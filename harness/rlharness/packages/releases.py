@@ -1,39 +1,80 @@
-"""A package's releases, from the places that uv would look in, and from conda-forge."""
+"""A release of a package. The registry and the shipped catalogue both give this one model."""
 
-import functools
-import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
-from pypi_simple import DistributionPackage
 
-from rlharness.model.package_lists import package_name
-from rlharness.model.progress import Progress, silent
-from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS
-from rlharness.registries import indexes
-from rlharness.registries.uv import Sources
-
-_PYTHONS = [f"3.{minor}" for minor in range(5, 30)]
+if TYPE_CHECKING:  # importing it would slow down `doctor`, which asks no registry
+    from pypi_simple import DistributionPackage
 
 
-class Release(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Release:
+    """One version of a package, as it can be had on one platform. Releases sort by version."""
+
     version: Version
     day: date | None  # of its first upload, in UTC; None where the source gives no dates
-    yanked: bool
-    wheels: frozenset[str]  # the Pythons, such as "3.9", that it has a Linux wheel for
-    source: frozenset[str]  # those that its source archive allows
+    yanked: bool = False
+    wheels: frozenset[str] = frozenset()  # the Pythons, such as "3.9", that it has a wheel for
+    source: frozenset[str] = frozenset()  # the Pythons that its source archive allows
+    deleted: bool = False  # PyPI no longer has it
+    # What it says of its companions' versions. Only the catalogue knows this.
+    needs: Mapping[str, str] = field(default_factory=dict, compare=False)
+    # Its wheels and source archives. Only an index knows these.
+    files: Sequence["DistributionPackage"] = field(default=(), compare=False, repr=False)
 
-    def runs_on(self, python: str) -> bool:
-        return minor_of(python) in self.wheels | self.source
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether an installer may choose it without being asked for this very version."""
+        return not (self.yanked or self.deleted or self.version.is_prerelease or self.version.local)
+
+    @property
+    def python_range(self) -> tuple[int, int]:
+        """The lowest and highest minor version of Python 3 that it is built for, or (0, 0)."""
+        minors = [int(python[2:]) for python in self.wheels or self.source]
+        return min(minors, default=0), max(minors, default=0)
+
+    def runs_on(self, python: str | None) -> bool:
+        """Whether it has a wheel or a source archive for that Python. True if that is unknown."""
+        is_known = python is not None and python.startswith("3.")
+        return not is_known or minor_of(python or "") in self.wheels | self.source
 
     def is_built_for(self, python: str) -> bool:
-        """One with wheels for other Pythons only would be compiled, slowly and in vain."""
+        """Like `runs_on`, but false if it has wheels for other Pythons only: compiling fails."""
         return minor_of(python) in (self.wheels or self.source)
+
+
+@dataclass(frozen=True, order=True)
+class DatedRelease(Release):
+    """A release whose day is certainly known, as each in the catalogue is."""
+
+    day: date
+
+
+def closest(among: Sequence[Release], bounds: SpecifierSet) -> Release | None:
+    """The release next to the highest version in `bounds`: in its series, or else the later."""
+    named = [version for one in bounds if (version := version_of(one.version.removesuffix(".*")))]
+    if not among or not named:
+        return among[-1] if among else None
+    target = max(named)
+    neighbours = [one for one in among if one.version >= target][:1]
+    neighbours += [one for one in among if one.version < target][-1:]
+    return min(
+        neighbours,
+        key=lambda one: (one.version.major != target.major, one.version.minor != target.minor),
+    )
+
+
+def version_of(text: str) -> Version | None:
+    """None for text that is not a version in Python's sense, as some of conda's are not."""
+    try:
+        return Version(text)
+    except InvalidVersion:
+        return None
 
 
 def python_of(day: date) -> int:
@@ -43,85 +84,3 @@ def python_of(day: date) -> int:
 
 def minor_of(python: str) -> str:
     return ".".join(python.split(".")[:2])
-
-
-def releases(
-    package: str, sources: Sources, progress: Progress = silent, others: Sequence[str] = ()
-) -> list[Release]:
-    """Lowest version first, pre-releases included. Empty if working indexes lack the package.
-
-    `others` are further packages in play, by which a small index can show that it works.
-    """
-    name, places = package_name(package), indexes.places_of(sources, progress)
-    progress(f"list the releases of {name}")
-    if not (files := indexes.files_of(name, places)):
-        indexes.require_working(places, others)
-    by_version: dict[Version, list[DistributionPackage]] = defaultdict(list)
-    for file in files:
-        if version := _version(file.version or ""):
-            by_version[version].append(file)
-    return [_release(version, files) for version, files in sorted(by_version.items())]
-
-
-def conda_releases(package: str, progress: Progress = silent) -> list[Release]:
-    """conda-forge's builds, for what PyPI has deleted. The day is the build's, so it is late."""
-    from rlharness.registries import conda
-
-    by_version = defaultdict(list)
-    for record in conda.builds(package_name(package), progress):
-        if version := _version(str(record.version)):
-            by_version[version].append(record)
-    found = []
-    for version, records in sorted(by_version.items()):
-        minors = re.findall(r"py3(\d+)", " ".join(str(record.build) for record in records))
-        day = min((record.timestamp.date() for record in records if record.timestamp), default=None)
-        found.append(Release(version, day, False, frozenset(f"3.{n}" for n in minors), frozenset()))
-    return found
-
-
-def _version(text: str) -> Version | None:
-    try:
-        return Version(text)
-    except InvalidVersion:
-        return None
-
-
-def _release(version: Version, files: list[DistributionPackage]) -> Release:
-    def pythons(kind: str) -> frozenset[str]:
-        return frozenset(p for file in files if file.package_type == kind for p in _pythons(file))
-
-    day = min((file.upload_time.date() for file in files if file.upload_time), default=None)
-    yanked = all(file.is_yanked for file in files)
-    return Release(version, day, yanked, pythons("wheel"), pythons("sdist"))
-
-
-def _pythons(file: DistributionPackage) -> frozenset[str]:
-    allowed = _allowed_by(file.requires_python or "")
-    if file.package_type == "sdist":  # uv refuses the other kinds of archive
-        return allowed if file.filename.endswith((".tar.gz", ".zip")) else frozenset()
-    return allowed.intersection(_tagged_for(file.filename))
-
-
-@functools.cache
-def _allowed_by(requires_python: str) -> frozenset[str]:
-    try:
-        allowed = SpecifierSet(requires_python)
-    except InvalidSpecifier:
-        return frozenset(_PYTHONS)
-    return frozenset(python for python in _PYTHONS if f"{python}.99" in allowed)
-
-
-def _tagged_for(wheel: str) -> list[str]:
-    try:
-        tags = parse_wheel_filename(wheel)[3]
-    except InvalidWheelFilename:
-        return []
-    pythons = []
-    for tag in tags:
-        named = re.fullmatch(r"(py|cp)3(\d*)", tag.interpreter)
-        if named and re.fullmatch(f"any|{PLATFORMS[DEFAULT_PLATFORM].wheel_tags}", tag.platform):
-            and_later = named[1] == "py" or tag.abi == "abi3"
-            least = int(named[2] or 0)
-            minors = ((python, int(python[2:])) for python in _PYTHONS)
-            pythons += [p for p, n in minors if n == least or (and_later and n > least)]
-    return pythons

@@ -7,7 +7,7 @@ import pytest
 
 import support
 from rlharness.model.errors import CannotRun
-from rlharness.packages.releases import releases
+from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
 
 
@@ -15,6 +15,10 @@ from rlharness.registries.uv import Sources
 def empty_default_index(tmp_path, monkeypatch):
     (tmp_path / "empty").mkdir()
     monkeypatch.setenv("UV_DEFAULT_INDEX", (tmp_path / "empty").as_uri())
+
+
+def releases(name, sources):
+    return Registry(sources).releases(name)
 
 
 def versions(found):

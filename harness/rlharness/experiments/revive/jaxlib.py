@@ -7,15 +7,16 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from rlharness.diagnosis.pairs import needs
 from rlharness.experiments.revive.recipe import Pairing, Recipe
-from rlharness.experiments.revive.registry import Registry
 from rlharness.experiments.revive.starts import Project
-from rlharness.packages.catalogue import release_of, releases
+from rlharness.packages.catalogue import matching, release_of
+from rlharness.packages.companions import pair_of
 from rlharness.packages.project.declared import pinned
+from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release
 
 MOST_PAIRINGS = 3
+_PAIR = pair_of("jax", "jaxlib")
 
 # Costs are in days: how far a choice lies from what the project had.
 _UPLOAD_LAG = 7  # a later upload than this drags every other package along with the date
@@ -23,9 +24,6 @@ _MOVING_A_JAX = 30
 _MOVING_A_PIN = 45
 _ANOTHER_PYTHON = 20
 _A_PYTHON_RULED_OUT = 365
-# An old jax states no upper bound, but a much younger jaxlib lacks what it calls.
-_MOST_YOUNGER = 120
-_SAME_NUMBERS = Version("0.3.0")
 
 
 class _Choice(NamedTuple):
@@ -36,7 +34,7 @@ class _Choice(NamedTuple):
 
 
 def pairings(recipe: Recipe, jax: str, project: Project, registry: Registry) -> list[Recipe]:
-    """`jax` is the version that resolving gave. The nearest that can be had come first."""
+    """Recipes that give the resolved version `jax` a jaxlib, the smallest change first."""
     choices = list(_choices(recipe, Version(jax), project, registry.releases("jaxlib"), False))
     if not any(choice.cost == 0 for choice in choices):
         choices += _choices(recipe, Version(jax), project, registry.conda_releases("jaxlib"), True)
@@ -50,23 +48,24 @@ def _choices(
     recipe: Recipe, jax: Version, project: Project, builds: list[Release], from_conda: bool
 ) -> Iterator[_Choice]:
     asked = recipe.requirements.get("jaxlib")
-    target = _day("jaxlib", Version(pin)) if asked and (pin := pinned(asked)) else None
-    target = target or _day("jax", jax) or recipe.as_of
+    target = _PAIR.partner_day(Version(pin)) if asked and (pin := pinned(asked)) else None
+    wanted_jax = release_of("jax", jax)
+    target = target or (wanted_jax.day if wanted_jax else recipe.as_of)
     for build in builds:
         is_allowed = build.version in recipe.bounds.get("jaxlib", SpecifierSet())
-        partner = _partner(jax, build.version, recipe.bounds.get("jax", SpecifierSet()))
+        partner = _nearest_jax(jax, build.version, recipe.bounds.get("jax", SpecifierSet()))
         if build.yanked or build.version.is_prerelease or not is_allowed or partner is None:
             continue
-        built = _day("jaxlib", build.version) or target
+        built = _PAIR.partner_day(build.version) or target
         cost = abs((built - target).days) + _MOVING_A_JAX * (partner != jax)
         for name, version in (("jax", partner), ("jaxlib", build.version)):
             wanted = recipe.requirements.get(name)
             cost += _MOVING_A_PIN * bool(wanted and version not in wanted.specifier)
         if not from_conda and build.day:
             cost += max((build.day - max(built, recipe.as_of)).days - _UPLOAD_LAG, 0)
-        days = [None if from_conda else build.day, _day("jax", partner) if partner > jax else None]
-        day = max(filter(None, [recipe.as_of, *days]))
         known = release_of("jax", partner)
+        days = [None if from_conda else build.day, known.day if known and partner > jax else None]
+        day = max(filter(None, [recipe.as_of, *days]))
         for python in sorted(one for one in build.wheels if not known or known.runs_on(one)):
             if (minor := int(python[2:])) >= project.reach.least_python:
                 apart = abs(minor - int(recipe.python[2:]))
@@ -77,26 +76,12 @@ def _choices(
                 yield _Choice(cost + extra, python, pairing, max(day, ready))
 
 
-def _day(package: str, version: Version) -> date | None:
-    """A jaxlib is dated by the jax of its number: the day of its upload may be years later."""
-    release = release_of("jax" if version >= _SAME_NUMBERS else package, version)
-    return release.day if release else None
-
-
-def _accepts(jax: Version, jaxlib: Version, younger_by: int = _MOST_YOUNGER) -> bool:
-    release, built = release_of("jax", jax), _day("jaxlib", jaxlib)
-    if release is None or built is None or release.number() != jax:
-        return jax == jaxlib  # both are newer than the catalogue
-    wanted = needs("jax", release, "jaxlib")
-    return wanted is not None and jaxlib in wanted and (built - release.day).days <= younger_by
-
-
-def _partner(jax: Version, jaxlib: Version, bounds: SpecifierSet) -> Version | None:
+def _nearest_jax(jax: Version, jaxlib: Version, bounds: SpecifierSet) -> Version | None:
     """The jax nearest to the wanted one that works with this jaxlib."""
-    if _accepts(jax, jaxlib):
+    if _PAIR.accepts(jax, jaxlib):
         return jax
-    every = [one.number() for one in releases("jax") if not one.status and one.number() in bounds]
-    fit = [one for one in every if _accepts(one, jaxlib, younger_by=1)]
+    every = [one.version for one in matching("jax", bounds) if one.is_ordinary]
+    fit = [one for one in every if _PAIR.accepts(one, jaxlib, days_newer=1)]
     return next((one for one in fit if one > jax), fit[-1] if fit else None)
 
 

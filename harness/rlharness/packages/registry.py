@@ -1,0 +1,124 @@
+"""The releases that can be installed today, from where uv would look and from conda-forge."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import Version
+from pypi_simple import DistributionPackage
+
+from rlharness.model.package_lists import package_name
+from rlharness.model.progress import Progress, silent
+from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS
+from rlharness.packages.releases import Release, closest, version_of
+from rlharness.registries import indexes
+from rlharness.registries.uv import Sources
+
+_PYTHONS = [f"3.{minor}" for minor in range(5, 30)]
+
+
+class Registry:
+    """Lists a package's releases for one platform, lowest version first, asking once for each.
+
+    `others` names more packages in use, by which a small index can show that it works.
+    """
+
+    def __init__(
+        self,
+        sources: Sources,
+        progress: Progress = silent,
+        others: Iterable[str] = (),
+        platform: str = DEFAULT_PLATFORM,
+    ) -> None:
+        self._sources, self._progress, self._platform = sources, progress, platform
+        self._names = list(others)
+        self.releases = cache(self._ask_indexes)
+        self.conda_releases = cache(self._ask_conda_forge)
+
+    def look_up(self, names: Iterable[str]) -> None:
+        """Ask about these packages in parallel, so that later questions need not wait."""
+        self._names = list(dict.fromkeys([*self._names, *names]))
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(self.releases, self._names))
+
+    def matching(self, name: str, bounds: SpecifierSet) -> list[Release]:
+        """The releases within `bounds`. A yanked one counts only if it is asked for exactly."""
+        exact = any(bound.operator.startswith("==") and "*" not in str(bound) for bound in bounds)
+        found = {one.version: one for one in self.releases(name) if exact or not one.yanked}
+        return [found[version] for version in bounds.filter(found)]
+
+    def nearest(self, name: str, bounds: SpecifierSet, python: str) -> Release | None:
+        """The release for that Python which is closest to what `bounds` ask for."""
+        every = self.matching(name, SpecifierSet())
+        return closest([one for one in every if one.is_built_for(python)], bounds)
+
+    def _ask_indexes(self, package: str) -> list[Release]:
+        """Pre-releases are included. The list is empty if working indexes lack the package."""
+        name, places = package_name(package), indexes.places_of(self._sources, self._progress)
+        self._progress(f"list the releases of {name}")
+        if not (files := indexes.files_of(name, places)):
+            indexes.require_working(places, self._names)
+        by_version = defaultdict(list)
+        for file in files:
+            if version := version_of(file.version or ""):
+                by_version[version].append(file)
+        return [_release(*entry, self._platform) for entry in sorted(by_version.items())]
+
+    def _ask_conda_forge(self, package: str) -> list[Release]:
+        """For what PyPI has deleted. Each day is that of the build, so it is late."""
+        from rlharness.registries import conda
+
+        by_version = defaultdict(list)
+        for record in conda.builds(package_name(package), self._progress, self._platform):
+            if version := version_of(str(record.version)):
+                by_version[version].append(record)
+        found = []
+        for version, records in sorted(by_version.items()):
+            minors = re.findall(r"py3(\d+)", " ".join(str(record.build) for record in records))
+            day = min((one.timestamp.date() for one in records if one.timestamp), default=None)
+            found.append(Release(version, day, wheels=frozenset(f"3.{n}" for n in minors)))
+        return found
+
+
+def _release(version: Version, files: list[DistributionPackage], platform: str) -> Release:
+    wheels: set[str] = set()
+    source: set[str] = set()
+    for file in files:
+        allowed = _allowed_by(file.requires_python or "")
+        if file.package_type == "wheel":
+            wheels |= allowed.intersection(_tagged_for(file.filename, platform))
+        elif file.package_type == "sdist" and file.filename.endswith((".tar.gz", ".zip")):
+            source |= allowed  # uv refuses the other kinds of archive
+    day = min((file.upload_time.date() for file in files if file.upload_time), default=None)
+    yanked = all(file.is_yanked for file in files)
+    return Release(version, day, yanked, frozenset(wheels), frozenset(source), files=files)
+
+
+@cache
+def _allowed_by(requires_python: str) -> frozenset[str]:
+    try:
+        allowed = SpecifierSet(requires_python)
+    except InvalidSpecifier:
+        return frozenset(_PYTHONS)
+    return frozenset(python for python in _PYTHONS if f"{python}.99" in allowed)
+
+
+def _tagged_for(wheel: str, platform: str) -> list[str]:
+    """The Pythons on which the wheel with this file name can be installed."""
+    try:
+        tags = parse_wheel_filename(wheel)[3]
+    except InvalidWheelFilename:
+        return []
+    pythons = []
+    for tag in tags:
+        named = re.fullmatch(r"(py|cp)3(\d*)", tag.interpreter)
+        if named and re.fullmatch(f"any|{PLATFORMS[platform].wheel_tags}", tag.platform):
+            and_later = named[1] == "py" or tag.abi == "abi3"
+            least = int(named[2] or 0)
+            minors = ((python, int(python[2:])) for python in _PYTHONS)
+            pythons += [p for p, n in minors if n == least or (and_later and n > least)]
+    return pythons
