@@ -27,5 +27,12 @@ def test_stored_results_lose_no_field(folder):
     stored = json.loads((folder / "results.json").read_text())["cells"]
     read = json.loads(msgspec.json.encode(read_results(folder / "results.json").cells))
     assert stored
-    for before, now in zip(stored, read, strict=True):
-        assert {key: now[key] for key in before} == before
+    assert without_new_fields(read, stored) == stored
+
+
+def without_new_fields(now, before):
+    if isinstance(before, dict):
+        return {key: without_new_fields(now[key], before[key]) for key in before}
+    if isinstance(before, list):
+        return [without_new_fields(*pair) for pair in zip(now, before, strict=True)]
+    return now

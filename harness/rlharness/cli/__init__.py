@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from rlharness.cli.options import matrix_option
+from rlharness.cli.options import matrix_option, verbose_option
 from rlharness.model.errors import CannotRun, HarnessError
 from rlharness.system.privacy import without_credentials
 
@@ -26,7 +26,7 @@ class Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = import_module(f"rlharness.cli.{cmd_name}").command
-        return command
+        return command if "verbose" in [p.name for p in command.params] else verbose_option(command)
 
     def invoke(self, ctx: click.Context) -> Any:
         with reporting_errors():
@@ -51,5 +51,6 @@ def reporting_errors() -> Iterator[None]:
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="rlharness")
 @matrix_option
+@verbose_option
 def main(matrix_path: object) -> None:
     """Locked reinforcement-learning stacks, proven by trainings that must really learn."""

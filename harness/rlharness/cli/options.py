@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from rlharness.system.privacy import without_credentials, without_secrets
+
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
@@ -24,6 +26,27 @@ def matrix_option(function: F) -> F:
     )(function)
 
 
+def _start_logging(_: click.Context, __: click.Parameter, verbose: bool) -> None:
+    if verbose:
+        import logging
+
+        class WithoutSecrets(logging.Formatter):
+            def format(self, record: logging.LogRecord) -> str:
+                return without_secrets(without_credentials(super().format(record)))
+
+        handler = logging.StreamHandler()
+        handler.setFormatter(WithoutSecrets("%(relativeCreated)6d ms %(name)s: %(message)s"))
+        (logger := logging.getLogger("rlharness")).setLevel(logging.DEBUG)
+        logger.handlers = [handler]
+
+
+verbose_option = click.option(
+    "--verbose",
+    is_flag=True,
+    expose_value=False,
+    callback=_start_logging,
+    help="Log each step, and each program that is run, to standard error.",
+)
 device_option = click.option(
     "--device",
     type=click.Choice(["cpu", "cuda"], case_sensitive=False),

@@ -3,22 +3,25 @@ from pathlib import Path
 
 import click
 
-from rlharness.reports.publish import publish
-from rlharness.system.output import DEFAULT_OUT
+from rlharness.cli.options import PATH
+from rlharness.model.errors import BadInput
+from rlharness.reports import terminal, write_reports
+from rlharness.reports.merge import merge, write_merged
+from rlharness.system.output import DEFAULT_OUT, claim_output
 
 
 @click.command("report")
-@click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("results", nargs=-1, required=True, type=PATH)
 @click.option(
     "--against",
     metavar="RESULTS",
-    type=click.Path(path_type=Path),
+    type=PATH,
     help="An earlier run: show what broke, was fixed or got slower since.",
 )
 @click.option(
     "--out",
     metavar="DIR",
-    type=click.Path(path_type=Path),
+    type=PATH,
     default=DEFAULT_OUT,
     show_default=True,
     help="Where the merged results and the reports go.",
@@ -29,6 +32,12 @@ def command(results: tuple[Path, ...], against: Path | None, out: Path) -> None:
     RESULTS are results files, or folders to search for results.json. The exit code is 1 if a cell
     is fail or fixed, or else 3 if a cell was not run or a shard is missing.
     """
-    published = publish(results, against, out)
-    click.echo(published.summary)
-    sys.exit(published.exit_code)
+    if out.exists() and not out.is_dir():
+        raise BadInput(f"--out must be a folder, and {out} is a file")
+    merged = merge(results)
+    earlier = merge([against]).results if against else None  # first, since it may lie in `out`
+    with claim_output(out):
+        written = write_merged(merged, out)
+        report = write_reports(written, out, earlier)
+    click.echo(f"{terminal.render(report)}\nReport: {out / 'index.html'}")
+    sys.exit(written.exit_code)

@@ -1,5 +1,6 @@
 """The cached environment of a lock: built once, and used only when whole."""
 
+import logging
 import os
 import shutil
 import time
@@ -19,6 +20,7 @@ from rlharness.system.cache import cache_folder
 from rlharness.system.files import replace_file
 from rlharness.system.host import require_platform
 
+logger = logging.getLogger(__name__)
 RECEIPT = "rlharness.json"
 
 
@@ -83,6 +85,7 @@ def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Re
     from rlharness.environments.bytecode import adopt_bytecode, keep_bytecode
     from rlharness.environments.existing import inspect_interpreter
 
+    logger.debug("building %s in %s, which is absent or was changed", lock.stack, prefix)
     (prefix / RECEIPT).unlink(missing_ok=True)
     shutil.rmtree(prefix, ignore_errors=True)
     try:

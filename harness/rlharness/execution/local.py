@@ -1,7 +1,6 @@
 """The executor that runs jobs on this machine."""
 
 import errno
-import logging
 import sys
 import tempfile
 import time
@@ -24,15 +23,12 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Target
 from rlharness.registries.faults import disk_full
-from rlharness.registries.user_settings import configured_urls
 from rlharness.registries.uv import Sources
 from rlharness.system.cache import cache_folder
 from rlharness.system.gpus import Gpu, reserve_gpu, usable_gpus
 from rlharness.system.host import describe_hardware, require_platform
 from rlharness.system.privacy import Scrubber
 from rlharness.system.resources import default_jobs
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,6 @@ class LocalExecutor:
             evidence.scrub.learn(labels, interpreter.packages)
             monitor = GpuMonitor(gpu, interpreter.packages, scratch) if gpu else None
             launch = prepare_launch(job, interpreter, gpu, scratch)
-            logger.debug("running %s with seed %d in %s", job.smoke.name, job.seed, scratch)
             watch_run(job.smoke, launch, monitor, evidence, log, progress)
 
 
@@ -92,7 +87,7 @@ def start_evidence(
     """The evidence of a job that has not begun."""
     urls = [*sources.indexes, *sources.find_links, *sources.direct_urls] if sources else []
     labels = {project: "<project>", cache_folder(): "<cache>"}
-    scrub = Scrubber(labels, smoke.env, [*urls, *configured_urls()])
+    scrub = Scrubber(labels, smoke.env, urls)
     return Evidence(target=target, scrub=scrub, hardware=describe_hardware(None))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from rlharness.locking.local_files import changed_files
 from rlharness.matrix.model import Matrix
@@ -12,7 +13,7 @@ from rlharness.model.errors import BadInput, HarnessError
 from rlharness.model.locks import Lock, render_lock
 from rlharness.model.package_lists import package_name, packages_on
 from rlharness.model.progress import Progress, silent
-from rlharness.model.stacks import Stack
+from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Target
 from rlharness.registries.uv import Sources
 from rlharness.system.files import replace_file
@@ -32,21 +33,41 @@ def _starting_point(stack: Stack, target: Target) -> Stack | None:
     return stack if target.device == "cuda" else stack.parent
 
 
-def _inputs(stack: Stack, target: Target) -> str:
+def _inputs(stack: Stack, target: Target, *, as_first_released: bool = False) -> str:
     """A digest of what was asked for. Stored locks hold it, so it must never change its recipe."""
     packages = packages_on(stack, target.device)
     start = _starting_point(stack, target)
     start_lock = start and stored_lock(start, Target(target.platform))
+    held = start_lock and start_lock.versions
+    if as_first_released:
+        packages, held = _with_plain_opencv(stack, packages, held)
     asked = {
-        key: sorted(map(_spelling_aside, entries))
+        key: sorted(map(_normalised, entries))
         for key, entries in msgspec.to_builtins(packages).items()
     }
-    held = start_lock and start_lock.versions
     recipe = [stack.python, stack.as_of, stack.glibc, asked, stack.patches, held]
     return hashlib.sha256(msgspec.json.encode(recipe, order="sorted")).hexdigest()[:16]
 
 
-def _spelling_aside(entry: str) -> str:
+def _with_plain_opencv(
+    stack: Stack, packages: Packages, held: dict[str, str] | None
+) -> tuple[Packages, dict[str, str] | None]:
+    """The bundled Dopamine stacks once had opencv-python. Users' locks that extend those hold."""
+    parent = stack.parent
+    while parent and parent.folder == stack.folder:
+        parent = parent.parent
+    if parent is None or "opencv-python" not in parent.packages.exclude:
+        return packages, held
+    added = [one for one in parent.packages.requirements if one.startswith("opencv-python")]
+    earlier = replace(
+        packages,
+        requirements=[one for one in packages.requirements if one not in added],
+        exclude=[name for name in packages.exclude if name != "opencv-python"],
+    )
+    return earlier, held and {name.removesuffix("-headless"): one for name, one in held.items()}
+
+
+def _normalised(entry: str) -> str:
     if "/" in entry:
         return without_login(entry)
     name = package_name(entry)
@@ -56,12 +77,10 @@ def _spelling_aside(entry: str) -> str:
 def state(stack: Stack, target: Target) -> State:
     if (lock := stored_lock(stack, target)) is None:
         return "missing"
-    is_same = lock.inputs == _inputs(stack, target)
-    return (
-        "current"
-        if is_same and not changed_files(lock, Sources.of(stack, target.device))
-        else "stale"
-    )
+    digests = (_inputs(stack, target, as_first_released=old) for old in (False, True))
+    if lock.inputs not in digests or changed_files(lock, Sources.of(stack, target.device)):
+        return "stale"
+    return "current"
 
 
 def write_lock(
@@ -72,9 +91,10 @@ def write_lock(
 
     like = [] if upgrade or (old := stored_lock(stack, target)) is None else [old]
     if start := _starting_point(stack, target):
-        if start.folder == stack.folder and state(start, Target(target.platform)) != "current":
-            write_lock(start, Target(target.platform), progress=progress)
-        like.append(current_lock(start, Target(target.platform), progress))
+        on_cpu = Target(target.platform)
+        if start.folder == stack.folder and state(start, on_cpu) != "current":
+            write_lock(start, on_cpu, progress=progress)
+        like.append(current_lock(start, on_cpu, progress))
     return store_lock(stack, target, resolve(stack, target, like=like, progress=progress))
 
 

@@ -1,8 +1,10 @@
 """The harness's side of a command that runs under the supervisor."""
 
 import json
+import logging
 import os
 import select
+import shlex
 import socket
 import subprocess
 import sys
@@ -16,6 +18,7 @@ from rlharness.model.errors import CannotRun
 if TYPE_CHECKING:
     import psutil
 
+logger = logging.getLogger(__name__)
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 
@@ -30,6 +33,7 @@ class Supervised:
         folder: Path,
         isolate: bool = False,
     ) -> None:
+        logger.debug("running %s in %s", shlex.join(map(str, command)), folder)
         self._link, far_end = socket.socketpair()
         with far_end:
             # Its own session keeps the terminal's Ctrl-C for the harness, which then ends it.
@@ -78,6 +82,7 @@ class Supervised:
             elif not select.select([pipe], [], [], 0)[0]:
                 break
         self.exit_code = self._reply().get("exit_code")
+        logger.debug("it ended with exit code %s", self.exit_code)
 
     def stop(self, *, dump_stacks: bool = False) -> None:
         with suppress(OSError):

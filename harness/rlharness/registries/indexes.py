@@ -1,6 +1,7 @@
 """Asking the package indexes directly: what they list, and whether they work at all."""
 
 import hashlib
+import logging
 import os
 import re
 import ssl
@@ -23,12 +24,12 @@ from rlharness.model.errors import CannotRun
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import Progress
 from rlharness.model.targets import uv_platform
-from rlharness.registries import user_settings as mirrors
 from rlharness.registries.faults import RegistryFault, unexplained
 from rlharness.registries.uv import Sources, Uv
-from rlharness.system import cache
+from rlharness.system import cache, mirrors
 from rlharness.system.files import MIB, read_bytes
 
+logger = logging.getLogger(__name__)
 _ON_EVERY_MIRROR = "pip"
 _MOST_PACKAGES_TRIED = 40
 _ARCHIVES = (b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
@@ -187,6 +188,7 @@ def _get(
     settings = mirrors.uv_settings()
     if settings.get("offline") or mirrors.is_on("UV_OFFLINE"):
         raise RegistryFault(url, "was not asked, as uv is set to be offline", "unset UV_OFFLINE")
+    logger.debug("asking %s", url)
     retry = Retry(
         mirrors.http_retries(),
         backoff_factor=0.5,

@@ -16,10 +16,10 @@ from rlharness.model.stacks import Stack
 from rlharness.model.targets import Device
 from rlharness.model.toml import toml_value
 from rlharness.process.supervised import Supervised
-from rlharness.registries.user_settings import uv_settings, uv_variables
 from rlharness.system import privacy
 from rlharness.system.cache import cache_folder
 from rlharness.system.files import replace_file
+from rlharness.system.mirrors import uv_settings, uv_variables
 
 _WORTH_SHOWING = re.compile(r"^\s*((?:Downloading|Building|Updating) \S+(?: \(\S+\))?)", re.M)
 

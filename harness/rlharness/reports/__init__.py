@@ -7,16 +7,12 @@ from rlharness.reports import badges, junit, markdown, page
 from rlharness.reports.report import Report
 from rlharness.system.files import replace_file
 
-__all__ = ["write_formats", "write_reports"]
 
-
-def write_reports(results: Results, out: Path, against: Results | None = None) -> None:
+def write_reports(results: Results, out: Path, against: Results | None = None) -> Report:
     """Write every format into `out`, the folder that the results' `log` paths start from."""
-    write_formats(Report.of(results, against), out)
-
-
-def write_formats(report: Report, out: Path) -> None:
+    report = Report.of(results, against)
     replace_file(out / "index.html", page.render(report, out))
     replace_file(out / "report.md", markdown.render(report))
     replace_file(out / "junit.xml", junit.render(report))
     badges.write(report, out / "badges")
+    return report

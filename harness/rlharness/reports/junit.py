@@ -56,7 +56,9 @@ def _add_case(suite: Element, run: CellResult, change: Change | None) -> None:
     if status in UNEXPECTED:
         _add(case, "failure", text, type=run.reason or status.slug, message=message)
         return
-    if status not in WORKING:
+    if run.reason == "interrupted":  # as a skip, it would leave a run that was killed green
+        _add(case, "error", type=run.reason, message=message)
+    elif status not in WORKING:
         _add(case, "skipped", type=status.slug, message=message)
     _add(case, "system-out", text)
 

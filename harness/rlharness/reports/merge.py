@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from rlharness.model.errors import BadInput
-from rlharness.model.results import CellResult, Results, Shard
+from rlharness.model.results import CellResult, Results, RunKey, Shard
 from rlharness.reports.cells import finish_time
 from rlharness.reports.logs import copy_log, find_log
 from rlharness.reports.shards import missing_shards
@@ -39,13 +39,12 @@ def merge(paths: Sequence[Path]) -> Merged:
     if not any(results.cells or results.shard or results.missing_shards for results, _ in parts):
         raise BadInput(f"there are no cells in {', '.join(map(str, paths))}")
     runs = (Found(run, folder) for results, folder in parts for run in results.cells)
-    latest: dict[tuple[str | int, ...], Found] = {}
+    latest: dict[RunKey, Found] = {}
     for found in sorted(runs, key=lambda found: finish_time(found.run)):
-        key = (*found.run.key, found.run.platform)
-        if key not in latest or _replaces(found.run, latest[key].run):
+        if (key := found.run.run_key) not in latest or _replaces(found.run, latest[key].run):
             latest[key] = found
     missing = missing_shards([results for results, _ in parts])
-    return Merged([latest[key] for key in sorted(latest)], missing)
+    return Merged(sorted(latest.values(), key=lambda found: found.run.key), missing)
 
 
 def _replaces(later: CellResult, earlier: CellResult) -> bool:

@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 from rlharness.model.errors import BadInput
 from rlharness.model.results import Results, Shard
+from rlharness.model.targets import Target
 
 SHARD_LIMIT = 10_000
 _NAMED = 20
-_ANY_TARGET = ""  # a shard with no cells names none
+_ANY_TARGET = Target(platform="")  # a shard with no cells names none
 
 
 def missing_shards(parts: Sequence[Results]) -> list[Shard]:
     """A run has one platform and device, so the shards of each must be whole by themselves."""
-    held: dict[int, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    held: dict[int, dict[Target, set[int]]] = defaultdict(lambda: defaultdict(set))
     for part in parts:
         for count, indexes in _held_by(part).items():
-            for target in {f"{c.platform} {c.device}" for c in part.cells} or {_ANY_TARGET}:
+            for target in {c.target for c in part.cells} or {_ANY_TARGET}:
                 held[count][target] |= indexes
     missing = []
     for count, by_target in sorted(held.items()):

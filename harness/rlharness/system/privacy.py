@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from rlharness.registries.user_settings import configured_urls
+from rlharness.system.mirrors import configured_urls
 
 HIDDEN = "***"
 

@@ -10,12 +10,12 @@ from rlharness.cells.plan import Cell
 from rlharness.cells.run import run_cell
 from rlharness.cli.display import Display
 from rlharness.execution.slots import Slots
-from rlharness.testing.order import Order
+from rlharness.testing.plugin import PytestRun
 
-order = Order.current()
+run = PytestRun.current()
 
 
-@pytest.mark.parametrize("cell", order.cells(), ids=lambda cell: cell.label)
+@pytest.mark.parametrize("cell", run.cells(), ids=lambda cell: cell.label)
 def test_cell(
     cell: Cell, record_property: Callable[[str, object], None], capfd: pytest.CaptureFixture[str]
 ) -> None:
@@ -23,8 +23,8 @@ def test_cell(
         display = Display(redraw=False)
         result = run_cell(
             cell,
-            Path(order.out),
-            slots=Slots(Path(order.slots), order.cores),
+            Path(run.out),
+            slots=Slots(Path(run.slots), run.cores),
             progress=lambda status: display.update(cell.label, status),
         )
     record_property("result", msgspec.json.encode(result).decode())

@@ -1,25 +1,27 @@
 """Gathers the workers' results into results.json and the reports."""
 
+import os
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from rlharness.cells.plan import Cell, Selection, plan
 from rlharness.cli.display import EXPOSED, describe, was_exposed
+from rlharness.matrix.read import load_matrix
 from rlharness.model.results import CellResult
 from rlharness.reports.recording import Recording
-from rlharness.testing.order import Order
 
 
 def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(_Gatherer(Order.current()))
+        config.pluginmanager.register(_Gatherer(PytestRun.current()))
 
 
 class _Gatherer:
-    def __init__(self, order: Order) -> None:
-        self.cells = order.cells()
-        self.recording = Recording(self.cells, Path(order.out))
+    def __init__(self, run: "PytestRun") -> None:
+        self.cells = run.cells()
+        self.recording = Recording(self.cells, Path(run.out))
         self.recording.add()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -38,3 +40,23 @@ class _Gatherer:
         if any(was_exposed(cell.smoke, result) for cell, result in pairs):
             terminalreporter.line(EXPOSED)
         terminalreporter.line(f"report: {self.recording.out / 'index.html'}")
+
+
+RUN_VARIABLE = "RLHARNESS_PYTEST_RUN"
+
+
+class PytestRun(msgspec.Struct):
+    """What to run. Each of pytest's processes reads it from a variable."""
+
+    matrix: str
+    selection: Selection
+    out: str
+    slots: str
+    cores: int
+
+    @classmethod
+    def current(cls) -> "PytestRun":
+        return msgspec.json.decode(os.environ[RUN_VARIABLE], type=cls)
+
+    def cells(self) -> list[Cell]:
+        return plan(load_matrix(Path(self.matrix)), self.selection)

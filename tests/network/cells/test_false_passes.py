@@ -113,7 +113,8 @@ def test_a_killed_run_leaves_no_green_report_and_no_second_run_shares_its_folder
     assert (second.returncode, "another run is writing" in second.stderr) == (2, True)
     run.kill()
     run.communicate()
-    assert ElementTree.parse(out / "junit.xml").getroot().get("failures") == "1"
+    junit = ElementTree.parse(out / "junit.xml").getroot()
+    assert (junit.get("failures"), junit.get("errors")) == ("1", "1")
     assert "AssertionError" in (out / "report.md").read_text()
 
 

@@ -1,6 +1,7 @@
 """Reaching conda-forge: the user's mirror, the cache, and waiting for rattler."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -9,12 +10,13 @@ import rattler
 from rattler import exceptions
 
 from rlharness.model.progress import Progress
-from rlharness.registries import user_settings as mirrors
 from rlharness.registries.faults import unexplained
+from rlharness.system import mirrors
 from rlharness.system.cache import DOWNLOADS, cache_folder
 
 T = TypeVar("T")
 
+logger = logging.getLogger(__name__)
 CHANNEL = "conda-forge"
 _ERRORS = (
     exceptions.GatewayError,
@@ -50,6 +52,7 @@ def wait(work: Callable[[], Awaitable[T]], doing: str, progress: Progress) -> T:
             await asyncio.wait([task], timeout=0.1)
         return task.result()
 
+    logger.debug(doing)
     try:
         return asyncio.run(with_progress())
     except _ERRORS as error:
