@@ -33,7 +33,7 @@ class _Record(msgspec.Struct):
 
 
 def fingerprint(cell: Cell) -> str | None:
-    """None where it cannot be told, so that the cell always counts as touched."""
+    """A hash of the cell's inputs, or None if they cannot be listed."""
     return digest_of(found) if (found := inputs_of(cell)) else None
 
 

@@ -92,7 +92,7 @@ def smokes_of(matrix: Matrix, stack: Stack, device: Device) -> list[Smoke]:
 
 
 def plan(matrix: Matrix, selection: Selection) -> list[Cell]:
-    """Never empty, and never on a stale lock."""
+    """The cells that a selection names. It raises if there is none, or if a lock is stale."""
     agents = [smoke.agent for smoke in matrix.smokes.values() if smoke.agent]
     wanted = [names.choose(n, [*matrix.smokes, *agents], "agent or smoke") for n in selection.names]
     controls = [FROZEN, *(c for smoke in matrix.smokes.values() for c in smoke.controls)]
@@ -165,7 +165,7 @@ def _on_stacks(
 def _on_interpreter(
     matrix: Matrix, selection: Selection, wanted: list[str], control: str | None
 ) -> list[tuple[Interpreter, Smoke]]:
-    """The smokes that this interpreter has the packages for. Known faults are left to be named."""
+    """The smokes whose imports this interpreter has. Known-bad ones run only if named."""
     assert selection.python is not None
     if selection.all_stacks or selection.stacks:
         raise BadInput("--python takes the place of a stack: leave out --stack and --all")

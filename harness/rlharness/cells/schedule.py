@@ -24,7 +24,7 @@ def run_cells(
     executor: Executor,
     watch: Callable[[Cell, str], None] = lambda cell, status: None,
 ) -> Generator[CellResult, None, None]:
-    """Each result as it comes. Closing the iterator, as Ctrl-C does, ends what still runs."""
+    """Run cells and yield each result. Closing the iterator, as Ctrl-C does, ends the rest."""
     with Workers(executor.capacity) as pool:
         run = partial(run_cell, out=out, executor=executor)
         running = [
@@ -73,7 +73,7 @@ def expected_durations(cells: list[Cell]) -> Durations:
 
 
 def _last_durations(cells: list[Cell]) -> dict[tuple[str, ...], float]:
-    """From the committed run alone: a machine's own runs would give it a split of its own."""
+    """Seconds for each cell, from the committed run alone, so that all shards agree."""
     if not cells or not (path := cells[0].matrix.folder / "reports" / "results.json").exists():
         return {}
     return {
@@ -84,7 +84,7 @@ def _last_durations(cells: list[Cell]) -> dict[tuple[str, ...], float]:
 
 
 def cells_of_shard(cells: list[Cell], shard: Shard) -> list[Cell]:
-    """Whole stacks, the longest first, each to the shard with the least work so far."""
+    """A shard's cells. Whole stacks go, the longest first, to the shard with the least work."""
     work = expected_durations(cells).of_stack
     loads = [0.0] * shard.count
     ours = set()

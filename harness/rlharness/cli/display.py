@@ -77,7 +77,7 @@ class Display:
 def describe(label: str, result: CellResult, out: Path) -> str:
     """The verdict; and for a failure its cause, its fix and its log."""
     outcome = click.style(f"{result.outcome:9}", fg=_COLOURS.get(result.outcome), bold=True)
-    lines = [f"{_gist(result)} ({_timing(result)})"]
+    lines = [f"{_summary(result)} ({_timing(result)})"]
     if result.outcome == "fixed":
         lines.append(f"it was expected to fail by {result.expect}: take that out of `expect`")
     if result.outcome == "fail":
@@ -99,7 +99,7 @@ def describe(label: str, result: CellResult, out: Path) -> str:
     return f"{outcome} {label}: " + f"\n{'':10}".join(printable)
 
 
-def _gist(result: CellResult) -> str:
+def _summary(result: CellResult) -> str:
     if result.outcome == "known-bad":
         return f"failed as expected, by {result.rule}"
     if result.reason:

@@ -1,12 +1,23 @@
 import re
 import sys
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import click
 
+from rlharness.cells.changes import reusable, touched_since
+from rlharness.cells.plan import Cell, Selection, plan
+from rlharness.cells.schedule import cells_of_shard, run_cells
+from rlharness.cli.display import EXPOSED, Display, describe, was_exposed
 from rlharness.cli.options import PATH, json_option, matrix_option, selection_options
-from rlharness.model.results import Shard
+from rlharness.execution.local import local_executor
+from rlharness.matrix.read import load_matrix
+from rlharness.model.results import CellResult, Results, Shard
+from rlharness.reports.recording import Recording
+from rlharness.reports.text import counted
+from rlharness.system.output import DEFAULT_OUT, claim_output
 from rlharness.system.stored import encode_results
 
 
@@ -25,7 +36,7 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard | N
 @click.option("--since", metavar="REVISION", help="Only cells that differ from this git revision.")
 @click.option("--changed", is_flag=True, help="Reuse results in --out that are as expected.")
 @click.option("--resume", is_flag=True, help="Reuse every finished result in --out.")
-@click.option("--out", type=PATH, metavar="DIR", help="Default: reports/local.")
+@click.option("--out", type=PATH, default=DEFAULT_OUT, metavar="DIR", show_default=True)
 @json_option
 @matrix_option
 def command(
@@ -34,25 +45,53 @@ def command(
     since: str | None,
     changed: bool,
     resume: bool,
-    out: Path | None,
+    out: Path,
     as_json: bool,
     matrix_path: Path | None,
     **chosen: Any,
 ) -> None:
     """Build stacks from their locks, train in them, and give a verdict."""
-    from rlharness.cells.plan import Selection, plan
-    from rlharness.cells.schedule import cells_of_shard
-    from rlharness.cli.run_cells import run_and_record
-    from rlharness.matrix.read import load_matrix
-
     cells = plan(load_matrix(matrix_path), Selection(**chosen))
     if since is not None:
-        from rlharness.cells.changes import touched_since
-
         cells = touched_since(cells, since)
     if shard:
         cells = cells_of_shard(cells, shard)
-    results = run_and_record(cells, out, jobs=jobs, shard=shard, changed=changed, resume=resume)
+    with claim_output(out):
+        recording = Recording(cells, out, shard)
+        results = _run_and_record(cells, recording, jobs, changed=changed, resume=resume)
     if as_json:
         click.echo(encode_results(results), nl=False)
     sys.exit(results.exit_code)
+
+
+def _run_and_record(
+    cells: list[Cell], recording: Recording, jobs: int | None, *, changed: bool, resume: bool
+) -> Results:
+    out = recording.out
+    reused: list[CellResult] = []
+    if changed or resume:
+        reused, reasons = reusable(cells, out, failures_too=resume)
+        for reason, count in Counter(reasons).items():
+            click.echo(f"running {counted(count, 'cell')} again: {reason}", err=True)
+    recording.add(*reused)
+    waiting = {cell.run_key: cell for cell in cells}
+    warned = False
+    with Display() as display, local_executor(jobs) as executor:
+        for result in reused:
+            label = waiting.pop(result.run_key).label
+            display.finish(label, describe(label, result, out))
+        running = run_cells(
+            list(waiting.values()), out, executor, lambda c, text: display.update(c.label, text)
+        )
+        with closing(running):
+            for result in running:
+                recording.add(result)
+                cell = waiting[result.run_key]
+                display.finish(cell.label, describe(cell.label, result, out))
+                if not warned and (warned := was_exposed(cell.smoke, result)):
+                    display.finish("", EXPOSED)
+    recording.write_reports()
+    counts = Counter(result.outcome for result in recording.results.cells)
+    summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    click.echo(f"{summary or 'no cells to run'}; report: {out / 'index.html'}", err=True)
+    return recording.results

@@ -25,7 +25,7 @@ RECEIPT = "rlharness.json"
 
 
 class Receipt(msgspec.Struct):
-    """Written last: a folder without one is half built."""
+    """What a build leaves in its folder, last of all: a folder without one is half built."""
 
     stack: str
     device: str
@@ -48,7 +48,7 @@ def read_receipt(prefix: Path) -> Receipt | None:
 
 
 def _receipt_if_intact(prefix: Path) -> Receipt | None:
-    """One that was changed by hand is no longer its lock's, so it is built again."""
+    """The receipt, unless the environment is absent, half built or changed since its build."""
     if (receipt := read_receipt(prefix)) is None:
         return None
     now = inventory(prefix, leaving_out=RECEIPT)
@@ -90,8 +90,8 @@ def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Re
     shutil.rmtree(prefix, ignore_errors=True)
     try:
         install_intact(lock, prefix, sources, progress)
-        for relative in _relatives(lock):
-            keep_bytecode(relative)
+        for similar in _similar_environments(lock):
+            keep_bytecode(similar)
         adopt_bytecode(prefix)
         seen = inspect_interpreter(prefix, variables={})
     except BaseException:
@@ -107,7 +107,7 @@ def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Re
     return receipt
 
 
-def _relatives(lock: Lock) -> list[Path]:
+def _similar_environments(lock: Lock) -> list[Path]:
     """The two built environments that share most of its packages."""
     shared = {
         prefix: len(receipt.packages.items() & lock.versions.items())

@@ -34,7 +34,7 @@ def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
 
 
 def free_environment(lock: Lock) -> bool:
-    """False if it is in use."""
+    """Remove a lock's environment from the cache. Returns False if it is in use."""
     return _free(prefix_of(lock), dry_run=False)
 
 
@@ -45,8 +45,8 @@ def _free(folder: Path, *, dry_run: bool) -> bool:
             (folder / RECEIPT).unlink(missing_ok=True)
             if folder.name == cache.DOWNLOADS:
                 # uv trusts what it finds there, so a part must never be left under that name.
-                shutil.rmtree(doomed := folder.with_suffix(".doomed"), ignore_errors=True)
-                folder = folder.rename(doomed)
+                shutil.rmtree(trash := folder.with_suffix(".trash"), ignore_errors=True)
+                folder = folder.rename(trash)
             else:
                 keep_bytecode(folder)
             shutil.rmtree(folder)

@@ -30,7 +30,7 @@ print("\\n" + json.dumps({
 def inspect_interpreter(
     path: Path, modules: Sequence[str] = (), *, variables: Mapping[str, str] | None = None
 ) -> Interpreter:
-    """`path` is a Python, or its environment.
+    """The version and packages of a Python, given its path or its environment's folder.
 
     It is seen as the user would run it or, given `variables`, as a smoke would: with those in
     place of the user's own PYTHON* variables, and without the user's site packages.
@@ -71,7 +71,7 @@ def inspect_interpreter(
 
 
 def usable_interpreter(path: Path, smokes: list[Smoke]) -> Interpreter:
-    """PYTHONPATH stays out, unless that is where its frameworks are, as with a cluster module."""
+    """The user's Python for these smokes. It gets PYTHONPATH only if their imports need that."""
     modules = sorted({module for smoke in smokes for module in smoke.imports})
     interpreter = inspect_interpreter(path, modules, variables={})
     if entries := list(filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))):

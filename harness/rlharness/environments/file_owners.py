@@ -15,7 +15,7 @@ from rlharness.model.package_lists import package_name
 _STRAY_FOLDERS = {"..", "doc", "docs", "example", "examples", "test", "tests"}
 
 
-class Claim(NamedTuple):
+class OwnedFile(NamedTuple):
     owner: str
     file: str  # within site-packages
     digest: str = ""  # none for conda's files, which rattler checks
@@ -23,11 +23,11 @@ class Claim(NamedTuple):
 
 
 def require_single_owners(prefix: Path, site_packages: Path) -> None:
-    """Otherwise the order of installation decides which package's code runs."""
+    """Raise TwoOwners if two packages wrote one file, since only one's code would run."""
     first: dict[str, tuple[str, str]] = {}
     clashes: Counter[tuple[str, ...]] = Counter()
     example = {}
-    for owner, file, digest, _ in claims(prefix, site_packages):
+    for owner, file, digest, _ in owned_files(prefix, site_packages):
         other, other_digest = first.setdefault(file, (owner, digest))
         if other != owner and (digest != other_digest or not digest) and is_importable(file):
             clashes[pair := tuple(sorted((other, owner)))] += 1
@@ -48,7 +48,7 @@ def is_importable(file: str) -> bool:
     return file.endswith((".py", ".so"))
 
 
-def claims(prefix: Path, site_packages: Path) -> Iterator[Claim]:
+def owned_files(prefix: Path, site_packages: Path) -> Iterator[OwnedFile]:
     inside = f"{site_packages.relative_to(prefix)}/"
     from_conda = set()
     for path in prefix.glob("conda-meta/*.json"):
@@ -56,10 +56,10 @@ def claims(prefix: Path, site_packages: Path) -> Iterator[Claim]:
         for file in record["files"]:
             if file.startswith(inside):
                 from_conda.add(file := file.removeprefix(inside))
-                yield Claim(f"conda's {record['name']}", file)
+                yield OwnedFile(f"conda's {record['name']}", file)
     for path in site_packages.glob("*.dist-info/RECORD"):
         if f"{path.parent.name}/METADATA" not in from_conda:
             owner = package_name(path.parent.name.partition("-")[0])
             metadata = path.with_name("METADATA")
             for row in filter(None, csv.reader(path.read_text(encoding="utf-8").splitlines())):
-                yield Claim(owner, row[0], row[1], metadata)
+                yield OwnedFile(owner, row[0], row[1], metadata)

@@ -21,8 +21,8 @@ _HASHED_TOOLS = ["--build-constraints=build.txt", "--require-hashes"]
 def install(
     lock: Lock, prefix: Path, sources: Sources, progress: Progress, *, copy: bool = False
 ) -> None:
-    """With `copy` the files are the folder's own, and not hard links into the cache."""
-    site_packages = prefix / "lib" / f"python{lock.python_minor}" / "site-packages"
+    """Install a lock into `prefix`, as hard links into the cache or, with `copy`, as copies."""
+    site_packages = lock.site_packages(prefix)
     with (
         cache.scratch_folder(progress) as scratch,
         conda.installing(lock.conda, prefix, progress, copy=copy),
@@ -42,14 +42,14 @@ def install(
 
 
 def _install_group(uv: Uv, arguments: list[str]) -> None:
-    """From the cache alone if that will do: online, uv asks the index about every package."""
+    """Install from the cache alone if that will do: online, uv asks about every package."""
     worked, _ = uv.attempt(_INSTALL, "install", "--offline", *arguments)
     if not worked:
         uv.run(_INSTALL, "install", *arguments)
 
 
 def _groups(packages: list[PypiPackage]) -> list[list[PypiPackage]]:
-    """As few calls of uv as the packages' build requirements allow."""
+    """Split the packages into as few calls of uv as their build requirements allow."""
     groups: list[list[PypiPackage]] = []
     for package in packages:
         for group in groups:

@@ -20,7 +20,7 @@ class Inventory(NamedTuple):
 
 
 def inventory(prefix: Path, leaving_out: str) -> Inventory:
-    """Cheap enough for every run, since it reads no file. Bytecode does not count."""
+    """A summary of all files but bytecode. It reads none, so every run can afford it."""
     lines, newest, pending = [], 0.0, [str(prefix)]
     while pending:
         try:
@@ -39,7 +39,7 @@ def inventory(prefix: Path, leaving_out: str) -> Inventory:
 def install_intact(
     lock: Lock, prefix: Path, sources: uv.Sources, progress: Progress, *, copy: bool = False
 ) -> None:
-    """uv trusts its cache, and an edit to a hard-linked file is an edit to the cache."""
+    """Install, and fetch again any package whose hard-linked files in the cache were edited."""
     from rlharness.environments.install import install
 
     begun = time.time()
@@ -47,25 +47,25 @@ def install_intact(
     if damaged := _damaged_packages(lock, prefix, begun):
         progress(f"fetch {', '.join(damaged)} again, since the cached files are damaged")
         shutil.rmtree(prefix)
-        uv.forget(damaged)
+        uv.evict_from_cache(damaged)
         # Not checked again: the archives pass their hashes, and some misstate their own files.
         install(lock, prefix, sources, progress, copy=copy)
 
 
 def _damaged_packages(lock: Lock, prefix: Path, begun: float) -> list[str]:
-    from rlharness.environments.file_owners import claims, is_importable
+    from rlharness.environments.file_owners import is_importable, owned_files
 
-    site_packages = prefix / "lib" / f"python{lock.python_minor}" / "site-packages"
+    site_packages = lock.site_packages(prefix)
     patched = {patch.file for patch in lock.patches}
     digests: dict[tuple[str, Path], dict[str, str]] = defaultdict(dict)
-    for owner, file, digest, metadata in claims(prefix, site_packages):
+    for owner, file, digest, metadata in owned_files(prefix, site_packages):
         if metadata and digest and is_importable(file) and file not in patched:
             digests[owner, metadata][f"{site_packages}/{file}"] = digest
     return sorted(key[0] for key, files in digests.items() if not _is_whole(key[1], files, begun))
 
 
 def _is_whole(metadata: Path, digests: dict[str, str], begun: float) -> bool:
-    """Of links into the cache, only those written since the package was unpacked are read."""
+    """Whether a package's files match. Only those written since it was unpacked are read."""
     try:
         status = metadata.stat()
         written = {path: os.stat(path).st_mtime for path in digests}  # noqa: PTH116

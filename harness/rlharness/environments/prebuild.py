@@ -19,7 +19,7 @@ def prebuild(path: Path) -> None:
     ) as built:
         # A container forgets the bytecode that it writes. Some packages ship files that do not
         # compile, so the exit code says nothing.
-        library = built.prefix / "lib" / f"python{lock.python_minor}"
+        library = lock.site_packages(built.prefix).parent
         compile_all = [str(built.executable), "-m", "compileall", "-qq", "-j0", str(library)]
         subprocess.run(compile_all, check=False, stderr=subprocess.DEVNULL)
     print(f"built {lock.stack} for {lock.device}")

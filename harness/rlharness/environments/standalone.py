@@ -43,7 +43,7 @@ def require_empty(folder: Path) -> None:
 def create_environment(
     lock: Lock, sources: Sources, folder: Path, progress: Progress = silent
 ) -> None:
-    """Its files are copies, so nothing done to it can reach the cache."""
+    """Build a lock in `folder`, with pip and `activate`. Its files are copies of the cache's."""
     require_platform(lock.platform, lock.glibc)
     require_empty(folder)
     existed, folder = folder.exists(), folder.absolute()
@@ -68,7 +68,7 @@ def create_environment(
 
 
 def _add_pip(folder: Path, lock: Lock) -> None:
-    """Without one, `pip install` would find the system's pip, and install there."""
+    """Add pip, or `pip install` would find the system's pip, and install there."""
     if "pip" in lock.versions:
         return
     wheel = next(folder.glob("lib/python3.*/ensurepip/_bundled/pip-*.whl"))

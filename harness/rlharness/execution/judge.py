@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
 
 
 def judge(evidence: Evidence, smoke: Smoke, expected: Rule | None = None) -> Verdict:
-    """`expected` is the rule by which the smoke should fail, if it should."""
+    """The verdict on a run of `smoke`. `expected` is the rule by which it should fail, if any."""
     cause = root_cause(evidence.log) if evidence.exit_code != 0 and not evidence.error else None
     fault = _find_fault(evidence, smoke, cause)
     if machine_fault := _machine_fault(evidence, fault, cause):

@@ -33,7 +33,7 @@ from rlharness.system.resources import default_jobs
 
 @dataclass(frozen=True)
 class LocalExecutor:
-    """With `slots`, a job waits until the cores that its smoke declares are free."""
+    """Runs jobs here. With `slots`, each waits until the cores that it declares are free."""
 
     slots: Slots | None = None
 
@@ -76,7 +76,7 @@ class LocalExecutor:
 
 @contextmanager
 def local_executor(cores: int | None = None) -> Iterator[LocalExecutor]:
-    """One whose jobs share `cores`, or else all the cores that there is memory for."""
+    """An executor whose jobs share `cores`, or else all the cores that there is memory for."""
     with tempfile.TemporaryDirectory(prefix="rlh-") as folder:
         yield LocalExecutor(Slots(Path(folder), cores or default_jobs()))
 
@@ -126,6 +126,6 @@ def _interpreter(job: Job, held: ExitStack, progress: Progress) -> Interpreter:
 
 
 def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    """Short, because Ray puts sockets in it, and a socket's path has 107 bytes at most."""
+    """A folder with a short path: Ray puts sockets in it, whose paths have 107 bytes at most."""
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= 16 else "/tmp"
     return tempfile.TemporaryDirectory(prefix="rlh-", dir=parent, ignore_cleanup_errors=True)

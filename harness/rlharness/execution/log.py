@@ -13,7 +13,7 @@ LONGEST_LINE = 2**16
 
 
 class RunLog:
-    """The file is scrubbed for publishing. `text` is not, since it is what gets judged."""
+    """Writes a run's output to a file, scrubbed. `text` is not scrubbed, as it gets judged."""
 
     def __init__(self, path: Path, scrub: Callable[[str], str]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -36,7 +36,7 @@ class RunLog:
         return "".join(self._head) + self._ending()
 
     def write(self, chunk: bytes) -> str:
-        """Returns the lines that this chunk completes."""
+        """Add output, and return the lines that it completes."""
         text = self._unfinished + self._decoder.decode(chunk)
         end = max(text.rfind("\n"), text.rfind("\r")) + 1
         end = len(text) if len(text) - end > LONGEST_LINE else end

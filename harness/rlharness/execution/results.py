@@ -16,7 +16,7 @@ MOST_CURVE_POINTS = 200
 def complete_result(
     planned: CellResult, smoke: Smoke, evidence: Evidence, verdict: Verdict
 ) -> CellResult:
-    """`planned` says which run this is. Every text in what is returned has been scrubbed."""
+    """Fill in a copy of `planned`, which says which run this is. Its texts are scrubbed."""
     training, lock, fault, spent = evidence.training, evidence.lock, verdict.fault, evidence.seconds
     result = replace(
         planned,

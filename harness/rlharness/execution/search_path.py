@@ -32,7 +32,7 @@ def runs_another_python(program: Path, python: Path) -> bool:
 
 
 def search_path(python: Path, scratch: Path, *, hide_cuda: bool) -> str:
-    """A folder that holds a program to hide is replaced by links to its other programs."""
+    """The value of PATH. A folder with a program to hide is replaced by links to its others."""
     folders = [python.parent]
     entries = filter(os.path.isabs, os.environ.get("PATH", os.defpath).split(os.pathsep))
     for folder in dict.fromkeys(Path(entry).resolve() for entry in entries):

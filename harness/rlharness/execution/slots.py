@@ -18,7 +18,7 @@ class Slots:
 
     @contextmanager
     def take(self, smoke: Smoke, progress: Progress) -> Iterator[None]:
-        """Wait for as many as the smoke declares."""
+        """Wait for as many cores as the smoke declares, and hold them until the block ends."""
         needed = self.count if smoke.cores == "all" else min(smoke.cores, self.count)
         taken: list[int] = []
         with ExitStack() as held:

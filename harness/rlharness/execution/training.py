@@ -74,7 +74,7 @@ class Training:
 
     @property
     def progress(self) -> tuple[object, ...]:
-        """Changes when the training moves on, and not when the same news is repeated."""
+        """A value that changes when the training moves on, and not when it repeats itself."""
         return self.started_at, self.steps, self.updates, self.returns[-1:], self.digests[-1:]
 
     def read_events(self, path: Path, *, last: bool = False) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from msgspec.structs import replace
 from packaging import tags
@@ -16,10 +14,11 @@ from packaging.utils import canonicalize_version, parse_sdist_filename, parse_wh
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.targets import PLATFORMS
 from rlharness.registries.uv import Sources
+from rlharness.system.files import local_path
 
 
 def changed_files(lock: Lock, sources: Sources) -> list[Path]:
-    """Those that an install would take, and whose hashes the lock does not hold."""
+    """The local files that an install would take, and whose hashes the lock does not hold."""
     linked = _linked_files(sources)
     return [
         path
@@ -59,8 +58,7 @@ def _linked_files(sources: Sources) -> _Linked:
 
 def _files_of(package: PypiPackage, lock: Lock, linked: _Linked) -> Iterator[Path]:
     if package.url:
-        path = Path(url2pathname(urlsplit(package.url).path))
-        if package.url.startswith("file:") and path.is_file():
+        if package.url.startswith("file:") and (path := local_path(package.url)).is_file():
             yield path
         return
     for path, its_tags in linked.get((package.name, canonicalize_version(package.version)), []):

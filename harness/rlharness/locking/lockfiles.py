@@ -29,7 +29,7 @@ def stored_lock(stack: Stack, target: Target) -> Lock | None:
 
 
 def _starting_point(stack: Stack, target: Target) -> Stack | None:
-    """Whose CPU lock this lock keeps to: its own stack's for CUDA, or else its parent's."""
+    """The stack whose CPU versions are preferred: itself for a CUDA lock, or else its parent."""
     return stack if target.device == "cuda" else stack.parent
 
 
@@ -38,7 +38,7 @@ def _inputs(stack: Stack, target: Target, *, as_first_released: bool = False) ->
     packages = packages_on(stack, target.device)
     start = _starting_point(stack, target)
     start_lock = start and stored_lock(start, Target(target.platform))
-    held = start_lock and start_lock.versions
+    held = start_lock.versions if start_lock else None
     if as_first_released:
         packages, held = _with_plain_opencv(stack, packages, held)
     asked = {

@@ -14,24 +14,24 @@ from rlharness.model.targets import CPU, Device, Target
 def nearest_lock(
     matrix: Matrix, packages: Mapping[str, str], python: str | None = None, device: Device = "cpu"
 ) -> NearestLock | None:
-    """Judged by the packages that the stacks ask for by name. None if it has none of them."""
+    """The known-good stack most like `packages`, going by those that stacks ask for by name."""
     stacks = [
         stack
         for stack in matrix.known_stacks.values()
         if set(stack.smokes) - set(stack.expect) and stack.lock_path("cpu").exists()
     ]
     named = {package_name(r) for stack in stacks for r in stack.packages.requirements}
-    telling = sorted(named & packages.keys())
+    compared = sorted(named & packages.keys())
     best: tuple[tuple[float, int], NearestLock] | None = None
     for stack in stacks:
         lock = stored_lock(stack, Target(device=device)) or stored_lock(stack, CPU)
-        if lock is None or not (locked := lock.versions).keys() & telling:
+        if lock is None or not (locked := lock.versions).keys() & compared:
             continue
-        distance = sum(_distance(locked.get(name), packages[name]) for name in telling)
+        distance = sum(_distance(locked.get(name), packages[name]) for name in compared)
         distance += _distance(lock.python, python) / 2 if python else 0
         differences = [
             Difference(package=name, locked=locked.get(name), installed=packages.get(name))
-            for name in sorted({*locked, *telling})
+            for name in sorted({*locked, *compared})
             if locked.get(name) != packages.get(name)
         ]
         rank = (round(distance, 6), len(differences))

@@ -12,7 +12,7 @@ from rlharness.registries.uv import Uv
 
 
 def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
-    """`uv` wrote the file that the row is from."""
+    """A lock's entry for one row of a pylock.toml that `uv` wrote."""
     package = PypiPackage(name=row["name"], version=row.get("version", "0"))
     if git := row.get("vcs"):
         inside = f"#subdirectory={git['subdirectory']}" if "subdirectory" in git else ""

@@ -64,7 +64,7 @@ class Resolver:
         return [replace(one, mended=bool(self.mended.get(one.pin))) for one in packages]
 
     def _compile(self, output: Path, *arguments: str) -> str:
-        """uv passes over a release with invalid metadata, and says so only in its verbose log."""
+        """Run uv's resolver, again after repairing any release that it skipped as invalid."""
         preferred, doing = output.read_bytes(), f"resolve {self.stack.id}"
         arguments = (*arguments, f"--output-file={output.name}")
         while True:
@@ -129,7 +129,7 @@ class Resolver:
         return None
 
     def _build_requirements(self, uv: Uv, package: PypiPackage) -> tuple[str, ...]:
-        """Only a real build shows them all: a backend may ask for more once it runs."""
+        """Build a source package to learn its tools: a back end may ask for more as it runs."""
         printed = self.mended.get(package.pin) or uv.run(
             f"build {package.name} from source",
             "install",

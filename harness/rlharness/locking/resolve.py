@@ -26,7 +26,7 @@ def resolve(
     versions_only: bool = False,
     progress: Progress = silent,
 ) -> Lock:
-    """Lock a stack. Versions in `like` hold where they can, the later first; `exactly` must.
+    """Lock a stack. Versions in `like` are preferred, the later first; `exactly` is required.
 
     With `versions_only` no source package is built, so the lock cannot be installed.
     """
@@ -87,7 +87,7 @@ def resolve(
 
 
 def _conda_python_packages(prefix: Path) -> tuple[list[str], list[str]]:
-    """Their names on PyPI, and what they require of it."""
+    """The Python packages that conda put in `prefix`, and what they require from PyPI."""
     found = list(distributions(path=list(map(str, prefix.glob("lib/python3.*/site-packages")))))
     needs = [need for one in found for need in one.requires or [] if "extra" not in need]
     return [package_name(one.name) for one in found], needs

@@ -91,15 +91,15 @@ def _matrix(path: Path, document: _Document, bundled: Matrix | None) -> Matrix:
 
 
 def _add_stack(
-    matrix: Matrix, stack_id: str, entries: dict[str, StackEntry], heirs: tuple[str, ...]
+    matrix: Matrix, stack_id: str, entries: dict[str, StackEntry], descendants: tuple[str, ...]
 ) -> Stack:
     if stack_id in matrix.stacks:
         return matrix.stacks[stack_id]
     entry, where = entries[stack_id], key_path("stacks", stack_id)
-    if stack_id in heirs:
-        cycle = " -> ".join((*heirs[heirs.index(stack_id) :], stack_id))
+    if stack_id in descendants:
+        cycle = " -> ".join((*descendants[descendants.index(stack_id) :], stack_id))
         raise BadInput(f"{where}.extends makes a cycle: {cycle}")
-    if len(heirs) > _MOST_ANCESTORS:
+    if len(descendants) > _MOST_ANCESTORS:
         raise BadInput(f"{where}.extends: a stack may have {_MOST_ANCESTORS} ancestors at most")
     parent = None
     if entry.extends is not None:
@@ -108,7 +108,7 @@ def _add_stack(
         if name in bundled and (name == stack_id or name not in entries):
             parent = bundled[name]
         else:
-            parent = _add_stack(matrix, name, entries, (*heirs, stack_id))
+            parent = _add_stack(matrix, name, entries, (*descendants, stack_id))
     matrix.stacks[stack_id] = _stack(matrix, stack_id, entry, parent, where)
     return matrix.stacks[stack_id]
 

@@ -18,7 +18,7 @@ class BadInput(HarnessError):
 
 
 class CannotRun(HarnessError):
-    """This machine is in the way. It says nothing about the stack."""
+    """A fault of this machine or its network. It says nothing about the stack."""
 
     exit_code = 3
 

@@ -1,6 +1,7 @@
 """The lock format: all that an environment is built from, one package to a line."""
 
 import hashlib
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -83,15 +84,18 @@ class Lock(Table, kw_only=True):
     def python_minor(self) -> str:
         return self.python.rpartition(".")[0]
 
+    def site_packages(self, prefix: Path) -> Path:
+        return prefix / "lib" / f"python{self.python_minor}" / "site-packages"
+
     @property
     def content_digest(self) -> str:
-        """The same for any two locks that build the same environment."""
+        """A hash that is the same for any two locks that build the same environment."""
         content = msgspec.json.encode([self.glibc, self.patches, self.conda, self.pypi])
         return hashlib.sha256(content).hexdigest()
 
     @property
     def sha256(self) -> str:
-        """That of its file, as `rlharness lock` writes it."""
+        """The hash of the lock's file, as `rlharness lock` writes it."""
         return hashlib.sha256(render_lock(self).encode()).hexdigest()
 
 

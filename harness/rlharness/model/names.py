@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from rlharness.model.errors import BadInput
 
 
-def squashed(name: str) -> str:
-    """`QR-DQN`, `qr_dqn` and `qrdqn` are one name."""
+def _normalise(name: str) -> str:
+    """The name without case or separators, so that `QR-DQN` and `qr_dqn` are `qrdqn`."""
     return re.sub(r"[-_\s]", "", name).casefold()
 
 
@@ -16,7 +16,7 @@ def find(name: str, known: Iterable[str]) -> str | None:
     known = set(known)
     if name in known:
         return name
-    matches = [other for other in known if squashed(other) == squashed(name)]
+    matches = [other for other in known if _normalise(other) == _normalise(name)]
     return matches[0] if len(matches) == 1 else None
 
 

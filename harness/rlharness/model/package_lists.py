@@ -10,7 +10,7 @@ from rlharness.model.targets import Device
 
 
 def inherit(parent: Packages, child: Packages) -> Packages:
-    """The child's word on a package replaces the parent's."""
+    """The lists of both. Where both name a package, only the child's entry is kept."""
 
     def unless_named(entries: list[str], *newer: list[str]) -> list[str]:
         named = {package_name(entry) for group in newer for entry in group}
@@ -42,7 +42,7 @@ def combine(*groups: Packages) -> Packages:
 
 
 def packages_on(stack: Stack, device: Device) -> Packages:
-    """CUDA's requirements add to the stack's, so `jax[cuda12]` keeps the version of `jax`."""
+    """The stack's lists for a device. CUDA's add to them, so `jax[cuda12]` keeps jax's version."""
     if device == "cpu" or stack.cuda is None:
         return stack.packages
     cuda = combine(stack.cuda)

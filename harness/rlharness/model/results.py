@@ -139,10 +139,6 @@ class Results(Struct, kw_only=True):
     @property
     def exit_code(self) -> int:
         outcomes = {cell.outcome for cell in self.cells}
-        return (
-            1
-            if outcomes & {"fail", "fixed"}
-            else 3
-            if "not-run" in outcomes or self.missing_shards
-            else 0
-        )
+        if outcomes & {"fail", "fixed"}:
+            return 1
+        return 3 if "not-run" in outcomes or self.missing_shards else 0

@@ -11,7 +11,7 @@ _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 
 
 class Proof(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fields=True):
-    """An experiment: `code` fails on `failing`, and runs once `passing` replaces its namesakes."""
+    """An experiment: `code` fails with the pins in `failing`, and runs with those in `passing`."""
 
     python: str
     as_of: date | None = None
@@ -34,6 +34,7 @@ class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fie
     adapted_after: date | None = None  # the caller's releases after this day may have adapted
     committed: date | None = None  # when the fault entered the first package's repository
     paired: bool = False  # the catalogue knows which builds of the first two packages go together
+    warning: bool = False  # the signature is only a warning: the program goes on after it
     explanation: str
     source: str | None = None
     proof: Proof | None = None

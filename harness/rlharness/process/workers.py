@@ -11,7 +11,7 @@ class _Abandoned(BaseException):
 
 
 class Workers(ThreadPoolExecutor):
-    """Leaving the block, as Ctrl-C does, stops each at its next call of a `watched` progress."""
+    """A thread pool. When its block ends, each task stops at its next `watched` progress call."""
 
     def __init__(self, count: int) -> None:
         super().__init__(count)

@@ -11,7 +11,7 @@ _NO_COMPILER = re.compile(
     r"(?:command '|unable to execute '|No such file or directory: ')"
     r"(gcc|g\+\+|cc|c\+\+|clang)'(?: failed: No such file|: No such file|(?! failed))"
 )
-# These only choose the advice, and overrule a suspicion: no package is blamed for lack of one.
+# These only choose the advice, and overrule a package_fault: no package is blamed for lack of one.
 _NETWORK = re.compile(
     r"error sending request|error decoding response body|dns error|network timeout"
     r"|operation timed out|connection (refused|reset|closed)|network is unreachable"
@@ -31,7 +31,7 @@ class RegistryFault(CannotRun):
         super().__init__("registry-unreachable", message)
 
 
-def obstacle(doing: str, cause: str) -> CannotRun | None:
+def machine_fault(doing: str, cause: str) -> CannotRun | None:
     """The fault of the disk or the network that an error of uv or rattler names, if any."""
     if DISK_FULL.search(cause):
         return disk_full()
@@ -49,7 +49,7 @@ def obstacle(doing: str, cause: str) -> CannotRun | None:
 
 def unexplained(doing: str, cause: str) -> CannotRun:
     """For an error of uv or rattler that does not show a package to be at fault."""
-    return obstacle(doing, cause) or CannotRun(
+    return machine_fault(doing, cause) or CannotRun(
         "registry-unreachable",
         f"cannot {doing}, and nothing shows that a package is at fault; {_CHECK_THE_MIRRORS}: "
         + _one_line(cause),

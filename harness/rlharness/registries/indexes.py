@@ -13,7 +13,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 import pypi_simple
 import requests
@@ -27,7 +26,7 @@ from rlharness.model.targets import uv_platform
 from rlharness.registries.faults import RegistryFault, unexplained
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache, mirrors
-from rlharness.system.files import MIB, read_bytes
+from rlharness.system.files import MIB, is_remote, local_path, read_bytes
 
 logger = logging.getLogger(__name__)
 _ON_EVERY_MIRROR = "pip"
@@ -89,7 +88,7 @@ def require_working(places: Places, likely: Sequence[str]) -> None:
 
     Only then does "not found" mean that a package is absent: a wrong address says so of all.
     """
-    for index in filter(_is_remote, places.indexes):
+    for index in filter(is_remote, places.indexes):
         first = [_last_listed.get(index, _ON_EVERY_MIRROR), _ON_EVERY_MIRROR]
         names = islice(chain(first, _first_projects(index), likely), _MOST_PACKAGES_TRIED)
         if not any(_listing(index, name, places) for name in names):
@@ -100,16 +99,16 @@ def require_working(places: Places, likely: Sequence[str]) -> None:
                 "check its address, which for most indexes ends in /simple",
             )
     for index in places.indexes:
-        if not _is_remote(index) and not _local_path(index).is_dir():
+        if not is_remote(index) and not local_path(index).is_dir():
             raise RegistryFault(index, "is not a folder", "check its path")
-    for link in filter(_is_remote, places.find_links):
+    for link in filter(is_remote, places.find_links):
         if not any(file.package_type for file in _page(link, "")):
             raise _not_a_listing(link)
 
 
 def require_archive(url: str, sha256: str | None = None) -> None:
     """Raise CannotRun if a server sends a login page for this file, or a file with another hash."""
-    if not _is_remote(url):
+    if not is_remote(url):
         return
     with _get(url, "*/*") as reply:
         chunks = reply.iter_content(2**16)
@@ -148,8 +147,8 @@ def _first_projects(index: str) -> Iterator[str]:
 def _page(
     place: str, name: str, absent: Iterable[int] = (), *, is_project: bool = False
 ) -> list[DistributionPackage]:
-    if not _is_remote(place):
-        path = _local_path(place)
+    if not is_remote(place):
+        path = local_path(place)
         if (html := path / "index.html" if path.is_dir() else path).is_file():
             return ProjectPage.from_html(name, read_bytes(html, 64 * MIB)).packages
         links = [pypi_simple.Link(file.name, str(file), {}) for file in path.glob("*")]
@@ -168,14 +167,6 @@ def _not_a_listing(url: str) -> CannotRun:
     return RegistryFault(
         url, "sent a page that lists no files", "it may be a login page, so log in"
     )
-
-
-def _is_remote(place: str) -> bool:
-    return place.startswith(("http://", "https://"))
-
-
-def _local_path(place: str) -> Path:
-    return Path(url2pathname(urlsplit(place).path) if place.startswith("file:") else place)
 
 
 @contextmanager

@@ -47,6 +47,6 @@ def _repair_line(line: re.Match[bytes]) -> bytes:
 
 
 def repair_requirement(text: str) -> str:
-    """Old tools let `>=3.` and `>=3.6.*` pass."""
+    """Turn bounds that only old tools accept, such as `>=3.` and `>=3.6.*`, into valid ones."""
     text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text.strip())
     return re.sub(r"([<>=]\s*[\d.]*\d)\.(?![\w*])", r"\1", text)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from rlharness.model.errors import CannotRun
 from rlharness.model.package_lists import packages_on
@@ -18,7 +17,7 @@ from rlharness.model.toml import toml_value
 from rlharness.process.supervised import Supervised
 from rlharness.system import privacy
 from rlharness.system.cache import cache_folder
-from rlharness.system.files import replace_file
+from rlharness.system.files import is_remote, local_path, replace_file
 from rlharness.system.mirrors import uv_settings, uv_variables
 
 _WORTH_SHOWING = re.compile(r"^\s*((?:Downloading|Building|Updating) \S+(?: \(\S+\))?)", re.M)
@@ -45,14 +44,10 @@ class Sources:
 
     def local_folders(self) -> list[Path]:
         """The find-links that are on this machine."""
-        return [
-            self.folder / (url2pathname(urlsplit(link).path) if "://" in link else link)
-            for link in self.find_links
-            if "://" not in link or link.startswith("file:")
-        ]
+        return [self.folder / local_path(link) for link in self.find_links if not is_remote(link)]
 
     def public(self, text: str) -> str:
-        """Without the secrets of these sources. It does not depend on the user, so a lock can."""
+        """The text without these sources' secrets. It is the same for any user, as a lock needs."""
         text = privacy.without_secrets_of(text, [])
         for url in self.direct_urls:
             address = privacy.without_secrets_of(url.partition("#")[0], [])
@@ -64,7 +59,7 @@ class Sources:
         return privacy.without_secrets(self.public(text))
 
     def with_credentials(self, text: str) -> str:
-        """A lock holds no credentials, so a direct URL takes them from the matrix again."""
+        """Put the matrix's credentials back into the direct URLs of `text`. Locks hold none."""
         for url in (url.partition("#")[0] for url in self.direct_urls):
             whole = re.compile(rf"{re.escape(self.public(url))}(?![^\s#])")
             text = whole.sub(url.replace("\\", r"\\"), text)
@@ -92,11 +87,11 @@ class Uv:
         return path
 
     def run(self, doing: str, verb: str, *arguments: str | Path) -> str:
-        """What it printed. A failure is BuildFailed if a package is at fault, else CannotRun."""
+        """Run `uv pip VERB` and return its output. Raises BuildFailed or CannotRun."""
         return self._checked(doing, *self.attempt(doing, verb, *arguments))
 
     def attempt(self, doing: str, verb: str, *arguments: str | Path) -> tuple[bool, str]:
-        """Whether it worked, and what it printed."""
+        """Run `uv pip VERB`, and return whether it worked and what it printed."""
         return self._call(doing, ["pip", verb, f"--python-platform={self.platform}"], arguments)
 
     def build(self, doing: str, *arguments: str | Path) -> str:
@@ -105,9 +100,9 @@ class Uv:
 
     def _checked(self, doing: str, worked: bool, printed: str) -> str:
         if not worked:
-            from rlharness.registries.uv_errors import blame
+            from rlharness.registries.uv_errors import explain_failure
 
-            raise blame(self, doing, printed)
+            raise explain_failure(self, doing, printed)
         return printed
 
     def _call(
@@ -135,7 +130,7 @@ class Uv:
         return process.exit_code == 0, output
 
 
-def forget(names: Sequence[str]) -> None:
+def evict_from_cache(names: Sequence[str]) -> None:
     """Drop these packages from uv's cache. It waits for other uv processes to finish."""
     from uv import find_uv_bin
 

@@ -16,7 +16,7 @@ from rlharness.model.errors import (
 )
 from rlharness.model.package_lists import package_name
 from rlharness.registries import indexes
-from rlharness.registries.faults import RegistryFault, no_upload_times, obstacle, unexplained
+from rlharness.registries.faults import RegistryFault, machine_fault, no_upload_times, unexplained
 from rlharness.registries.uv import Uv
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
@@ -45,26 +45,26 @@ _UNREADABLE = re.compile(rf"The structure of `({_NAME})` \(v(\S+)\)")
 _UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 
 
-def blame(uv: Uv, doing: str, printed: str) -> HarnessError:
+def explain_failure(uv: Uv, doing: str, printed: str) -> HarnessError:
     """The error to raise for a run of uv that failed, and printed this."""
     printed = uv.sources.without_secrets(printed)
     plain = _CHATTER.sub("", printed)
     cause = " ".join(plain[max(plain.rfind("\nerror:"), 0) :].split())
-    if found := obstacle(doing, cause):
+    if found := machine_fault(doing, cause):
         return found
     undated = dict.fromkeys(map(package_name, _UNDATED.findall(plain)))
     if names := [name for name in undated if name in _named(_MISSING, cause)]:
         return no_upload_times(names[0])
-    if (suspicion := _suspicion(doing, cause, printed)) is None:
+    if (package_fault := _package_fault(doing, cause, printed)) is None:
         return unexplained(doing, cause)
     try:
         _require_working_registries(uv, cause)
     except CannotRun as fault:
         return CannotRun(fault.reason, uv.sources.without_secrets(f"cannot {doing}: {fault}"))
-    return suspicion
+    return package_fault
 
 
-def _suspicion(doing: str, cause: str, printed: str) -> BuildFailed | None:
+def _package_fault(doing: str, cause: str, printed: str) -> BuildFailed | None:
     """What the failure says of a package, if the registries turn out to work."""
     if wrong := _WRONG_HASH.search(cause):
         message = f"a file does not match its hash in the lock: {cause[:1200]}"

@@ -19,7 +19,7 @@ DOWNLOADS = "downloads"
 
 @contextmanager
 def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
-    """Whether the lock was free. The system releases it if this process dies."""
+    """Hold a file lock if it is free, and say whether it was. It is released if we die."""
     import fcntl
 
     path.parent.mkdir(parents=True, exist_ok=True)

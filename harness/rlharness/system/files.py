@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 
@@ -22,12 +23,11 @@ def decode(data: bytes, encoding: str | None = None) -> str:
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = (
-                b"" if (large := os.fstat(file.fileno()).st_size > limit) else file.read(limit + 1)
-            )
+            is_large = os.fstat(file.fileno()).st_size > limit
+            data = b"" if is_large else file.read(limit + 1)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from error
-    if large or len(data) > limit:
+    if is_large or len(data) > limit:
         raise BadInput(f"{path} is larger than the limit of {limit // MIB} MiB")
     return data
 
@@ -37,7 +37,7 @@ def read_text(path: Path, limit: int = 4 * MIB, encoding: str | None = None) -> 
 
 
 def replace_file(path: Path, content: str | bytes) -> None:
-    """Readers see the old file or the new one. Other hard links to the old one keep it."""
+    """Write a file atomically. Other hard links to the old file keep the old content."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}")
     try:
@@ -67,3 +67,12 @@ def file_digest(path: Path) -> str:
         return hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError:
         return "unreadable"
+
+
+def is_remote(place: str) -> bool:
+    return place.startswith(("http://", "https://"))
+
+
+def local_path(place: str) -> Path:
+    """The path of a `file:` URL, or of a plain path."""
+    return Path(unquote(urlsplit(place).path) if place.startswith("file:") else place)

@@ -105,7 +105,7 @@ def reserve_gpu(gpus: list[Gpu], progress: Progress) -> Iterator[Gpu]:
 
 
 def _stays_busy(gpu: Gpu) -> bool:
-    """The driver lists a process for a moment after it has ended."""
+    """Whether it has a process for two seconds. The driver lists an ended one for a moment."""
     for _ in range(10):
         if not processes_on(gpu):
             return False
@@ -141,7 +141,7 @@ def _query(fields: str) -> list[list[str]]:
 
 
 def _visible(present: list[Gpu]) -> list[Gpu]:
-    """As CUDA reads the variable: indexes or UUIDs, up to the first that is neither."""
+    """The GPUs that CUDA_VISIBLE_DEVICES names, up to its first entry that names none."""
     if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return present
     gpus = []

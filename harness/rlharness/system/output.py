@@ -22,7 +22,7 @@ def claim_output(out: Path) -> Iterator[None]:
 
 
 def prepare_output(out: Path) -> None:
-    """The default one is kept out of git."""
+    """Make the output folder. The default one is kept out of git."""
     try:
         out.mkdir(parents=True, exist_ok=True)
         if out.is_relative_to(DEFAULT_OUT):

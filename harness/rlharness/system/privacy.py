@@ -138,7 +138,7 @@ class Scrubber:
         self.learn({**places, Path("~").expanduser(): "~"}, _NAMES_NOBODY)
 
     def learn(self, places: Mapping[Path, str], keep: Collection[str]) -> None:
-        """`keep` lists words that must stay: a user called `ray` wants to read Ray's errors."""
+        """Label more paths. Words in `keep` stay: a user called `ray` must read Ray's errors."""
         labels = self._labels | {str(place): label for place, label in places.items()}
         self._labels = {text: label for text, label in labels.items() if text not in keep}
         longest_first = "|".join(map(re.escape, sorted(self._labels, key=len, reverse=True)))

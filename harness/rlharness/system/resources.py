@@ -11,7 +11,7 @@ MEMORY_PER_JOB = 2 * 2**30  # a framework's smoke takes up to this much
 
 
 def usable_cores() -> int:
-    """Those that the scheduler, and a container's quota, leave to this process."""
+    """How many cores the scheduler, and a container's quota, leave to this process."""
     cores = (
         len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     )
@@ -25,7 +25,7 @@ def usable_cores() -> int:
 
 
 def usable_memory() -> int:
-    """In bytes: the machine's, or less under the limit of a container or a Slurm job."""
+    """The machine's memory in bytes, or the limit of a container or a Slurm job if lower."""
     import psutil
 
     limits = [*_cgroup_files("memory.max"), *_cgroup_files("memory.limit_in_bytes")]

@@ -49,7 +49,7 @@ def read_results(path: Path) -> Results:
 
 
 def encode_results(results: Results) -> bytes:
-    """One cell per line, so that a committed run makes a readable diff."""
+    """The text of results.json, one cell to a line, so that two runs make a readable diff."""
     head = msgspec.json.encode(msgspec.structs.replace(results, cells=[])).removesuffix(b"]}")
     return head + b"\n" + b",\n".join(map(msgspec.json.encode, results.cells)) + b"\n]}\n"
 

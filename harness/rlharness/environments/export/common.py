@@ -30,7 +30,7 @@ class Export:
         return self.sources.without_secrets("".join(f"# {note}\n" for note in notes)) + body
 
 
-def beyond_any_format(lock: Lock) -> list[str]:
+def missing_from_all_formats(lock: Lock) -> list[str]:
     gaps = [
         f"the patch of {p.file}, where {p.old!r} must become {p.new!r}: {p.reason}"
         for p in lock.patches
@@ -42,10 +42,10 @@ def beyond_any_format(lock: Lock) -> list[str]:
     return gaps
 
 
-def beyond_pypi(lock: Lock) -> list[str]:
+def missing_from_pypi_formats(lock: Lock) -> list[str]:
     from_conda = [package for package in lock.conda if package.python_package]
     gaps = [f"{p.name} {p.version}, which comes from conda-forge" for p in from_conda]
-    return gaps + beyond_any_format(lock)
+    return gaps + missing_from_all_formats(lock)
 
 
 def source_options(sources: Sources) -> list[str]:

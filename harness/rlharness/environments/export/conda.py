@@ -2,7 +2,7 @@
 
 import yaml
 
-from rlharness.environments.export.common import Export, beyond_any_format, source_options
+from rlharness.environments.export.common import Export, missing_from_all_formats, source_options
 from rlharness.model.locks import Lock
 from rlharness.registries.conda import CHANNEL, channel
 from rlharness.registries.uv import Sources
@@ -22,7 +22,10 @@ def export(lock: Lock, sources: Sources) -> Export:
             *(["pip", {"pip": pip}] if lock.pypi else []),
         ],
     }
-    missing = ["the hashes: this format pins versions and builds alone", *beyond_any_format(lock)]
+    missing = [
+        "the hashes: this format pins versions and builds alone",
+        *missing_from_all_formats(lock),
+    ]
     if from_conda := [package.name for package in lock.conda if package.python_package]:
         missing.append(
             f"one owner for each file: conda adds its own builds of what {', '.join(from_conda)} "

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from rlharness.environments.export.common import Export, beyond_pypi
+from rlharness.environments.export.common import Export, missing_from_pypi_formats
 from rlharness.model.errors import HashMismatch
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import silent
@@ -41,12 +41,16 @@ def export(lock: Lock, sources: Sources) -> Export:
     for table in tables:
         lines += ["", "[[packages]]", *(f"{key} = {toml_value(v)}" for key, v in table.items())]
     return Export(
-        lock, sources, "uv pip install -r pylock.toml", "\n".join(lines) + "\n", beyond_pypi(lock)
+        lock,
+        sources,
+        "uv pip install -r pylock.toml",
+        "\n".join(lines) + "\n",
+        missing_from_pypi_formats(lock),
     )
 
 
 def _as_locked(row: dict[str, Any], package: PypiPackage, scratch: Path) -> dict[str, Any]:
-    """Only the files whose hashes the lock holds."""
+    """A row of pylock.toml, with only the files whose hashes the lock holds."""
 
     def locked(files: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [

@@ -1,12 +1,12 @@
 """A hashed requirements file, for pip or uv."""
 
-from rlharness.environments.export.common import Export, beyond_pypi, source_options
+from rlharness.environments.export.common import Export, missing_from_pypi_formats, source_options
 from rlharness.model.locks import Lock
 from rlharness.registries.uv import Sources
 
 
 def export(lock: Lock, sources: Sources) -> Export:
-    missing = beyond_pypi(lock)
+    missing = missing_from_pypi_formats(lock)
     pins = [package.hashed_pin.replace(" --hash", " \\\n    --hash") for package in lock.pypi]
     if any(package.is_git for package in lock.pypi):
         pins = [package.pin for package in lock.pypi]

@@ -28,7 +28,7 @@ def install(
 def installing(
     packages: Sequence[CondaPackage], prefix: Path, progress: Progress, *, copy: bool = False
 ) -> Iterator[None]:
-    """The block can use the interpreter. Compiled Python packages arrive when it ends.
+    """Install into `prefix`. The block can use the interpreter, and the rest follows by its end.
 
     An old jaxlib takes longer to unpack than all the rest, so that goes on beside the block.
     """
@@ -64,7 +64,7 @@ def _link(
     copy: bool,
     progress: Progress,
 ) -> None:
-    """Into `folder`, made to run from `prefix`."""
+    """Install packages into `folder`, with the paths in them set for `prefix`."""
     if not packages:
         return
     at = channel()
@@ -118,7 +118,7 @@ def _move_in(aside: Path, prefix: Path) -> None:
 
 
 def _share_jaxlib(prefix: Path) -> None:
-    """conda copies a 140 MB library to write the prefix into it, for headers that asserts name."""
+    """Link jaxlib's 140 MB library to the cache. conda copies it only for paths in its asserts."""
     for path in prefix.glob("conda-meta/jaxlib-*-cpu_*.json"):
         record = json.loads(path.read_bytes())
         for file in (file for file in record["files"] if file.endswith("/xla_extension.so")):

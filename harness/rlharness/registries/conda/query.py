@@ -24,7 +24,7 @@ def solve(
     progress: Progress,
     platform: str = DEFAULT_PLATFORM,
 ) -> list[CondaPackage]:
-    """The interpreter and `specs`, with their libraries, keeping to `held` where it can."""
+    """The packages for this Python and `specs`. Builds in `held` are preferred."""
     wanted, subdir = [f"python {python}.*", *specs], PLATFORMS[platform].conda_subdir
     system = PLATFORMS[platform].conda_system
     system = system | {"__glibc": glibc} if "__linux" in system else system
@@ -59,7 +59,7 @@ def solve(
 def _without_other_python_packages(
     records: list[rattler.RepoDataRecord], asked_for: list[str]
 ) -> list[CondaPackage]:
-    """PyPI owns every Python package that was not asked for here, so no file has two owners."""
+    """Drop the Python packages that were not asked for. PyPI supplies those, once each."""
     by_name = {package_name(record.name.normalized): record for record in records}
     kept: dict[str, CondaPackage] = {}
     pending = list(asked_for)
@@ -97,7 +97,7 @@ def builds(
 
 
 def with_other_hashes(packages: Sequence[CondaPackage], progress: Progress) -> list[CondaPackage]:
-    """Those whose files the channel lists with a hash that is not theirs."""
+    """The packages whose locked hash is not the one that the channel lists."""
     names = [package.name for package in packages]
     found = wait(
         lambda: _records(_gateway(), names, PLATFORMS[host_platform()].conda_subdir),
