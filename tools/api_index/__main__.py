@@ -5,6 +5,8 @@ import gzip
 import hashlib
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from datetime import date
 from itertools import groupby
 from pathlib import Path
 from typing import Literal
@@ -14,16 +16,23 @@ from msgspec import Struct
 from packaging.version import Version
 
 from rlharness.knowledge.api_history import INDEX, History
-from rlharness.packages.catalogue import CATALOGUE, PACKAGE_DATA, Package, Release
+from rlharness.packages import imports
+from rlharness.packages.catalogue import CATALOGUE, PACKAGE_DATA, Package, Row, Status
+from rlharness.packages.companions import companions
+from rlharness.packages.registry import Registry
+from rlharness.packages.releases import DatedRelease
+from rlharness.registries.uv import Sources
 from rlharness.system.cache import cache_folder
 from rlharness.system.files import replace_file
+from tools.api_index.archives import archive_of
 from tools.api_index.histories import fold, trim_uses
 from tools.api_index.imports import import_releases, importable
-from tools.api_index.registry import Upload, new_session, uploads
 from tools.api_index.sources import Contents, SourceReader
 
-_PAIRED = {"jax", "dm-reverb", "dm-launchpad", "tensorflow-probability"}
-_SOURCE_READER = ["registry", "sources", "modules", "statements", "histories"]
+_SINCE = date(2018, 1, 1)
+# TFP is not compiled, but it checks the version of TensorFlow on import.
+_PAIRED = {"tensorflow-probability", *(pair.package for pair in companions().pairs)}
+_SOURCE_READER = ["archives", "sources", "modules", "statements", "histories"]
 _IMPORT_READER = ["imports", "histories"]
 
 
@@ -39,29 +48,40 @@ class Reading(Struct):
     needs: list[list[tuple[str, str]]]  # by release
 
 
-def read_package(name: str, wanted: Wanted) -> tuple[Package, Reading | None]:
-    modules = [name.replace("-", "_")] if wanted.modules is None else wanted.modules
-    found = uploads(name, new_session())
-    found = importable(found) if wanted.read == "import" else found
-    reading = _cached_reading(name, wanted, modules, found) if wanted.read else None
-    releases = [
-        Release(
-            str(upload.version),
-            upload.day,
-            (min(upload.pythons, default=0), max(upload.pythons, default=0)),
-            "yanked" if upload.is_yanked else "",
-            # Of several bounds on one package, the minimum that is checked on import counts.
-            dict(sorted(reading.needs[number], key=lambda need: need[1].startswith(">=")))
-            if reading and name in _PAIRED
-            else {},
-        )
-        for number, upload in enumerate(found)
+def final_releases(name: str) -> list[DatedRelease]:
+    """Those since 2018 that have a file to read, lowest version first."""
+    return [
+        DatedRelease(**vars(one))
+        for one in Registry(Sources(Path.cwd())).releases(name)
+        if one.day and one.day >= _SINCE and not one.version.is_prerelease and archive_of(one)
     ]
-    print(f"{name}: {len(releases)} releases", flush=True)
-    return Package(modules, wanted.aliases, reading is not None, releases), reading
 
 
-def _cached_reading(name: str, wanted: Wanted, modules: list[str], found: list[Upload]) -> Reading:
+def read_package(name: str, wanted: Wanted) -> tuple[Package, Reading | None]:
+    """Its entry in the catalogue, and the history of its names if those are to be indexed."""
+    modules = [name.replace("-", "_")] if wanted.modules is None else wanted.modules
+    found = importable(final_releases(name)) if wanted.read == "import" else final_releases(name)
+    if not found:
+        raise SystemExit(f"The index lists no release of {name} with the day of its upload.")
+    reading = _cached_reading(name, wanted, modules, found) if wanted.read else None
+    if reading and name in _PAIRED:
+        # Of several bounds on one package, the minimum that is checked on import counts.
+        found = [
+            replace(one, needs=dict(sorted(needs, key=lambda need: need[1].startswith(">="))))
+            for one, needs in zip(found, reading.needs, strict=True)
+        ]
+    print(f"{name}: {len(found)} releases", flush=True)
+    return Package(modules, wanted.aliases, reading is not None, list(map(_row, found))), reading
+
+
+def _row(release: DatedRelease) -> Row:
+    status: Status = "deleted" if release.deleted else "yanked" if release.yanked else ""
+    return str(release.version), release.day, release.python_range, status, dict(release.needs)
+
+
+def _cached_reading(
+    name: str, wanted: Wanted, modules: list[str], found: list[DatedRelease]
+) -> Reading:
     if not (path := _cache_path(name, wanted, found)).exists():
         contents = _contents(name, wanted, modules, found)
         history = fold([release.modules for release in contents], modules)
@@ -70,18 +90,22 @@ def _cached_reading(name: str, wanted: Wanted, modules: list[str], found: list[U
     return msgspec.json.decode(path.read_bytes(), type=Reading)
 
 
-def _cache_path(name: str, wanted: Wanted, found: list[Upload]) -> Path:
+def _cache_path(name: str, wanted: Wanted, found: list[DatedRelease]) -> Path:
     """A package is read again only if it has a new release, or its reader has changed."""
-    digest = hashlib.sha256(repr([wanted, [upload.file.filename for upload in found]]).encode())
+    files = [file.filename for file in map(archive_of, found) if file]
+    digest = hashlib.sha256(repr([wanted, files, companions()]).encode())
+    digest.update(Path(imports.__file__).read_bytes())
     for reader in _IMPORT_READER if wanted.read == "import" else _SOURCE_READER:
         digest.update((Path(__file__).parent / f"{reader}.py").read_bytes())
     return cache_folder() / "index" / f"{name}-{digest.hexdigest()[:16]}.json"
 
 
-def _contents(name: str, wanted: Wanted, modules: list[str], found: list[Upload]) -> list[Contents]:
+def _contents(
+    name: str, wanted: Wanted, modules: list[str], found: list[DatedRelease]
+) -> list[Contents]:
     if wanted.read == "import":
         return [Contents(release) for release in import_releases(name, found)]
-    reader = SourceReader(modules, wanted.under, new_session())
+    reader = SourceReader(modules, wanted.under)
     if wanted.read == "source":
         return list(map(reader.read, found))
     series = [list(group) for _, group in groupby(found, lambda one: one.version.release[:2])]
@@ -93,13 +117,14 @@ def restore_jaxlib(jaxlib: Package, jax: Package, reading: Reading) -> None:
 
     The jax releases still name them all.
     """
-    listed = {release.number(): release for release in jaxlib.releases}
+    listed = {release.version: release for release in jaxlib.releases}
     for release, needs in zip(jax.releases, reading.needs, strict=True):
         for version in sorted({Version(bound.lstrip("=>")) for _, bound in needs}):
-            if version not in listed:
-                listed[version] = Release(str(version), release.day, release.pythons, "deleted")
-                jaxlib.deleted.append(listed[version])
-            listed[version].day = min(listed[version].day, release.day)
+            gone = DatedRelease(version, release.day, wheels=release.wheels, deleted=True)
+            known = listed.get(version, gone)
+            listed[version] = replace(known, day=min(known.day, release.day))
+    jaxlib.rows = [_row(one) for one in listed.values() if not one.deleted]
+    jaxlib.deleted = [_row(one) for one in listed.values() if one.deleted]
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from rlharness.knowledge.api_history import History, Mask
+from rlharness.knowledge.api_history import History, ReleaseSet
 from tools.api_index.modules import Module
 
 Modules = dict[str, Module]
@@ -12,9 +12,9 @@ Modules = dict[str, Module]
 def fold(releases: list[Modules], roots: list[str]) -> History:
     """The history, with every use of another package still in it."""
     history = History()
-    namespaces: dict[tuple[str, frozenset[str]], Mask] = defaultdict(int)
+    namespaces: dict[tuple[str, frozenset[str]], ReleaseSet] = defaultdict(int)
     distinct: dict[int, tuple[str, Module]] = {}
-    spans: dict[int, Mask] = defaultdict(int)
+    spans: dict[int, ReleaseSet] = defaultdict(int)
     for number, modules in enumerate(releases):
         bit = 1 << number
         for name, (names, is_dynamic) in _namespaces(modules).items():
@@ -38,7 +38,7 @@ def fold(releases: list[Modules], roots: list[str]) -> History:
     return history
 
 
-def _add(masks: dict[str, Mask], key: str, mask: Mask) -> None:
+def _add(masks: dict[str, ReleaseSet], key: str, mask: ReleaseSet) -> None:
     masks[key] = masks.get(key, 0) | mask
 
 
@@ -72,8 +72,10 @@ def _bound(name: str, modules: Modules, path: tuple[str, ...]) -> tuple[set[str]
     return {one for one in names if module.bound.get(one, True) and one.isidentifier()}, is_dynamic
 
 
-def _group(namespaces: dict[tuple[str, frozenset[str]], Mask]) -> dict[str, list[tuple[Mask, str]]]:
-    masks: dict[str, dict[str, Mask]] = defaultdict(dict)
+def _group(
+    namespaces: dict[tuple[str, frozenset[str]], ReleaseSet],
+) -> dict[str, list[tuple[ReleaseSet, str]]]:
+    masks: dict[str, dict[str, ReleaseSet]] = defaultdict(dict)
     for (module, names), mask in namespaces.items():
         for name in names:
             _add(masks[module], name, mask)
@@ -86,9 +88,9 @@ def _group(namespaces: dict[tuple[str, frozenset[str]], Mask]) -> dict[str, list
     return grouped
 
 
-def _fold_details(history: History, versions: list[tuple[str, Module, Mask]]) -> None:
-    owners: dict[str, Mask] = {}
-    details: dict[str, dict[str, Mask]] = defaultdict(dict)
+def _fold_details(history: History, versions: list[tuple[str, Module, ReleaseSet]]) -> None:
+    owners: dict[str, ReleaseSet] = {}
+    details: dict[str, dict[str, ReleaseSet]] = defaultdict(dict)
     for _, module, mask in versions:
         for owner, facts in module.details.items():
             _add(owners, owner, mask)
@@ -126,8 +128,8 @@ def _prefixes(dotted: str) -> list[str]:
 
 def trim_uses(history: History, owner_of: Callable[[str], History | None]) -> None:
     """Keep only the uses of what came or went, cut to the part that did."""
-    uses: dict[str, dict[str, Mask]] = {}
-    on_import: dict[str, Mask] = {}
+    uses: dict[str, dict[str, ReleaseSet]] = {}
+    on_import: dict[str, ReleaseSet] = {}
     for used, by_module in history.uses.items():
         owner = owner_of(used)
         for key in _changing_parts(used, owner) if owner else ():
@@ -147,7 +149,10 @@ def _changing_parts(used: str, owner: History) -> Iterator[str]:
                 yield prefix  # such as jax.config.define_bool_state, of class Config
             continue
         is_module_changing = owner.modules.get(prefix, -1) not in (-1, owner.modules[module])
-        if is_module_changing or owner.having(module, name) not in (0, owner.modules[module]):
+        if is_module_changing or owner.releases_with(module, name) not in (
+            0,
+            owner.modules[module],
+        ):
             yield prefix
     called = dotted.rpartition(".")[2]
     if keyword and owner.details.keys() & {f"{called}({keyword}", f"{called}.__init__({keyword}"}:

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 from itertools import groupby
 
 from rlharness.model.errors import BuildFailed
+from rlharness.packages.releases import DatedRelease
 from tools.api_index.modules import Module
-from tools.api_index.registry import Upload
 from tools.trials import trial
 
 _OLDEST_PYTHON = 7
@@ -51,12 +51,12 @@ print("\n" + json.dumps(found))
 """
 
 
-def import_releases(package: str, uploads: list[Upload]) -> Iterator[dict[str, Module]]:
+def import_releases(package: str, releases: list[DatedRelease]) -> Iterator[dict[str, Module]]:
     """The names of these two change only in minor releases, so one of each series is imported."""
     earlier: dict[str, list[str]] = {}
-    for _, group in groupby(uploads, key=lambda upload: upload.version.release[:2]):
+    for _, group in groupby(releases, key=lambda release: release.version.release[:2]):
         series = list(group)
-        found = _survey(package, max(reversed(series), key=lambda one: not one.is_yanked), earlier)
+        found = _survey(package, max(reversed(series), key=lambda one: not one.yanked), earlier)
         modules = {}
         for name, names in found.items():
             modules[name] = Module(dict.fromkeys(names or [], True), is_dynamic=names is None)
@@ -65,19 +65,19 @@ def import_releases(package: str, uploads: list[Upload]) -> Iterator[dict[str, M
         yield from (modules for _ in series)
 
 
-def importable(uploads: list[Upload]) -> list[Upload]:
+def importable(releases: list[DatedRelease]) -> list[DatedRelease]:
     """Those with a wheel for a Python that we can install."""
-    return [upload for upload in uploads if max(upload.pythons, default=0) >= _OLDEST_PYTHON]
+    return [release for release in releases if release.python_range[1] >= _OLDEST_PYTHON]
 
 
 def _survey(
-    package: str, upload: Upload, earlier: dict[str, list[str]]
+    package: str, release: DatedRelease, earlier: dict[str, list[str]]
 ) -> dict[str, list[str] | None]:
-    with trial(f"3.{max(min(upload.pythons), _OLDEST_PYTHON)}") as environment:
-        day = max(upload.day + timedelta(days=14), _WHEELS_FOR_IT)  # wheels can lag the source
-        environment.install([f"{package}=={upload.version}"], day)
+    with trial(f"3.{max(release.python_range[0], _OLDEST_PYTHON)}") as environment:
+        day = max(release.day + timedelta(days=14), _WHEELS_FOR_IT)  # wheels can lag the source
+        environment.install([f"{package}=={release.version}"], day)
         run = environment.run(f"PACKAGE, EARLIER = {package!r}, {earlier!r}\n{_SURVEY}")
     if run.exit_code != 0:
-        raise BuildFailed(f"cannot import {package} {upload.version}", run.output)
+        raise BuildFailed(f"cannot import {package} {release.version}", run.output)
     found: dict[str, list[str] | None] = json.loads(run.output.splitlines()[-1])
     return found

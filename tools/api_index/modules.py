@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from rlharness.packages.imports import absolute_name
 from tools.api_index.statements import Definitions, Uses
 
 _STATEMENT = re.compile(r"^(?=def |class |@)", re.MULTILINE)
@@ -43,7 +44,7 @@ class ModuleReader:
             module.bound |= {
                 key.removeprefix(f"{name}."): is_on for key, is_on in defined.bound.items()
             }
-            module.stars += [_absolute(star, parent) for star in defined.stars]
+            module.stars += [absolute_name(star, parent) for star in defined.stars]
             module.details |= defined.details
             if defined.exported is not None:
                 module.exported = [*(module.exported or []), *defined.exported]
@@ -80,14 +81,6 @@ def _parse(text: str) -> _Piece | None:
     return defined, used
 
 
-def _absolute(name: str, parent: str) -> str:
-    rest = name.lstrip(".")
-    if rest == name:
-        return name
-    base = parent.rsplit(".", len(name) - len(rest) - 1)[0]
-    return f"{base}.{rest}" if rest else base
-
-
 def _resolve(uses: Uses, parent: str) -> dict[str, bool]:
     has_lazy_annotations = ("__future__.annotations", "import") in uses.imports
     written = set(uses.imports)
@@ -97,6 +90,6 @@ def _resolve(uses: Uses, parent: str) -> dict[str, bool]:
             written.add((uses.aliases[root] + dotted.removeprefix(root), when))
     resolved: dict[str, bool] = {}
     for dotted, when in written:
-        name = _absolute(dotted, parent)
+        name = absolute_name(dotted, parent)
         resolved[name] = resolved.get(name, False) or when != "later"
     return resolved

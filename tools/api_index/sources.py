@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from requests import Session
-
+from rlharness.packages.companions import companions
+from rlharness.packages.releases import Release
+from tools.api_index.archives import Member, members
 from tools.api_index.modules import Module, ModuleReader
-from tools.api_index.registry import Member, Upload, members
 
 _MODULE = re.compile(r"(?P<name>[\w/]+?)(?P<init>/__init__)?(?P<suffix>\.pyi?|(?:\.[\w-]+)?\.so)")
 _NOT_LIBRARY = re.compile(r"(?:^|/)(?:tests?|tuned_examples|benchmarks?)/|_test\.py|/test_\w+\.py")
+_PARTNERS = "|".join(sorted({pair.partner for pair in companions().pairs}))
 # What a release says of the builds that it must be paired with.
 _NEEDS = {
-    "METADATA": ("", r"^Requires-Dist: (tensorflow|jaxlib) ?\(?([~=]=[\d.]+)"),
+    "METADATA": ("", rf"^Requires-Dist: ({_PARTNERS}) ?\(?([~=]=[\d.]+)"),
     "setup.py": ("==", r"^_(?:current|latest)_(jaxlib)_version\w* = .([\d.]+)"),
     "jax/version.py": (">=", r"_minimum_(jaxlib)_version(?:: str)? = .([\d.]+)"),
     "jax/lib/__init__.py": (">=", r"_minimum_(jaxlib)_version = \((\d[\d, ]+)\)"),
@@ -31,17 +32,16 @@ class Contents:
 
 
 class SourceReader:
-    def __init__(self, roots: list[str], under: list[str], session: Session) -> None:
+    def __init__(self, roots: list[str], under: list[str]) -> None:
         self._roots = tuple(root.replace(".", "/") + end for root in roots for end in "/.")
         self._under = tuple(under) or self._roots
-        self._session = session
         self._reader = ModuleReader()
         self._seen: dict[tuple[str, int], Module] = {}
 
-    def read(self, upload: Upload) -> Contents:
+    def read(self, release: Release) -> Contents:
         contents = Contents()
         ranks: dict[str, int] = {}
-        for member in members(upload.file, self._session):
+        for member in members(release):
             contents.needs += _needs(member)
             found = member.path.startswith(self._roots) and _MODULE.fullmatch(member.path)
             if not found or _NOT_LIBRARY.search(member.path):

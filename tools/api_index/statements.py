@@ -4,6 +4,8 @@ import ast
 import re
 from dataclasses import dataclass, field
 
+from rlharness.packages.imports import imports_of
+
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _GUARD = re.compile(r"hasattr|version|TYPE_CHECKING|__main__", re.IGNORECASE)
 
@@ -36,8 +38,7 @@ class Definitions:
             case ast.ImportFrom(names=[ast.alias(name="*")]):
                 self.stars.append("." * node.level + (node.module or ""))
             case ast.Import() | ast.ImportFrom():
-                for alias in node.names:
-                    self.bound[alias.asname or alias.name.partition(".")[0]] = True
+                self.bound |= {one.bound_as: True for one in imports_of(node)}
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 self.bound[node.name] = True
                 self.details[node.name] = _keywords(node.name, node)
@@ -134,15 +135,10 @@ class Uses:
             self.names.update((f"{called}({word.arg})", "later") for word in node.keywords)
 
     def _read_import(self, node: ast.Import | ast.ImportFrom, when: str) -> None:
-        for alias in node.names:
-            if isinstance(node, ast.Import):
-                full, root = alias.name, alias.name.partition(".")[0]
-                self.aliases[alias.asname or root] = full if alias.asname else root
-            else:
-                full = "." * node.level + ".".join(filter(None, [node.module, alias.name]))
-                self.aliases[alias.asname or alias.name] = full
+        for one in imports_of(node):
+            self.aliases[one.bound_as] = one.bound_to
             if when != "guarded":
-                self.imports.add((full.removesuffix(".*"), when))
+                self.imports.add((one.name.removesuffix(".*"), when))
 
 
 def _when(node: ast.AST, part: str, when: str) -> str:

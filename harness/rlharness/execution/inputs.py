@@ -5,12 +5,12 @@ import re
 from pathlib import Path
 
 from rlharness.model.stacks import Smoke
+from rlharness.packages.imports import absolute_name, files_loaded_by, imports_in
 from rlharness.system.output import DEFAULT_OUT
 
 MOST_PROJECT_FILES = 5000
 CODE_SUFFIXES = (".py", ".sh", ".gin", ".toml", ".yaml", ".yml", ".cfg", ".ini")
 _OUR_OUTPUT = {"results.json", "index.html", "report.md", "junit.xml", "badges", "logs"}
-_IMPORT = re.compile(r"^[ \t]*(?:from (\.*)([\w.]*) )?import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def module_files(module: str, staged: dict[str, Path]) -> dict[str, Path]:
@@ -18,12 +18,11 @@ def module_files(module: str, staged: dict[str, Path]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     pending = [module, f"{module}.__main__"]
     while pending:
-        parts = pending.pop().split(".")
-        stems = ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
-        for name in [f"{stem}{ending}" for stem in stems for ending in (".py", "/__init__.py")]:
+        for name in files_loaded_by(pending.pop()):
             if name in staged and name not in found:
-                found[name] = staged[name]
-                pending += _imports(staged[name].read_text(errors="replace"), name.split("/")[:-1])
+                found[name], package = staged[name], ".".join(name.split("/")[:-1])
+                imports = imports_in(staged[name].read_text("utf-8-sig", errors="replace"))
+                pending += [absolute_name(one.name, package) for one in imports]
     folders = {path.parent for path in found.values()}
     with_code = {path.parent for path in staged.values() if path.suffix == ".py"}
     return found | {
@@ -31,15 +30,6 @@ def module_files(module: str, staged: dict[str, Path]) -> dict[str, Path]:
         for name, path in staged.items()
         if path.suffix != ".py" and next(filter(with_code.__contains__, path.parents), 0) in folders
     }
-
-
-def _imports(source: str, package: list[str]) -> list[str]:
-    # By pattern, since a smoke may be written for a newer Python than the harness runs on.
-    modules = []
-    for dots, base, imported in _IMPORT.findall(source):
-        start = [*package[: len(package) + 1 - len(dots)], base] if dots else [base]
-        modules += [".".join(filter(None, [*start, n])) for n in re.findall(r"[\w.]+|\*", imported)]
-    return modules
 
 
 def project_files(folder: Path, smoke: Smoke | None = None) -> dict[str, Path]:

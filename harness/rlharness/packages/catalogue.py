@@ -16,8 +16,9 @@ from rlharness.packages.releases import DatedRelease, Release
 PACKAGE_DATA = Path(__file__).parent / "data"
 CATALOGUE = PACKAGE_DATA / "releases.json"
 
+Status = Literal["", "yanked", "deleted"]
 # A release as it is stored: version, day, `python_range`, status and `needs`.
-Row = tuple[str, date, tuple[int, int], Literal["", "yanked", "deleted"], dict[str, str]]
+Row = tuple[str, date, tuple[int, int], Status, dict[str, str]]
 
 
 class Package(msgspec.Struct, dict=True):

@@ -1,14 +1,15 @@
-"""The names that are known for certain: of an import's distribution, and of its stand-ins."""
+"""Which package on PyPI provides a module, or stands in for another. Nothing is guessed."""
 
-import tomllib
 from functools import cache
 
-from msgspec import Struct, convert
+import msgspec
 
 from rlharness.packages.catalogue import PACKAGE_DATA, main_names, owner_of
 
 
-class Known(Struct, rename="kebab"):
+class NameTable(msgspec.Struct, rename="kebab"):
+    """data/distributions.toml, which explains each field."""
+
     plain: list[str]
     modules: dict[str, str]
     conda: dict[str, str]
@@ -17,26 +18,26 @@ class Known(Struct, rename="kebab"):
 
 
 @cache
-def known() -> Known:
-    return convert(tomllib.loads((PACKAGE_DATA / "distributions.toml").read_text("utf-8")), Known)
+def name_table() -> NameTable:
+    return msgspec.toml.decode((PACKAGE_DATA / "distributions.toml").read_bytes(), type=NameTable)
 
 
 def distribution_of_module(module: str) -> str | None:
     top = module.partition(".")[0]
-    plain = {name.replace("-", "_"): name for name in known().plain}
-    return owner_of(module) or known().modules.get(top) or plain.get(top)
+    plain = {name.replace("-", "_"): name for name in name_table().plain}
+    return owner_of(module) or name_table().modules.get(top) or plain.get(top)
 
 
 def distribution_of_conda_package(name: str) -> str | None:
     if name in ("pip", "wheel", "setuptools"):  # conda adds them to every environment
         return None
-    return name if is_known(name) else known().conda.get(name)
+    return name if is_known(name) else name_table().conda.get(name)
 
 
 def is_known(name: str) -> bool:
-    return name in {*main_names(), *known().plain, *known().modules.values()}
+    return name in {*main_names(), *name_table().plain, *name_table().modules.values()}
 
 
-def family(name: str) -> str:
-    """The same for distributions that hold the same code, such as tensorflow-cpu and -gpu."""
-    return (known().nightlies | known().plain_builds | main_names()).get(name, name)
+def base_name(name: str) -> str:
+    """One name for all builds of the same code: tensorflow, for tensorflow-cpu and tf-nightly."""
+    return (name_table().nightlies | name_table().plain_builds | main_names()).get(name, name)

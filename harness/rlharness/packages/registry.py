@@ -90,7 +90,7 @@ def _release(version: Version, files: list[DistributionPackage], platform: str) 
     for file in files:
         allowed = _allowed_by(file.requires_python or "")
         if file.package_type == "wheel":
-            wheels |= allowed.intersection(_tagged_for(file.filename, platform))
+            wheels |= allowed.intersection(wheel_pythons(file.filename, platform))
         elif file.package_type == "sdist" and file.filename.endswith((".tar.gz", ".zip")):
             source |= allowed  # uv refuses the other kinds of archive
     day = min((file.upload_time.date() for file in files if file.upload_time), default=None)
@@ -107,7 +107,7 @@ def _allowed_by(requires_python: str) -> frozenset[str]:
     return frozenset(python for python in _PYTHONS if f"{python}.99" in allowed)
 
 
-def _tagged_for(wheel: str, platform: str) -> list[str]:
+def wheel_pythons(wheel: str, platform: str) -> list[str]:
     """The Pythons on which the wheel with this file name can be installed."""
     try:
         tags = parse_wheel_filename(wheel)[3]

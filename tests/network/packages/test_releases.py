@@ -49,6 +49,16 @@ def test_the_first_index_hides_later_ones_and_find_links_add(tmp_path, monkeypat
     assert found[1].day is None
 
 
+def test_wheels_count_only_on_their_platform(tmp_path):
+    for tag in ("cp39-cp39-manylinux2014_x86_64", "cp311-cp311-macosx_11_0_arm64"):
+        (tmp_path / f"lib-1.0-{tag}.whl").touch()
+    found = [
+        Registry(Sources(tmp_path, ["."]), platform=platform).releases("lib")[0].wheels
+        for platform in ("linux-x86_64", "macos-arm64", "linux-aarch64")
+    ]
+    assert found == [{"3.9"}, {"3.11"}, set()]
+
+
 def test_knows_which_pythons_a_release_runs_on(tmp_path):
     support.write(
         tmp_path / "empty/lib/index.html",

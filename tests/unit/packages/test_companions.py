@@ -2,7 +2,8 @@ import pytest
 from packaging.version import Version
 
 from rlharness.model.errors import BuildFailed
-from rlharness.packages.companions import group_of, in_step, pairs_among
+from rlharness.packages.catalogue import catalogue
+from rlharness.packages.companions import companions, group_of, in_step, pair_of, pairs_among
 
 AVAILABLE = {
     "jax": ["0.4.35", "0.4.36", "0.4.37"],
@@ -47,3 +48,23 @@ def test_a_release_whose_partner_is_not_to_be_had_cannot_be_installed():
 
 def test_a_group_reaches_through_a_shared_partner():
     assert group_of("dm-launchpad", pairs_among([*ACME, "jax", "numpy"])) == set(ACME)
+
+
+def test_the_catalogue_has_every_companion():
+    names = {name for pair in companions().pairs for name in (pair.package, pair.partner)}
+    assert names | set(companions().deleted_from_pypi) <= catalogue().keys()
+
+
+@pytest.mark.parametrize(
+    ("package", "version", "partner", "its_version", "fits"),
+    [
+        ("jax", "0.4.35", "jaxlib", "0.4.34", True),
+        ("jax", "0.4.35", "jaxlib", "0.4.36", False),
+        ("jax", "0.2.10", "jaxlib", "0.1.64", True),
+        ("jax", "0.2.10", "jaxlib", "0.1.75", False),  # within its bounds, but nine months newer
+        ("jax-cuda12-plugin", "0.4.35", "jaxlib", "0.4.34", False),
+        ("dm-launchpad", "0.4.1", "tensorflow-cpu", "2.7.4", True),
+    ],
+)
+def test_which_releases_fit(package, version, partner, its_version, fits):
+    assert pair_of(package, partner).accepts(Version(version), Version(its_version)) is fits

@@ -1,49 +1,48 @@
+import ast
+import random
+
 import pytest
-from packaging.requirements import Requirement
 
-from rlharness.experiments.revive.starts import Project
-from rlharness.packages.imports import Reach, reach
-from rlharness.packages.project.declared import Declared
-from support import write
+from rlharness.packages.imports import absolute_name, imports_in, imports_of
 
-
-def test_only_what_the_command_surely_loads_counts(tmp_path):
-    write(
-        tmp_path / "scripts/train.py",
-        """\
-        import os, yaml
-        import helper
-        from agents import dqn
-        try:
-            import wandb
-        except ImportError:
-            pass
-        def plot():
-            import seaborn
-        """,
-    )
-    write(tmp_path / "scripts/helper.py", "import tqdm")
-    write(tmp_path / "src/agents/__init__.py", "")
-    write(tmp_path / "src/agents/dqn.py", "from . import nets")
-    write(tmp_path / "src/agents/nets.py", "import haiku as hk\nif n := 1: pass")
-    write(tmp_path / "src/agents/unused.py", "import torch")
-    found = reach(tmp_path, ["python", "scripts/train.py"])
-    assert sorted(found.modules) == ["haiku", "tqdm", "yaml"]
-    assert found.least_python == 8
-    assert reach(tmp_path, ["python", "-m", "agents.unused"]).modules == ["torch"]
-    assert reach(tmp_path, ["python", "-c", "import agents.unused"]).modules == ["torch"]
+STATEMENTS = [
+    "import a.b, c as d",
+    "from . import e",
+    "from ..f.g import (\n    h,  # see (1)\n    i as j,\n)",
+    "from k import l, \\\n    m",
+    "from n import *  # all; of it",
+    "x = 1; import o; import p",
+    "try: import q\nexcept ImportError: pass",
+    "def f():\n    import r",
+    "important = 'import'",
+]
 
 
-def test_an_import_is_provided_only_by_what_is_known_or_named_by_the_project(tmp_path):
-    optional = [Requirement("tensorflow-cpu==2.8.0"), Requirement("my-maze==1")]
-    project = Project(tmp_path, Declared(optional=optional), reach(tmp_path, ["true"]))
-    modules = ["cv2", "google.protobuf.text_format", "tensorflow.keras", "my_maze", "utils"]
-    assert [str(project.provider(module)) for module in modules] == [
-        *("opencv-python", "protobuf", "tensorflow-cpu==2.8.0", "my-maze==1", "None")
+def test_statements_are_found_even_in_a_file_that_does_not_parse():
+    generator = random.Random(0)
+    for _ in range(100):
+        source = "\n".join(generator.choices(STATEMENTS, k=4))
+        expected = sorted(one for node in ast.walk(ast.parse(source)) for one in imports_of(node))
+        assert sorted(imports_in(f"syntax of $ the future\n{source}")) == expected
+
+
+def test_what_an_import_binds():
+    assert list(imports_in("import a.b, c.d as e\nfrom .f import g as h")) == [
+        ("a.b", "a", "a"),
+        ("c.d", "e", "c.d"),
+        (".f.g", "h", ".f.g"),
     ]
 
 
-@pytest.mark.parametrize("extra", [["gym==0.25.0", "gym[atari]"], ["gym[atari]", "gym==0.25.0"]])
-def test_an_import_takes_the_pin_that_an_extra_has_for_it(tmp_path, extra):
-    declared = Declared(optional=list(map(Requirement, extra)))
-    assert str(Project(tmp_path, declared, Reach()).provider("gym.spaces")) == "gym==0.25.0"
+@pytest.mark.parametrize(
+    ("name", "package", "full"),
+    [
+        ("x", "a", "x"),
+        (".x", "a.b", "a.b.x"),
+        ("..x", "a.b", "a.x"),
+        (".", "a", "a"),
+        (".x", "", "x"),
+    ],
+)
+def test_a_relative_name_starts_from_its_package(name, package, full):
+    assert absolute_name(name, package) == full

@@ -44,7 +44,7 @@ def test_requirements_as_old_pips_took_them(tmp_path):
         "d4rl @ git+https://example.invalid/a/d4rl.git@master",
     ]
     assert found.find_links == ["https://example.invalid/links.html"]
-    assert [*found.passed_over.values()] == [["--pre"], ["./third_party/maze"], ["certifi"]]
+    assert [*found.skipped.values()] == [["--pre"], ["./third_party/maze"], ["certifi"]]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_conda_names_count_only_where_they_are_known(tmp_path):
         "gym==0.18.0",
     ]
     assert found.python == SpecifierSet("==3.8.*")
-    assert [*found.passed_over.values()] == [["pip", "cudatoolkit"]]
+    assert [*found.skipped.values()] == [["pip", "cudatoolkit"]]
 
 
 def test_pep_621(tmp_path):
@@ -142,7 +142,7 @@ def test_poetry_and_its_lock(tmp_path):
     ],
 )
 def test_poetry_bounds(poetry, standard):
-    assert poetry_bounds(poetry) == standard
+    assert poetry_bounds(poetry) == SpecifierSet(standard)
 
 
 def test_a_setup_py_that_computes_its_lists_runs_in_a_copy(tmp_path):
@@ -170,7 +170,7 @@ def test_a_setup_py_that_computes_its_lists_runs_in_a_copy(tmp_path):
 
 def test_a_setup_py_that_crashes_is_passed_over(tmp_path):
     found = read(tmp_path, "setup.py", "open('README.rst')")
-    assert "FileNotFoundError" in next(iter(found.passed_over))
+    assert "FileNotFoundError" in next(iter(found.skipped))
 
 
 def test_the_main_list_comes_after_the_packaging_and_other_lists_are_optional(tmp_path):
@@ -191,6 +191,8 @@ def test_the_main_list_comes_after_the_packaging_and_other_lists_are_optional(tm
         ("requirements.txt", "".join(f"p{n}\n" for n in range(1001)), "limit of 1000"),
         ("pyproject.toml", "[project", "not valid TOML"),
         ("pyproject.toml", "project = 3", "not laid out"),
+        ("pyproject.toml", "tool.poetry.dependencies.gym = 'latest'", "Poetry cannot read"),
+        ("pyproject.toml", "tool.poetry.dependencies.gym = 3", "not laid out"),
         ("environment.yml", "- a\n- b", "no list of `dependencies`"),
         ("environment.yml", "a: [", "not valid YAML"),
         ("setup.cfg", "no section", "not valid"),

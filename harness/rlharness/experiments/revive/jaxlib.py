@@ -11,7 +11,7 @@ from rlharness.experiments.revive.recipe import Pairing, Recipe
 from rlharness.experiments.revive.starts import Project
 from rlharness.packages.catalogue import matching, release_of
 from rlharness.packages.companions import pair_of
-from rlharness.packages.project.declared import pinned
+from rlharness.packages.project.dependencies import pinned
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release
 
@@ -67,7 +67,7 @@ def _choices(
         days = [None if from_conda else build.day, known.day if known and partner > jax else None]
         day = max(filter(None, [recipe.as_of, *days]))
         for python in sorted(one for one in build.wheels if not known or known.runs_on(one)):
-            if (minor := int(python[2:])) >= project.reach.least_python:
+            if (minor := int(python[2:])) >= project.code.least_python:
                 apart = abs(minor - int(recipe.python[2:]))
                 ruled_out = bool(apart) and not project.allows(python)
                 extra = apart * _ANOTHER_PYTHON + ruled_out * _A_PYTHON_RULED_OUT

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rlharness.model.errors import BadInput
-from rlharness.packages.project.declared import Declared
+from rlharness.packages.project.dependencies import Dependencies
 from rlharness.packages.project.lists import read_conda_environment, read_list
 from rlharness.packages.project.pyproject import read_pyproject
 from rlharness.packages.project.setup import read_setup_cfg, read_setup_py
@@ -32,18 +32,21 @@ _LISTS = (
 _FOR_DEVELOPERS = re.compile(r"(?<![a-z])(dev|docs?|tests?|testing|lint|all|extras?|optional)\b")
 
 
-def read_file(path: Path) -> Declared:
+def read_file(path: Path) -> Dependencies:
     reader = _READERS.get(path.suffix.lower())
     return reader(path) if reader else read_list(path)
 
 
-def read_project(project: Path, chosen: Sequence[Path] = ()) -> Declared:
-    """Its packaging, and over that its main list. Its other lists count as optional."""
-    found = Declared()
+def read_project(project: Path, chosen: Sequence[Path] = ()) -> Dependencies:
+    """The dependencies in the `chosen` files, or else in the project's own.
+
+    Its packaging is read first and its main list next, which wins. Its other lists are optional.
+    """
+    found = Dependencies()
     for path in chosen or _main_files(project):
         part = read_file(path)
-        if part.requirements or part.optional or part.python or part.passed_over:
-            found.absorb(part)
+        if part.requirements or part.optional or part.python or part.skipped:
+            found.extend(part)
     for path in [] if chosen else _lists(project):
         if path not in found.files:
             with suppress(BadInput):

@@ -8,9 +8,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rlharness.experiments.revive.workspace import copy_project
 from rlharness.model.errors import BadInput
-from rlharness.packages.project.declared import Declared
+from rlharness.packages.project.dependencies import Dependencies
+from rlharness.packages.project.folder import copy_project
 from rlharness.packages.project.lists import read_list
 from rlharness.process.supervised import Supervised
 from rlharness.system.files import read_text
@@ -18,7 +18,7 @@ from rlharness.system.files import read_text
 _SECONDS = 60
 
 # A setup.py computes its lists, so it must run. The build tools are stand-ins: nothing is built.
-_LISTEN = """
+_RECORDER = """
 import json, os, runpy, sys
 from unittest.mock import MagicMock
 
@@ -45,8 +45,8 @@ runpy.run_path(script, run_name="__main__")
 """
 
 
-def read_setup_cfg(path: Path) -> Declared:
-    parser, found = configparser.ConfigParser(interpolation=None, strict=False), Declared()
+def read_setup_cfg(path: Path) -> Dependencies:
+    parser, found = configparser.ConfigParser(interpolation=None, strict=False), Dependencies()
     try:
         parser.read_string(read_text(path), path.name)
     except configparser.Error as error:
@@ -54,7 +54,7 @@ def read_setup_cfg(path: Path) -> Declared:
     required = parser.get("options", "install_requires", fallback="").strip()
     if required.startswith("file:"):
         for name in required.removeprefix("file:").split(","):
-            found.absorb(read_list(path.parent / name.strip()))
+            found.extend(read_list(path.parent / name.strip()))
         required = ""
     extras = "options.extras_require"
     arguments = {
@@ -62,15 +62,24 @@ def read_setup_cfg(path: Path) -> Declared:
         "extras_require": dict(parser[extras]) if parser.has_section(extras) else {},
         "python_requires": parser.get("options", "python_requires", fallback=""),
     }
-    found.absorb(_from_arguments(arguments, path))
+    found.extend(_from_arguments(arguments, path))
     return found
 
 
-def read_setup_py(path: Path) -> Declared:
+def read_setup_py(path: Path) -> Dependencies:
+    """Run it, isolated and in a copy of its folder, to see what it passes to `setup()`."""
     with tempfile.TemporaryDirectory(prefix="rlh-") as scratch:
         copy, answer = Path(scratch, "project"), Path(scratch, "answer")
         copy_project(path.parent, copy)
-        command = [sys.executable, "-I", "-S", "-c", _LISTEN, str(answer), str(copy / path.name)]
+        command = [
+            sys.executable,
+            "-I",
+            "-S",
+            "-c",
+            _RECORDER,
+            str(answer),
+            str(copy / path.name),
+        ]
         printed, deadline = b"", time.monotonic() + _SECONDS
         with Supervised(command, variables={"HOME": scratch}, folder=copy, isolate=True) as process:
             for chunk in process.output():
@@ -80,13 +89,13 @@ def read_setup_py(path: Path) -> Declared:
         if answer.exists() and process.exit_code == 0:
             return _from_arguments(json.loads(answer.read_bytes()), path)
     last = printed.decode(errors="replace").strip().rpartition("\n")[2]
-    found = Declared()
-    found.pass_over(path.name, f"it did not get as far as setup(): {last or 'no message'}")
+    found = Dependencies()
+    found.skip(path.name, f"it did not get as far as setup(): {last or 'no message'}")
     return found
 
 
-def _from_arguments(arguments: dict[str, Any], path: Path) -> Declared:
-    found = Declared(files=[path])
+def _from_arguments(arguments: dict[str, Any], path: Path) -> Dependencies:
+    found = Dependencies(files=[path])
     found.require_python(arguments["python_requires"], path.name)
     groups = {None: arguments["install_requires"], **dict(arguments["extras_require"] or {})}
     for extra, entries in groups.items():

@@ -9,8 +9,8 @@ from packaging.version import Version
 from rlharness.experiments.revive.jaxlib import pairings
 from rlharness.experiments.revive.recipe import Recipe
 from rlharness.experiments.revive.starts import Project, with_requirements
-from rlharness.packages.imports import Reach
-from rlharness.packages.project.declared import Declared
+from rlharness.packages.project.code import CommandCode
+from rlharness.packages.project.dependencies import Dependencies
 from rlharness.packages.releases import Release
 
 
@@ -30,7 +30,7 @@ REGISTRY = SimpleNamespace(
 def best(tmp_path, jax, python, day, *requirements, **fields):
     recipe = Recipe(python=python, as_of=date.fromisoformat(day), **fields)
     recipe = with_requirements(recipe, list(map(Requirement, requirements)))
-    return pairings(recipe, jax, Project(tmp_path, Declared(), Reach()), REGISTRY)[0]
+    return pairings(recipe, jax, Project(tmp_path, Dependencies(), CommandCode()), REGISTRY)[0]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_the_nearest_jaxlib_that_the_jax_accepts(tmp_path, jax, python, day, pai
 
 def test_a_cuda_build_becomes_conda_forges_for_the_cpu(tmp_path):
     pins = ("jax[cuda]==0.3.21", "jaxlib==0.3.20+cuda11.cudnn82", "nvidia-cudnn-cu11==8.6")
-    project = Project(tmp_path, Declared(), Reach())
+    project = Project(tmp_path, Dependencies(), CommandCode())
     stack = best(tmp_path, "0.3.21", "3.9", "2022-10-05", *pins).stack(tmp_path, project.sources)
     assert (stack.packages.requirements, stack.packages.conda) == (
         ["jax==0.3.21"],

@@ -1,7 +1,8 @@
 import pytest
 
-from rlharness.experiments.revive.workspace import copy_project, require_small, within_copy
+from rlharness.experiments.revive.workspace import within_copy
 from rlharness.model.errors import BadInput
+from rlharness.packages.project.folder import copy_project, require_small
 from support import write
 
 

@@ -13,6 +13,8 @@ from rlharness.packages.distributions import distribution_of_conda_package
 from rlharness.packages.requirements import check_requirement
 from rlharness.registries.invalid_metadata import repair_requirement
 
+ON_DISK = "they are folders or files, which run from where they are"
+
 _BARE_URL = re.compile(r"(git\+[\w+]+|git|https?)://\S+")
 _CONDA = re.compile(
     r"(?:\S+::)?(?P<name>\w[\w.-]*)\s*(?:(?P<range>[<>!~].*)"
@@ -21,38 +23,41 @@ _CONDA = re.compile(
 
 
 @dataclass
-class Declared:
+class Dependencies:
+    """What a project's files ask for."""
+
     requirements: list[Requirement] = field(default_factory=list)  # a later one wins
     optional: list[Requirement] = field(default_factory=list)  # extras and development groups
     python: SpecifierSet = field(default_factory=SpecifierSet)
     find_links: list[str] = field(default_factory=list)
     indexes: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
-    passed_over: dict[str, list[str]] = field(default_factory=dict)  # entries, by the reason
+    skipped: dict[str, list[str]] = field(default_factory=dict)  # entries left out, by the reason
 
-    def absorb(self, other: "Declared") -> None:
+    def extend(self, other: "Dependencies") -> None:
         self.requirements += other.requirements
         self.optional += other.optional
         self.python = other.python or self.python
         self.find_links += other.find_links
         self.indexes += other.indexes
         self.files += other.files
-        for reason, entries in other.passed_over.items():
-            self.passed_over.setdefault(reason, []).extend(entries)
+        for reason, entries in other.skipped.items():
+            self.skipped.setdefault(reason, []).extend(entries)
 
-    def pass_over(self, entry: str, reason: str) -> None:
-        self.passed_over.setdefault(reason, []).append(entry)
+    def skip(self, entry: str, reason: str) -> None:
+        self.skipped.setdefault(reason, []).append(entry)
 
     def add(self, text: str, where: str, *, optional: bool = False) -> None:
+        """Add a requirement. Text that is none is BadInput, which names `where`."""
         requirement = parse(text, where)
         if (url := requirement.url or "").startswith("file:"):
-            self.pass_over(requirement.name, "they name a file on their author's machine")
+            self.skip(requirement.name, "they name a file on their author's machine")
         else:
             requirement.url = re.sub(r"^(git\+)?git://", "git+https://", url) or None
             (self.optional if optional else self.requirements).append(requirement)
 
     def add_conda(self, text: str, where: str) -> None:
-        """One of conda's packages counts only where its name on PyPI is known."""
+        """Add a conda package, such as `numpy=1.19`, if its name on PyPI is known."""
         if not (spec := _CONDA.fullmatch(text.strip())):
             raise BadInput(f"{where}: {text!r} is not a conda package")
         name, version = canonicalize_name(spec["name"]), (spec["version"] or "").rstrip(".*")
@@ -62,7 +67,7 @@ class Declared:
             return
         from_pip = spec["build"] in ("pypi_0", "<pip>")
         if not (distribution := name if from_pip else distribution_of_conda_package(name)):
-            self.pass_over(name, "they are conda's, and have no known name on PyPI")
+            self.skip(name, "they are conda's, and have no known name on PyPI")
             return
         is_whole = spec["build"] or "==" in text or version.count(".") > 1
         bounds = f"=={version}{'' if is_whole else '.*'}" if version else spec["range"] or ""
@@ -76,7 +81,7 @@ class Declared:
 
 
 def parse(text: str, where: str) -> Requirement:
-    """As old pips took it: a bare URL, or a version such as `3.`, will do."""
+    """Parse a requirement as old pips did: a bare URL, or a version such as `3.`, will do."""
     text = " ".join(text.split())
     if _BARE_URL.fullmatch(text):
         address, _, fragment = text.partition("#")
@@ -96,5 +101,6 @@ def parse(text: str, where: str) -> Requirement:
 
 
 def pinned(requirement: Requirement) -> str | None:
+    """The one version that a requirement asks for, or None if it allows several."""
     exact = (b.version for b in requirement.specifier if b.operator in ("==", "==="))
     return next((version for version in exact if "*" not in version), None)

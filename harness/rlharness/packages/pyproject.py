@@ -1,0 +1,53 @@
+"""Where a pyproject.toml lists its dependencies."""
+
+import tomllib
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from rlharness.model.errors import BadInput
+from rlharness.system.files import MIB, read_text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, 16 * MIB))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML: {error}") from error
+
+
+class Pyproject:
+    """Gives each list as it is written. A table that nobody asks for is never looked at."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._document = path, read_toml(path)
+
+    def dependencies(self) -> list[str] | None:
+        """`project.dependencies`, or None if the file has none."""
+        project = self._document.get("project")
+        listed = project.get("dependencies") if isinstance(project, dict) else None
+        if not isinstance(listed, list | None):
+            raise BadInput(f"{self._path}: `project.dependencies` must be a list")
+        return listed
+
+    def requires_python(self) -> object:
+        return self._document.get("project", {}).get("requires-python")
+
+    def optional_dependencies(self) -> list[str]:
+        """The requirements of every extra and every dependency group."""
+        extras = self._document.get("project", {}).get("optional-dependencies", {})
+        groups = self._document.get("dependency-groups", {}) | extras
+        # An entry that is not text includes another group, which is read anyway.
+        return [entry for entry in chain(*groups.values()) if isinstance(entry, str)]
+
+    def poetry_dependencies(self) -> Iterator[tuple[str, dict[str, Any], bool]]:
+        """Each entry of Poetry's tables: its name, its fields, and whether it is optional."""
+        poetry = self._document.get("tool", {}).get("poetry", {})
+        groups = [group.get("dependencies", {}) for group in poetry.get("group", {}).values()]
+        tables = [poetry.get("dependencies", {}), poetry.get("dev-dependencies", {}), *groups]
+        for table in tables:
+            for name, value in table.items():
+                for entry in value if isinstance(value, list) else [value]:
+                    entry = {"version": entry} if isinstance(entry, str) else entry
+                    yield name, entry, table is not tables[0] or entry.get("optional", False)
