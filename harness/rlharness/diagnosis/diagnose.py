@@ -1,109 +1,101 @@
-"""Put the sources of knowledge together into one answer."""
+"""The entry point: asks each source of findings in turn, from the surest to the least sure."""
 
-from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from rlharness.diagnosis.forecast import failing_imports
-from rlharness.diagnosis.from_index import from_index
-from rlharness.diagnosis.from_rules import certain_rules, rules_in
-from rlharness.diagnosis.inference import infer_clash, not_a_clash
+from rlharness.diagnosis.failure import AnalysedFailure, analyse
+from rlharness.diagnosis.fixes import is_possible, smallest_first
 from rlharness.diagnosis.installation import Installation
-from rlharness.diagnosis.listings import mentioned_in
-from rlharness.diagnosis.messages import from_message, pip_conflicts
-from rlharness.diagnosis.pairs import add_jax, out_of_step, shared_files
-from rlharness.diagnosis.places import places
-from rlharness.diagnosis.remedy import is_possible, smallest_first
-from rlharness.knowledge.rules import load_rules
-from rlharness.logs.tracebacks import Failure, Log, read_log
+from rlharness.diagnosis.sources import api_changes, imports, messages, pairs, rules, tracebacks
+from rlharness.knowledge.base import Knowledge
+from rlharness.logs.tracebacks import Failure, read_log
 from rlharness.model.results import Finding
-from rlharness.model.rules import Rule
 
-_FAILURES_EXAMINED = 12
-_SIGNS_OF_A_BAD_PAIR = ("ImportError", "NotFoundError", "AttributeError", "TypeError")
-
-
-def diagnose(
-    log: str,
-    packages: dict[str, str],
-    python: str | None = None,
-    rules: Collection[Rule] | None = None,
-) -> list[Finding]:
-    """What is wrong, best first. `rules` stands in for the shipped ones."""
-    parsed = read_log(log)
-    return examine(parsed, installation_of(parsed, Installation.of(packages, python)), rules)
+_MOST_FAILURES = 12
+_ERRORS_OF_MISMATCHED_COMPANIONS = ("ImportError", "NotFoundError", "AttributeError", "TypeError")
 
 
-def installation_of(log: Log, given: Installation) -> Installation:
-    """What was given, filled in with what the log mentions."""
-    mentioned = mentioned_in(log)
-    unlisted = {name: text for name, text in mentioned.packages.items() if not given.version(name)}
-    return Installation({**given.packages, **unlisted}, given.python or mentioned.python)
+class Diagnosis(NamedTuple):
+    findings: list[Finding]  # the best first
+    installation: Installation  # the given one, completed with the versions in the log
 
 
-def examine(
-    log: Log, installation: Installation, rules: Collection[Rule] | None = None
-) -> list[Finding]:
-    rules = load_rules().values() if rules is None else rules
+def diagnose(log_text: str, installation: Installation, knowledge: Knowledge) -> Diagnosis:
+    """Find what is wrong. If the log has no error, clashes are predicted from the versions."""
+    log = read_log(log_text)
+    installation = installation.completed_from(log)
     failures = [failure for failure in log.failures if not failure.is_harmless]
-    # Beside a traceback, an error with no frames is prose, or noise that was survived.
-    failures = [failure for failure in failures if failure.frames] or failures
-    del failures[_FAILURES_EXAMINED:]
-    ruled = [
-        (failure if failure in failures else None, finding)
-        for failure, finding in rules_in(log, rules, installation)
-        if not (failure and failure.is_harmless)
-    ]
-    found = list(_explain(failures, ruled, installation))
+    # Beside a traceback, an error with no frames is prose, or one that the program survived.
+    failures = ([failure for failure in failures if failure.frames] or failures)[:_MOST_FAILURES]
+    rule_for_error: dict[str, Finding] = {}
+    other_rules: list[Finding] = []
+    warnings: list[Finding] = []  # such as the fall back to the CPU
+    for failure, finding in rules.rules_matching_log(log, installation, knowledge):
+        if failure and failure in failures:
+            rule_for_error.setdefault(failure.line, finding)
+        elif not (failure and failure.is_harmless):
+            (warnings if finding.kind == "setup" else other_rules).append(finding)
+    found = _explain(failures, rule_for_error, other_rules, installation, knowledge)
     if not failures:
-        found += [*_foresee(rules, installation), *pip_conflicts(log)]
-    found += shared_files(installation)
-    found += [finding for failure, finding in ruled if _is_aside(failure, finding)]
-    distinct: dict[object, Finding] = {}
-    for finding in found:
-        add_jax(finding)
-        finding.fix = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
-        if finding.source or finding.rule:  # inference has put its own in order, the surest first
-            finding.fix = smallest_first(finding.fix, installation)
-        key = frozenset(finding.packages) if finding.kind == "drift" else finding.explanation
-        distinct.setdefault(key, finding)
-    return list(distinct.values())
-
-
-def _is_aside(failure: Failure | None, finding: Finding) -> bool:
-    """A mere warning, such as the fall back to the CPU."""
-    return failure is None and finding.kind == "setup"
+        found += [*_predict(installation, knowledge), *messages.pip_conflicts(log)]
+    found += [*pairs.overlapping_packages(installation), *warnings]
+    return Diagnosis(_tidy(found, installation, knowledge), installation)
 
 
 def _explain(
     failures: list[Failure],
-    ruled: list[tuple[Failure | None, Finding]],
+    rule_for_error: dict[str, Finding],
+    other_rules: list[Finding],
     installation: Installation,
-) -> Iterator[Finding]:
-    by_line = {failure.line: finding for failure, finding in reversed(ruled) if failure}
-    known = [by_line.get(one.line) or from_index(one, installation) for one in failures]
-    sure = [finding for finding in known if finding and (finding.rule or finding.kind == "drift")]
-    sure += [one for failure, one in ruled if failure is None and not _is_aside(failure, one)]
-    if sure:
-        yield from sure
-        return
-    for failure, verdict in zip(failures, known, strict=True):
-        clash = _bad_pair(failure, installation)
-        if not clash and not verdict:
-            clash = from_message(failure, installation) or infer_clash(failure, installation)
+    knowledge: Knowledge,
+) -> list[Finding]:
+    """All that the rules and the index are sure of, or else one guess."""
+    analysed = [analyse(failure, knowledge) for failure in failures]
+    known = [
+        rule_for_error.get(raw.line)
+        or api_changes.explain_missing_name(one, installation, knowledge)
+        for raw, one in zip(failures, analysed, strict=True)
+    ]
+    if sure := [one for one in known if one and (one.rule or one.kind == "drift")] + other_rules:
+        return sure
+    without_clash = None
+    for failure, finding in zip(analysed, known, strict=True):
+        clash = _mismatched_companion(failure, installation)
+        if not clash and not finding:
+            clash = messages.version_named_in_error(failure, installation)
+            clash = clash or tracebacks.guess_clash(failure, installation, knowledge)
         if clash:
-            yield clash
-            return
-    plain = [one or not_a_clash(f, installation) for f, one in zip(failures, known, strict=True)]
-    yield from [finding for finding in plain if finding][:1]
+            return [clash]
+        without_clash = (
+            without_clash or finding or tracebacks.explain_without_clash(failure, installation)
+        )
+    return [without_clash] if without_clash else []
 
 
-def _bad_pair(failure: Failure, installation: Installation) -> Finding | None:
-    inside = places(failure)[-1:] if failure.type.endswith(_SIGNS_OF_A_BAD_PAIR) else []
-    last = inside[0].package if inside else None
-    return next((pair for pair in out_of_step(installation) if last in pair.packages), None)
+def _mismatched_companion(failure: AnalysedFailure, installation: Installation) -> Finding | None:
+    """The mismatch between the package that raised the error and its companion, if any."""
+    if not failure.type.endswith(_ERRORS_OF_MISMATCHED_COMPANIONS):
+        return None
+    mismatches = pairs.mismatched_companions(installation)
+    return next((one for one in mismatches if failure.raised_by in one.packages), None)
 
 
-def _foresee(rules: Collection[Rule], installation: Installation) -> list[Finding]:
-    by_rule = list(certain_rules(rules, installation))
+def _predict(installation: Installation, knowledge: Knowledge) -> list[Finding]:
+    """The clashes that the versions alone show. A rule replaces other findings on its packages."""
+    by_rule = list(rules.rules_matching_versions(installation, knowledge))
     covered = [set(finding.packages) for finding in by_rule]
-    general = [*out_of_step(installation), *failing_imports(installation)]
-    return by_rule + [finding for finding in general if set(finding.packages) not in covered]
+    others = list(pairs.mismatched_companions(installation))
+    others += imports.failing_imports(installation, knowledge)
+    return by_rule + [finding for finding in others if set(finding.packages) not in covered]
+
+
+def _tidy(found: list[Finding], installation: Installation, knowledge: Knowledge) -> list[Finding]:
+    """The findings without repeats, each with only its possible fixes, in the order to try."""
+    distinct: dict[object, Finding] = {}
+    for finding in found:
+        pairs.add_jax_to_jaxlib_clash(finding)
+        finding.fix = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
+        if finding.source or finding.rule:  # a guess already has its likeliest fix first
+            finding.fix = smallest_first(finding.fix, installation, knowledge)
+        key = frozenset(finding.packages) if finding.kind == "drift" else finding.explanation
+        distinct.setdefault(key, finding)
+    return list(distinct.values())

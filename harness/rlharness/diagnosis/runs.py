@@ -1,15 +1,15 @@
-"""Adding a diagnosis to the result of a run that failed."""
+"""Adds a diagnosis to the result of a run that failed."""
 
 from collections.abc import Mapping
 
 from rlharness.diagnosis.diagnose import diagnose
+from rlharness.diagnosis.installation import Installation
 from rlharness.execution.evidence import Evidence
+from rlharness.knowledge.base import Knowledge
 from rlharness.logs.signatures import shows_in
 from rlharness.logs.tracebacks import root_cause
 from rlharness.model.results import CellResult
 from rlharness.model.rules import Rule
-
-_WARNINGS = {"jax-cpu-fallback"}  # a run goes on after these
 
 
 def add_findings(result: CellResult, evidence: Evidence, rules: Mapping[str, Rule]) -> None:
@@ -17,13 +17,12 @@ def add_findings(result: CellResult, evidence: Evidence, rules: Mapping[str, Rul
     if not result.traceback and result.reason in ("no-learning", "not-finite"):
         return  # a run that only learned too little has no error to diagnose
     log = evidence.log
-    findings = diagnose(log, result.packages, result.python, rules.values())
-    from_versions_alone = diagnose("", result.packages, result.python, rules.values())
+    installation, knowledge = Installation.of(result.packages, result.python), Knowledge(rules)
+    findings = diagnose(log, installation, knowledge).findings
+    from_versions_alone = diagnose("", installation, knowledge).findings
     for finding in findings:
         if rule := rules.get(finding.rule or ""):
-            finding.explains = shows_in(
-                rule, (result.detail or "") if rule.id in _WARNINGS else log
-            )
+            finding.explains = shows_in(rule, (result.detail or "") if rule.warning else log)
         elif finding in from_versions_alone:
             finding.explains = finding.kind == "drift" and root_cause(log) is not None
         finding.explanation = evidence.scrub(finding.explanation)

@@ -1,1 +1,1 @@
-"""What is known to clash: the rules, their proofs, and the histories of packages' names."""
+"""What is known to clash. `base.Knowledge` is the way in; the other modules read its data."""

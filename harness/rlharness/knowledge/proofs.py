@@ -13,6 +13,8 @@ RECORD = DATA / "proofs.json"
 
 
 class Seen(Struct):
+    """What the experiment for one rule showed."""
+
     digest: str
     error: str
     failing: dict[str, str]  # the versions of the packages that the rule names
@@ -20,7 +22,7 @@ class Seen(Struct):
 
 
 def digest(rule: Rule) -> str:
-    """Of all that a proof vouches for. Rewording a rule keeps its proof; other edits void it."""
+    """A hash of the fields that a proof confirms. Rewording a rule does not change it."""
     claims = [rule.id, rule.kind, rule.signature, rule.unless, rule.clash, rule.fix, rule.proof]
     return hashlib.sha256(msgspec.json.encode(claims, order="sorted")).hexdigest()[:16]
 

@@ -1,9 +1,10 @@
-"""Rules: known faults as data, and how one is recognised in a log."""
+"""Reads and checks files of rules."""
 
 import re
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -19,21 +20,41 @@ class _RuleFile(Struct, forbid_unknown_fields=True):
     rules: list[Rule]
 
 
+class Placeholder(Struct, forbid_unknown_fields=True):
+    """A value that rules write as `${name}`. data/placeholders.toml describes the fields."""
+
+    example: str
+    patterns: list[tuple[Literal["log", "packages"], str]]
+
+    def value_in(self, log: str, packages: str) -> str | None:
+        for where, pattern in self.patterns:
+            if values := set(re.findall(pattern, log if where == "log" else packages, re.M)):
+                return str(values.pop()) if len(values) == 1 else None
+        return None
+
+
+@cache
+def load_placeholders() -> dict[str, Placeholder]:
+    return msgspec.toml.decode(
+        (DATA / "placeholders.toml").read_bytes(), type=dict[str, Placeholder]
+    )
+
+
 def read_rules(path: Path) -> dict[str, Rule]:
-    """A file of `[[rules]]`, checked through."""
+    """The `[[rules]]` of a file, by id. Raises BadInput if one is malformed."""
     rules: dict[str, Rule] = {}
     for rule in _decode(read_text(path), path):
         if rule.id in rules:
             raise BadInput(f"{path} has two rules named {rule.id}")
-        if fault := _fault(rule):
-            raise BadInput(f"{path}: rule {rule.id}: {fault}")
+        if mistake := _mistake_in(rule):
+            raise BadInput(f"{path}: rule {rule.id}: {mistake}")
         rules[rule.id] = rule
     return rules
 
 
 @cache
 def load_rules() -> dict[str, Rule]:
-    """The rules that ship. The tests check them, so that each run need not."""
+    """The bundled rules, by id. The tests check them, so that each run need not."""
     files = sorted((DATA / "rules").glob("*.toml"))
     return {rule.id: rule for path in files for rule in _decode(path.read_text("utf-8"), path)}
 
@@ -45,7 +66,7 @@ def _decode(text: str, path: Path) -> list[Rule]:
         raise BadInput(f"{path} is not a file of rules: {error}") from error
 
 
-def _fault(rule: Rule) -> str | None:
+def _mistake_in(rule: Rule) -> str | None:
     from packaging.requirements import InvalidRequirement, Requirement
 
     groups: dict[str, str] = {}
@@ -54,7 +75,7 @@ def _fault(rule: Rule) -> str | None:
             groups |= dict.fromkeys(re.compile(fill(pattern, groups)).groupindex, "1.0")
         except re.error as error:
             return f"{pattern!r} is not a regular expression: {error}"
-    groups.setdefault("cuda", "12")
+    groups = {name: one.example for name, one in load_placeholders().items()} | groups
     for requirement in [*rule.clash, *(fill(fix, groups) for fix in rule.fix)]:
         try:
             Requirement(requirement)

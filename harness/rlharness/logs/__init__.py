@@ -1,1 +1,1 @@
-"""From a program's output to the exceptions and numbers in it."""
+"""Turns a program's output into data: exceptions, numbers and versions. It knows no packages."""

@@ -25,7 +25,7 @@ _PREFIX = re.compile(
     )\ ?""",
     re.VERBOSE,
 )
-_JOINT = re.compile(r' (?=File "[^"]{1,300}", line \d|[\w.]{0,80}(?:Error|Exception): )')
+_LOST_LINE_BREAK = re.compile(r' (?=File "[^"]{1,300}", line \d|[\w.]{0,80}(?:Error|Exception): )')
 _PIECE = re.compile(rf".{{1,{LINE_LIMIT}}}(?= [A-Za-z]|$)|.{{{LINE_LIMIT}}}")
 _PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:\[\]()][^:\[\]]{0,300}?\.pyx?|<[\w -]{1,60}>)"
 _FRAMES = [
@@ -46,7 +46,7 @@ def without_colour(text: str) -> str:
 
 
 def clean_lines(log: str) -> Iterator[tuple[str, str]]:
-    """Each line without its decoration, beside the name of the process that wrote it."""
+    """For each line: the process that wrote it (or ""), and its text without colour or prefix."""
     for line in without_colour(log).splitlines():
         process, start = "", 0
         while prefix := _PREFIX.match(line, start):
@@ -55,7 +55,7 @@ def clean_lines(log: str) -> Iterator[tuple[str, str]]:
         if line.startswith("│"):
             line = line.strip("│ ")
         is_flattened = '", line ' in line and ("Error: " in line or line.count('", line ') > 1)
-        for part in _JOINT.split(line) if is_flattened else (line,):
+        for part in _LOST_LINE_BREAK.split(line) if is_flattened else (line,):
             if len(part) <= LINE_LIMIT:
                 yield process, part
             else:
@@ -63,7 +63,7 @@ def clean_lines(log: str) -> Iterator[tuple[str, str]]:
 
 
 def parse_frame(line: str) -> tuple[str, str, str] | None:
-    """The path, line number and function of a traceback's frame, in any tool's spelling."""
+    """The path, line number and function of a traceback's frame, or None for any other line."""
     if "File " in line or " in " in line or " In" in line or " Cell " in line:
         text = line.strip(" `|")
         for pattern in _FRAMES:

@@ -1,4 +1,4 @@
-"""Finding a rule's signature in a log."""
+"""Finds a rule's signature, the patterns by which its fault is recognised, in a log."""
 
 import re
 from typing import NamedTuple
@@ -7,9 +7,9 @@ from rlharness.logs.tracebacks import Failure, Log, read_log
 from rlharness.model.rules import Rule, fill
 
 
-class Sighting(NamedTuple):
+class SignatureMatch(NamedTuple):
     failure: Failure | None  # None if the signature is outside any traceback
-    values: dict[str, str]  # what the signature's named groups caught
+    values: dict[str, str]  # the text that each named group matched
 
 
 def _search(pattern: str, values: dict[str, str], text: str) -> re.Match[str] | None:
@@ -18,20 +18,24 @@ def _search(pattern: str, values: dict[str, str], text: str) -> re.Match[str] | 
 
 
 def shows_in(rule: Rule, log: str) -> bool:
-    """Does this raw log bear the rule's signature?"""
-    return find_in(rule, read_log(log)) is not None
+    """Whether the text of a log matches the rule's signature."""
+    return find_signature(rule, read_log(log)) is not None
 
 
-def find_in(rule: Rule, log: Log) -> Sighting | None:
-    """All patterns must match one traceback or, if the first is outside any, the log."""
+def find_signature(rule: Rule, log: Log) -> SignatureMatch | None:
+    """Where the signature matches, or None.
+
+    All its patterns must match in one traceback. If the first pattern matches outside the
+    tracebacks, the others may match anywhere in the log.
+    """
     if not (rule.signature and log.text and re.search(rule.signature[0], log.text, re.MULTILINE)):
         return None
     for failure in log.failures:
         text = failure.traceback
         if (values := _match(rule, text, text)) is not None:
-            return Sighting(failure, values)
+            return SignatureMatch(failure, values)
     values = _match(rule, log.other_lines, log.text)
-    return None if values is None else Sighting(None, values)
+    return None if values is None else SignatureMatch(None, values)
 
 
 def _match(rule: Rule, text: str, context: str) -> dict[str, str] | None:

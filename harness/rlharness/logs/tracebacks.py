@@ -8,19 +8,16 @@ from typing import NamedTuple
 from rlharness.logs.lines import clean_lines, parse_frame
 
 _ERROR = re.compile(r"(?<![\w.])(?P<type>[\w.]{1,120}(?:Error|Exception)(?:\(\w+\))?): +(?=\S)")
-_RAISED = re.compile(
-    r"(?P<type>(?:[\w<>]+\.)*_?[A-Z]\w*[a-z]\w*(?:\(\w+\))?)(?::\s*|$)",
-)
+_RAISED = re.compile(r"(?P<type>(?:[\w<>]+\.)*_?[A-Z]\w*[a-z]\w*(?:\(\w+\))?)(?::\s*|$)")
 _ERROR_NAME = re.compile(
     r"\wError|Exception|\wWarning|Exit|Interrupt|Iteration|NotFound|DeprecatedEnv|\."
 )
 _ARROW = re.compile(r"\s*(?:-*>|❱) *(?:\d+|\[\d+\](?:\(\S+\))?|<a .*?</a>) (.*)")
-_LISTING = re.compile(
-    r"\[?\d|<a |\(\.\.\.\)"
-)  # the lines that a notebook shows round the one that failed
+# The lines that a notebook shows around the one that failed.
+_NEARBY_SOURCE = re.compile(r"\[?\d|<a |\(\.\.\.\)")
 _CHAIN = ("During handling of the above exception", "The above exception was the direct cause")
 _IGNORED = ("Exception ignored", "Error in atexit", "--- Logging error ---")
-# Code raises these to steer itself: one that was being handled caused nothing.
+# These are used for control flow, so one that was being handled is not a cause.
 _CONTROL_FLOW = {"KeyError", "StopIteration", "_queue.Empty", "queue.Empty"}
 
 
@@ -41,7 +38,7 @@ class Failure(NamedTuple):
     type: str
     message: str
     frames: tuple[Frame, ...]
-    is_harmless: bool = False
+    is_harmless: bool = False  # Python ignored it, or the program handled it
 
     @property
     def line(self) -> str:
@@ -60,7 +57,7 @@ class Log(NamedTuple):
 
 
 @dataclass
-class _Process:
+class _ProcessReader:
     """Reads one process's lines: those of several are interleaved in a log."""
 
     failures: list[Failure]
@@ -93,7 +90,7 @@ class _Process:
             self._finish(raised["type"], text[raised.end() :])
         elif arrow := _ARROW.match(line):
             self.frames[-1] = self.frames[-1]._replace(source=arrow[1].strip(" │"))
-        elif line[0].isspace() and not self.frames[-1].source and not _LISTING.match(text):
+        elif line[0].isspace() and not self.frames[-1].source and not _NEARBY_SOURCE.match(text):
             self.frames[-1] = self.frames[-1]._replace(source=text)
         else:
             self.other_lines[text] = None
@@ -123,13 +120,14 @@ def _ends_traceback(raised: re.Match[str], line: str) -> bool:
 
 @lru_cache(maxsize=1)
 def read_log(log: str) -> Log:
+    """Split the text of a log into its exceptions and its other lines."""
     failures: list[Failure] = []
     other_lines: dict[str, None] = {}
-    processes: dict[str, _Process] = {}
+    processes: dict[str, _ProcessReader] = {}
     for name, line in clean_lines(log):
         if line:
             if name not in processes:
-                processes[name] = _Process(failures, other_lines)
+                processes[name] = _ProcessReader(failures, other_lines)
             processes[name].read(line)
     for process in processes.values():  # a log can be cut off in a traceback
         other_lines.update(dict.fromkeys(map(str, process.frames)))

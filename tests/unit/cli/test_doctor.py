@@ -7,11 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from rlharness.cli import main
-from rlharness.diagnosis.diagnose import diagnose, installation_of
-from rlharness.diagnosis.inputs import LOG_LIMIT
+from rlharness.cli.doctor import LOG_LIMIT
+from rlharness.diagnosis.diagnose import diagnose
+from rlharness.diagnosis.fixes import install_command, plan_fix
 from rlharness.diagnosis.installation import Installation
-from rlharness.diagnosis.remedy import command, plan
-from rlharness.logs.tracebacks import read_log
+from rlharness.knowledge.base import Knowledge
 
 ERROR = "AttributeError: module 'jax' has no attribute 'linear_util'"
 LIST = "dm-haiku==0.0.10\njax==0.4.28\njaxlib==0.4.28\n"
@@ -115,9 +115,9 @@ def test_no_mangled_paste_is_answered_with_a_traceback(seed, traceback):
         for _ in range(generator.randint(0, 4)):
             words[generator.randrange(len(words))] = generator.choice(["", *words])
         log = "".join(words)
-        installation = installation_of(read_log(log), Installation({}))
-        for finding in diagnose(log, {}):
-            assert all(command(fix, plan(fix, installation), installation) for fix in finding.fix)
+        findings, installation = diagnose(log, Installation({}), knowledge := Knowledge())
+        for fix in (fix for finding in findings for fix in finding.fix):
+            assert install_command(fix, plan_fix(fix, installation, knowledge), installation)
 
 
 def test_a_stray_byte_does_not_spoil_a_log(tmp_path, log):

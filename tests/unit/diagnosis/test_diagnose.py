@@ -2,18 +2,19 @@ import random
 
 import pytest
 
-from rlharness.diagnosis.bounds import indexed, runs
 from rlharness.diagnosis.diagnose import diagnose
+from rlharness.diagnosis.fixes import install_command, obstacle, plan_fix, smallest_first
 from rlharness.diagnosis.installation import Installation, requirement
-from rlharness.diagnosis.remedy import command, obstacle, plan, smallest_first
-from rlharness.knowledge.api_history import history
+from rlharness.knowledge.api_history import ranges_of
+from rlharness.knowledge.base import Knowledge
 from rlharness.locking.lockfiles import stored_lock
 from rlharness.matrix.read import load_matrix
 from rlharness.model.targets import CPU, Target
-from rlharness.packages.catalogue import admitted
+from rlharness.packages.catalogue import matching
 from rlharness.system.files import bundled_folder
 
 MATRIX = load_matrix(bundled_folder() / "matrix.toml")
+KNOWLEDGE, NO_RULES = Knowledge(), Knowledge(rules={})
 KNOWN_GOOD = [
     (stack, device)
     for stack in MATRIX.stacks.values()
@@ -23,6 +24,10 @@ KNOWN_GOOD = [
 
 
 KNOWN_BAD = [(stack, rule) for stack in MATRIX.stacks.values() for rule in stack.expect.values()]
+
+
+def findings_in(log, packages, python=None, knowledge=KNOWLEDGE):
+    return diagnose(log, Installation.of(packages, python), knowledge).findings
 
 
 def lacks(module, name):
@@ -47,7 +52,9 @@ def lacks(module, name):
     ],
 )
 def test_the_index_gives_the_exact_bound_with_no_rule(traceback, error, fix):
-    first = diagnose(traceback(error, "./a.py:f:jnp.clip(x, a_max=1)"), {}, rules=[])[0]
+    first = findings_in(traceback(error, "./a.py:f:jnp.clip(x, a_max=1)"), {}, knowledge=NO_RULES)[
+        0
+    ]
     assert first.kind == "drift"
     assert first.fix[0].partition("<")[2] == fix.partition("<")[2]
     assert first.packages == [requirement(fix).name]
@@ -55,27 +62,28 @@ def test_the_index_gives_the_exact_bound_with_no_rule(traceback, error, fix):
 
 def test_the_index_also_knows_when_the_caller_stopped_using_it(traceback):
     log = traceback(lacks("jax", "linear_util"), "haiku/_src/dot.py", "jax/_src/d.py:getattr")
-    [finding] = diagnose(log, {"dm-haiku": "0.0.10", "jax": "0.4.28"}, rules=[])
+    [finding] = findings_in(log, {"dm-haiku": "0.0.10", "jax": "0.4.28"}, knowledge=NO_RULES)
     assert finding.packages == ["dm-haiku", "jax"]
     assert set(finding.fix) == {"dm-haiku>=0.0.11", "jax<0.4.24"}
 
 
 def test_a_name_that_has_not_come_yet_asks_for_a_newer_release(traceback):
-    [finding] = diagnose(traceback(lacks("jax", "tree"), "./a.py"), {"jax": "0.4.20"})
+    [finding] = findings_in(traceback(lacks("jax", "tree"), "./a.py"), {"jax": "0.4.20"})
     assert finding.fix == ["jax>=0.4.25"]
 
 
 @pytest.mark.parametrize(("python", "haiku"), [("3.6", "dm-haiku<"), ("3.12", "dm-haiku>=")])
 def test_the_python_tells_on_which_side_of_a_name_the_release_lies(traceback, python, haiku):
     log = traceback(lacks("jax.core", "DropVar"), "haiku/_src/jaxpr_info.py", python=python)
-    callers, owners = sorted(diagnose(log, {})[0].fix)
+    callers, owners = sorted(findings_in(log, {})[0].fix)
     assert callers.startswith(haiku)
     assert owners == "jax>=0.1.71,<0.11.0"
 
 
 @pytest.mark.parametrize("package", ["jax", "numpy", "scipy", "flax", "chex", "gym", "gymnasium"])
 def test_for_any_name_the_fix_leads_to_a_release_that_has_it(traceback, package):
-    known, every, generator = history(package), indexed(package), random.Random(0)
+    history, generator = KNOWLEDGE.history(package), random.Random(0)
+    known, every = history.index, history.releases
     changed = [
         (module, name, mask, known.modules[module] & ~mask)
         for module, groups in known.names.items()
@@ -84,11 +92,15 @@ def test_for_any_name_the_fix_leads_to_a_release_that_has_it(traceback, package)
         if known.modules.get(module, 0) & ~mask
     ]
     for module, name, having, lacking in generator.sample(changed, 15):
-        installed = {package: every[generator.choice(generator.choice(runs(lacking)))].version}
-        [finding] = diagnose(traceback(lacks(module, name), "./a.py"), installed, rules=[])
+        installed = {
+            package: str(every[generator.choice(generator.choice(ranges_of(lacking)))].version)
+        }
+        [finding] = findings_in(
+            traceback(lacks(module, name), "./a.py"), installed, knowledge=NO_RULES
+        )
         assert finding.fix
         for fix in finding.fix:
-            chosen = plan(fix, Installation(installed))[package]
+            chosen = plan_fix(fix, Installation(installed), KNOWLEDGE)[package]
             assert having >> every.index(chosen) & 1, (module, name, installed, fix)
             assert not Installation(installed).meets(fix)
 
@@ -103,7 +115,7 @@ def test_for_any_name_the_fix_leads_to_a_release_that_has_it(traceback, package)
 def test_an_unknown_error_between_libraries_moves_one_to_the_others_time(
     traceback, versions, first
 ):
-    [finding] = diagnose(traceback(lacks("pandas", "Thing"), "tf_agents/a.py"), versions)
+    [finding] = findings_in(traceback(lacks("pandas", "Thing"), "tf_agents/a.py"), versions)
     assert (finding.kind, finding.confidence) == ("drift", "inferred")
     assert (finding.packages, finding.fix[0]) == (["tf-agents", "pandas"], first)
 
@@ -206,7 +218,7 @@ def test_an_unknown_error_between_libraries_moves_one_to_the_others_time(
     ],
 )
 def test_other_clues_to_a_clash(traceback, error, frames, versions, named, fix):
-    first = diagnose(traceback(error, *frames), versions, rules=[])[0]
+    first = findings_in(traceback(error, *frames), versions, knowledge=NO_RULES)[0]
     assert (first.kind, first.packages) == ("drift", named)
     assert fix in first.fix
 
@@ -249,7 +261,7 @@ OLD_AND_NEW = {"jax": "0.4.28", "jaxlib": "0.4.28", "dm-haiku": "0.0.5", "gym": 
 )
 @pytest.mark.parametrize("versions", [{}, OLD_AND_NEW], ids=["no list", "far apart"])
 def test_no_false_alarm(traceback, error, frames, kind, versions):
-    findings = diagnose(traceback(error, *frames), versions)
+    findings = findings_in(traceback(error, *frames), versions)
     assert [finding.kind for finding in findings] == ([kind] if kind else [])
 
 
@@ -257,14 +269,14 @@ def test_a_rule_gives_way_to_versions_that_contradict_it(traceback):
     log = traceback(
         "ValueError: Unable to avoid copy while creating an array as requested", "./a.py"
     )
-    assert diagnose(log, {"numpy": "2.1.0"})[0].confidence == "proven"
-    assert diagnose(log, {"numpy": "1.26.4"}) == []
+    assert findings_in(log, {"numpy": "2.1.0"})[0].confidence == "proven"
+    assert findings_in(log, {"numpy": "1.26.4"}) == []
 
 
 def test_versions_in_the_message_give_the_fix_for_both_sides(traceback):
     error = "RuntimeError: jaxlib is version 0.4.20, but this version of jax "
     error += "requires version >= 0.4.27."
-    assert set(diagnose(traceback(error, "jax/a.py"), {})[0].fix) == {
+    assert set(findings_in(traceback(error, "jax/a.py"), {})[0].fix) == {
         "jaxlib>=0.4.27",
         "jax>=0.4.20,<=0.4.26",
     }
@@ -272,12 +284,12 @@ def test_versions_in_the_message_give_the_fix_for_both_sides(traceback):
 
 def test_a_module_of_that_name_within_a_project_hides_nothing(traceback):
     log = traceback(lacks("gym", "GoalEnv"), "./train.py", "./envs/gym.py")
-    assert diagnose(log, {})[0].kind == "drift"
+    assert findings_in(log, {})[0].kind == "drift"
 
 
 def test_a_warning_comes_after_the_cause(traceback):
     log = "No GPU/TPU found, falling back to CPU.\n" + traceback(lacks("jax", "xla"), "./a.py")
-    assert [finding.kind for finding in diagnose(log, {})] == ["drift", "setup"]
+    assert [finding.kind for finding in findings_in(log, {})] == ["drift", "setup"]
 
 
 @pytest.mark.parametrize(
@@ -313,7 +325,7 @@ def test_a_warning_comes_after_the_cause(traceback):
     ],
 )
 def test_a_list_alone_foretells_a_clash(versions, kind, named, fix):
-    [finding] = diagnose("", versions)
+    [finding] = findings_in("", versions)
     assert (finding.kind, set(finding.packages)) == (kind, named)
     assert fix in (finding.fix or [None])
 
@@ -321,7 +333,7 @@ def test_a_list_alone_foretells_a_clash(versions, kind, named, fix):
 @pytest.mark.parametrize(("stack", "device"), KNOWN_GOOD, ids=lambda one: getattr(one, "id", one))
 def test_a_known_good_lock_raises_no_drift(stack, device):
     lock = stored_lock(stack, Target(device=device))
-    assert [one for one in diagnose("", lock.versions, lock.python) if one.kind == "drift"] == []
+    assert [one for one in findings_in("", lock.versions, lock.python) if one.kind == "drift"] == []
 
 
 @pytest.mark.parametrize(("stack", "rule"), KNOWN_BAD, ids=lambda one: getattr(one, "id", one))
@@ -330,7 +342,10 @@ def test_a_known_bad_lock_is_within_its_rule_and_each_fix_leads_out(stack, rule)
     installation = Installation(lock.versions, lock.python)
     assert all(map(installation.meets, rule.clash))
     for fix in rule.fix:
-        pins = {name: release.version for name, release in plan(fix, installation).items()}
+        pins = {
+            name: str(release.version)
+            for name, release in plan_fix(fix, installation, KNOWLEDGE).items()
+        }
         assert not all(map(installation.changed(pins).meets, rule.clash))
 
 
@@ -361,7 +376,7 @@ def test_a_known_bad_lock_is_within_its_rule_and_each_fix_leads_out(stack, rule)
 )
 def test_the_command_takes_the_smallest_step_and_what_must_move_with_it(fix, versions, pins):
     installation = Installation(versions)
-    text = command(fix, plan(fix, installation), installation)
+    text = install_command(fix, plan_fix(fix, installation, KNOWLEDGE), installation)
     assert text == "pip install " + " ".join(f'"{pin}"' for pin in pins.split())
 
 
@@ -371,14 +386,14 @@ def test_the_command_takes_the_smallest_step_and_what_must_move_with_it(fix, ver
 )
 def test_what_stands_in_the_way_of_a_fix_is_said(fix, python, words):
     installation = Installation({}, python)
-    assert admitted(requirement(fix).name, requirement(fix).specifier)
-    assert words in obstacle(plan(fix, installation), installation)
+    assert matching(requirement(fix).name, requirement(fix).specifier)
+    assert words in obstacle(plan_fix(fix, installation, KNOWLEDGE), installation)
 
 
 @pytest.mark.parametrize(("tensorflow", "is_broken"), [("2.8.0", True), ("2.9.1", False)])
 def test_a_tfp_too_new_for_the_tensorflow_beside_it_comes_last(tensorflow, is_broken):
     versions = {"jax": "0.4.4", "tensorflow-probability": "0.15.0", "tensorflow": tensorflow}
     installation, newer = Installation(versions, "3.10"), "tensorflow-probability>=0.17"
-    assert (smallest_first([newer, "jax<0.4"], installation)[-1] == newer) == is_broken
-    said = obstacle(plan(newer, installation), installation) or ""
+    assert (smallest_first([newer, "jax<0.4"], installation, KNOWLEDGE)[-1] == newer) == is_broken
+    said = obstacle(plan_fix(newer, installation, KNOWLEDGE), installation) or ""
     assert ("needs tensorflow>=2.9" in said) == is_broken

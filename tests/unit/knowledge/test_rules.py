@@ -7,7 +7,7 @@ from rlharness.knowledge.rules import DATA, load_rules, read_rules
 from rlharness.logs.signatures import shows_in
 from rlharness.model.errors import BadInput
 from rlharness.model.rules import fill
-from rlharness.packages.catalogue import admitted, catalogue
+from rlharness.packages.catalogue import catalogue, matching
 from tools.prove_rules import Disproved, check_failing, check_passing
 from tools.trials import Run
 
@@ -28,14 +28,14 @@ def test_a_rule_is_cited_and_its_versions_are_real(rule):
     assert rule.kind != "drift" or rule.fix or rule.paired or rule.adapted_after
     for text in rule.fix:
         if "${" not in text:
-            assert admitted(requirement(text).name, requirement(text).specifier), text
+            assert matching(requirement(text).name, requirement(text).specifier), text
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_a_fix_leaves_the_clash(rule):
     for fix in (requirement(text) for text in rule.fix if "${" not in text):
-        for release in admitted(fix.name, fix.specifier) if fix.specifier else ():
-            after = Installation({fix.name: release.version})
+        for release in matching(fix.name, fix.specifier) if fix.specifier else ():
+            after = Installation({fix.name: str(release.version)})
             about_it = [after.meets(text) for text in rule.clash]
             assert True not in about_it, f"{fix} admits {release.version}"
 
@@ -89,7 +89,7 @@ def test_a_warning_of_the_removal_is_not_the_removal(traceback):
 
 def test_a_file_of_ones_own_is_read_as_windows_saves_it(tmp_path):
     (path := tmp_path / "rules.toml").write_text(MINE + "signature = ['boom']", "utf-16")
-    assert read_rules(path)["mine"].shows_in("\x1b[31mboom\x1b[0m")
+    assert shows_in(read_rules(path)["mine"], "\x1b[31mboom\x1b[0m")
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from rlharness.diagnosis.listings import mentioned_in, read_listing
+from rlharness.diagnosis.installation import Installation
 from rlharness.logs.tracebacks import read_log
 from rlharness.model.errors import BadInput
 
@@ -39,13 +39,13 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_versions(form):
-    assert read_listing(FORMS[form], "list").packages == WANTED
+    assert Installation.from_listing(FORMS[form], "list").packages == WANTED
 
 
 @pytest.mark.parametrize("form", sorted(set(FORMS) - {"conda export", "hashes"}))
 def test_a_list_is_found_within_an_issue(form):
     issue = f"It broke today.\n\n{FORMS[form]}\n\nThanks for any help."
-    assert mentioned_in(read_log(issue)).packages == WANTED
+    assert Installation({}).completed_from(read_log(issue)).packages == WANTED
 
 
 def test_a_git_or_conda_build_is_present_with_no_version():
@@ -54,28 +54,34 @@ def test_a_git_or_conda_build_is_present_with_no_version():
         "-e git+https://example.org/rlax.git@abc#egg=rlax\n"
         "numpy @ file:///build/numpy_1666/work\n"
     )
-    assert read_listing(text, "list").packages == {"dm-acme": "", "rlax": "", "numpy": ""}
+    assert Installation.from_listing(text, "list").packages == {
+        "dm-acme": "",
+        "rlax": "",
+        "numpy": "",
+    }
 
 
 def test_conda_gives_the_python():
-    installation = read_listing("jax 0.4.13 pypi_0 pypi\npython 3.9.18 h955ad1f_0", "list")
+    installation = Installation.from_listing(
+        "jax 0.4.13 pypi_0 pypi\npython 3.9.18 h955ad1f_0", "list"
+    )
     assert (installation.python, installation.packages) == ("3.9.18", {"jax": "0.4.13"})
 
 
 @pytest.mark.parametrize(("text", "python"), [("3.13.0rc1", "3.13.0"), ("3.8+", None)])
 def test_only_a_definite_python_counts(text, python):
-    assert mentioned_in(read_log(f"I am on Python {text} here")).python == python
+    assert Installation({}).completed_from(read_log(f"I am on Python {text} here")).python == python
 
 
 def test_two_versions_of_one_package_are_refused():
     with pytest.raises(BadInput, match=r"jax as 0\.4\.13 and as 0\.4\.1"):
-        read_listing("jax==0.4.13\njax==0.4.1", "list")
+        Installation.from_listing("jax==0.4.13\njax==0.4.1", "list")
 
 
 @pytest.mark.parametrize("text", ["", "jax>=0.4\nflax\n", "hello"])
 def test_a_file_with_no_versions_is_refused(text):
     with pytest.raises(BadInput, match="no package versions"):
-        read_listing(text, "list")
+        Installation.from_listing(text, "list")
 
 
 @pytest.mark.parametrize(
@@ -91,7 +97,7 @@ def test_a_file_with_no_versions_is_refused(text):
     ],
 )
 def test_prose_counts_only_where_it_says_what_is_installed(prose, found):
-    assert mentioned_in(read_log(prose)).packages == found
+    assert Installation({}).completed_from(read_log(prose)).packages == found
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -103,4 +109,4 @@ def test_a_long_flattened_list_loses_nothing(seed):
     }
     joint = generator.choice([" ", "==", "   "])
     text = " ".join(f"{name}{joint}{version}" for name, version in packages.items())
-    assert read_listing(text, "list").packages == packages
+    assert Installation.from_listing(text, "list").packages == packages

@@ -1,12 +1,11 @@
-"""What an error says is missing."""
+"""Reads from an error's message which name, module, attribute or argument is missing."""
 
 import re
 from typing import Literal, NamedTuple
 
-from rlharness.diagnosis.places import culprit
 from rlharness.logs.tracebacks import Failure
 
-_SHORT_NAMES = {
+_IMPORT_ALIASES = {
     "np": "numpy",
     "jnp": "jax.numpy",
     "lax": "jax.lax",
@@ -35,50 +34,50 @@ _FORMS: list[tuple[Kind, str]] = [
 
 
 class Missing(NamedTuple):
-    kind: Kind
+    kind: Kind  # a "name" is in a module, and a "member" in a class
     scope: str  # the module, the class or the function
     name: str
+    source: str = ""  # the line of code that asked for it, if the traceback quotes it
+
+    @property
+    def is_call(self) -> bool:
+        return self.kind in ("keyword", "arguments")
 
     @property
     def dotted(self) -> str:
-        if self.kind in ("keyword", "arguments"):
+        """Such as `jax.linear_util`, or `clip(a_max)` for an argument."""
+        if self.is_call:
             return f"{self.scope}({self.name})"
         return f"{self.scope}.{self.name}".strip(".")
 
+    @property
+    def function(self) -> str:
+        """The name by which the scope is called: `Box` for `spaces.Box.__init__`."""
+        return self.scope.removesuffix(".__init__").rpartition(".")[2]
 
-def missing_in(failure: Failure) -> Missing | None:
+    @property
+    def module_in_source(self) -> str | None:
+        """The module through which the line of code reaches it: `jax.numpy` for `jnp.clip(x)`."""
+        if self.is_call:
+            pattern = rf"([\w.]+)\.{re.escape(self.function)}\("
+        else:
+            pattern = rf"(\w+\.[\w.]+)\.{self.name}\b"
+        found = re.search(rf"(?<![\w.]){pattern}", self.source)
+        return _expand_alias(found[1]) if found else None
+
+
+def missing_in(failure: Failure, source: str = "") -> Missing | None:
+    """What the error says is missing, if anything. `source` is the line of code that failed."""
     for kind, form in _FORMS:
         if found := re.search(form, " ".join(failure.message.split())):
             scope, name = found["scope"] or "", found.groupdict().get("name", "")
             if kind == "name" and not scope:  # Python 3.6 does not name the module
-                statement = re.match(r"from (\w[\w.]*) import", _source(failure))
+                statement = re.match(r"from (\w[\w.]*) import", source)
                 scope = statement[1] if statement else ""
-            return Missing(kind, _in_full(scope) if kind == "name" else scope, name)
+            return Missing(kind, _expand_alias(scope) if kind == "name" else scope, name, source)
     return None
 
 
-def called_module(failure: Failure, function: str) -> str | None:
-    """The module that the failing line calls a function through, if the line shows it."""
-    last = re.escape(function.removesuffix(".__init__").rpartition(".")[2])
-    call = re.search(rf"(?<![\w.])([\w.]+)\.{last}\(", _source(failure))
-    return _in_full(call[1]) if call else None
-
-
-def holder(failure: Failure, missing: Missing) -> str | None:
-    """The module whose own object lacks a member, if the failing line or the name shows it."""
-    if missing.name.startswith("jax_"):  # an option of jax.config
-        return "jax"
-    if missing.scope.startswith(("Mj", "mujoco.")):
-        return "mujoco"
-    chain = re.search(rf"(?<![\w.])(\w+\.[\w.]+)\.{missing.name}\b", _source(failure))
-    return _in_full(chain[1]) if chain else None
-
-
-def _source(failure: Failure) -> str:
-    place = culprit(failure)
-    return place.frame.source if place else ""
-
-
-def _in_full(module: str) -> str:
+def _expand_alias(module: str) -> str:
     root, dot, rest = module.partition(".")
-    return _SHORT_NAMES.get(root, root) + dot + rest
+    return _IMPORT_ALIASES.get(root, root) + dot + rest

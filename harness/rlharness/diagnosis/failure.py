@@ -1,0 +1,74 @@
+"""Works out which package each frame of a traceback belongs to, and which frame is at fault."""
+
+import re
+from typing import NamedTuple
+
+from packaging.utils import canonicalize_name
+
+from rlharness.knowledge.base import Knowledge
+from rlharness.logs.missing import Missing, missing_in
+from rlharness.logs.tracebacks import Failure, Frame
+from rlharness.packages.catalogue import owner_of
+
+_INSTALLED = re.compile(r".*(?:site|dist)-packages/(?:[^/]+\.egg/)?(?P<path>.+)")
+_STANDARD_LIBRARY = re.compile(
+    r"<frozen |<string>|(?i:/lib(?:64)?/python[\d.]*/)|/[Ll]ib/(?:\w+/)?\w+\.py$"
+)
+# Such frames only forward a look-up or a call, so the frame before them is at fault.
+_FORWARDING_FUNCTION = re.compile(
+    r"_*getattr(?:ibute)?_*|_load|import_module|reraise\w*|error_handler"
+)
+_FORWARDING_LINE = re.compile(r"(?:return |\w+ = )?\w+\(\*args, \*\*kw\w*\)")
+
+
+class PackageFrame(NamedTuple):
+    package: str | None  # None for the user's own code
+    module: str
+    frame: Frame = Frame("", "", "")
+
+
+class AnalysedFailure(NamedTuple):
+    type: str
+    message: str
+    frames: list[PackageFrame]  # those outside the standard library, the innermost last
+    caller: PackageFrame | None  # the frame that asked for what failed
+    missing: Missing | None
+
+    @property
+    def raised_by(self) -> str | None:
+        """The package of the innermost frame. None for the user's own code."""
+        return self.frames[-1].package if self.frames else None
+
+    def last_frame_outside(self, packages: list[str]) -> PackageFrame | None:
+        return next((one for one in reversed(self.frames) if one.package not in packages), None)
+
+
+def analyse(failure: Failure, knowledge: Knowledge) -> AnalysedFailure:
+    """The failure with the package of each frame, and with what its message says is missing."""
+    frames = [PackageFrame(*module_of(one.path, knowledge), one) for one in failure.frames[-200:]]
+    frames = [one for one in frames if one.package or not _STANDARD_LIBRARY.search(one.frame.path)]
+    caller = next((one for one in reversed(frames) if not _only_forwards(one.frame)), None)
+    missing = missing_in(failure, caller.frame.source if caller else "")
+    return AnalysedFailure(failure.type, failure.message, frames, caller, missing)
+
+
+def _only_forwards(frame: Frame) -> bool:
+    return bool(
+        _FORWARDING_FUNCTION.fullmatch(frame.function) or _FORWARDING_LINE.fullmatch(frame.source)
+    )
+
+
+def module_of(path: str, knowledge: Knowledge) -> tuple[str | None, str]:
+    """The package and the module of a library's file, or (None, "") for any other file."""
+    installed = _INSTALLED.match(path)
+    stem = re.sub(r"(?:/__init__)?\.[^/]*$", "", installed["path"] if installed else path)
+    parts = stem.split("/")
+    if installed:
+        module = ".".join(parts)
+        return owner_of(module) or canonicalize_name(parts[0]), module
+    # A checkout of a library counts only if the index knows that very module.
+    for start in range(max(len(parts) - 8, 0), len(parts) - ("/__init__." not in path)):
+        module = ".".join(parts[start:])
+        if (package := owner_of(module)) and module in knowledge.history(package).index.modules:
+            return package, module
+    return None, ""

@@ -1,0 +1,1 @@
+"""The sources of findings, one module for each kind of evidence."""

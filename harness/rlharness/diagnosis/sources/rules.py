@@ -1,0 +1,101 @@
+"""Findings from the rules: by their signature in a log, or by the installed versions alone."""
+
+from collections.abc import Iterator
+
+from packaging.utils import canonicalize_name
+
+from rlharness.diagnosis.failure import analyse
+from rlharness.diagnosis.installation import Installation
+from rlharness.diagnosis.sources.findings import first_after
+from rlharness.diagnosis.sources.pairs import pair_fixes
+from rlharness.knowledge.base import Knowledge
+from rlharness.logs.signatures import find_signature
+from rlharness.logs.tracebacks import Failure, Log
+from rlharness.model.results import Finding
+from rlharness.model.rules import Rule, fill
+from rlharness.packages.catalogue import catalogue
+from rlharness.packages.releases import version_of
+
+_COMPLETE_LIST_LENGTH = 15  # a shorter list is probably only a part of the environment
+_NOT_IN_PIP_FREEZE = ("setuptools", "pip", "wheel")
+
+
+def rules_matching_log(
+    log: Log, installation: Installation, knowledge: Knowledge
+) -> Iterator[tuple[Failure | None, Finding]]:
+    """A finding for each rule that matches, the most specific first, with the failure it is in.
+
+    A rule is left out if the installed versions contradict it.
+    """
+    for rule in sorted(
+        knowledge.rules.values(), key=lambda one: (-len(one.signature), not one.clash)
+    ):
+        if not (match := find_signature(rule, log)):
+            continue
+        # A group that is named after a package holds its installed version.
+        groups = {canonicalize_name(name): text for name, text in match.values.items()}
+        stated = installation.changed(
+            {name: groups[name] for name in groups if name in catalogue()}
+        )
+        if False in map(stated.meets, rule.clash) or (match.failure and _has_none_of(rule, stated)):
+            continue
+        traced = match.failure if match.failure and match.failure.frames else None
+        values = _placeholder_values(log, installation, knowledge) | match.values
+        failure = traced or next(iter(log.failures), None)
+        yield match.failure, _finding(rule, values, failure, stated, knowledge)
+
+
+def rules_matching_versions(installation: Installation, knowledge: Knowledge) -> Iterator[Finding]:
+    """A finding for each rule that is certain to strike with the installed versions."""
+    for rule in knowledge.rules.values():
+        if rule.certain and all(map(installation.meets, rule.clash)):
+            yield _finding(rule, {}, None, installation, knowledge)
+
+
+def _has_none_of(rule: Rule, installation: Installation) -> bool:
+    """Whether the package list is complete, and has none of the rule's packages."""
+    named = [name for name in rule.packages if "${" not in name]
+    may_have = any(installation.name_of(name) or name in _NOT_IN_PIP_FREEZE for name in named)
+    return bool(named) and len(installation.packages) >= _COMPLETE_LIST_LENGTH and not may_have
+
+
+def _placeholder_values(
+    log: Log, installation: Installation, knowledge: Knowledge
+) -> dict[str, str]:
+    listing = "\n".join(f"{name}=={version}" for name, version in installation.packages.items())
+    placeholders = knowledge.placeholders().items()
+    return {name: value for name, one in placeholders if (value := one.value_in(log.text, listing))}
+
+
+def _finding(
+    rule: Rule,
+    values: dict[str, str],
+    failure: Failure | None,
+    installation: Installation,
+    knowledge: Knowledge,
+) -> Finding:
+    """The rule with its `${...}` filled in. A package or fix that stays unfilled is left out."""
+    frame = failure and analyse(failure, knowledge).last_frame_outside(rule.packages)
+    caller = frame.package if frame else None
+    # Only a version may pass from the log into a command.
+    versions = {
+        name: text for name, text in values.items() if (v := version_of(text)) and not v.local
+    }
+    names = versions | ({"caller": caller} if caller else {})
+    packages = [fill(name, names) for name in rule.packages]
+    fix = [one for one in (fill(fix, versions) for fix in rule.fix) if "${" not in one]
+    if rule.paired and "${" not in packages[0]:
+        fix += pair_fixes(packages[0], packages[1], installation)
+    if caller and rule.adapted_after and (adapted := first_after(caller, rule.adapted_after)):
+        installed = installation.version(caller)
+        is_later = installed is not None and installed >= adapted.version
+        fix.append(f"{caller}>{installed}" if is_later else f"{caller}>={adapted.version}")
+    return Finding(
+        kind=rule.kind,
+        packages=[name for name in packages if "${" not in name],
+        fix=fix,
+        confidence="proven" if knowledge.is_proven(rule) else "reported",
+        rule=rule.id,
+        explanation=fill(rule.explanation, {"caller": caller or "This code", **values}),
+        source=rule.source,
+    )

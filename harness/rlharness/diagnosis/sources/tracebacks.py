@@ -1,0 +1,182 @@
+"""Findings for unknown errors, from which package called which, and from their release dates."""
+
+import re
+from datetime import date, timedelta
+from statistics import median_low
+
+from rlharness.diagnosis.failure import AnalysedFailure, PackageFrame, module_of
+from rlharness.diagnosis.installation import Installation
+from rlharness.diagnosis.sources.findings import first_after, inferred, newest_on
+from rlharness.knowledge.base import Knowledge
+from rlharness.logs.missing import Missing
+from rlharness.model.results import Finding
+from rlharness.packages.catalogue import owner_of, releases
+
+_FAR_APART = timedelta(days=180)
+_SYMBOL = re.compile(r"(?P<path>\S+\.so\S*): undefined symbol: (?P<symbol>\w+)")
+_SYMBOLS_OF = {"tensorflow": "tensorflow|3tsl|absl|protobuf", "torch": "c10|torch|_ZN2at"}
+_NEWER_PYTHON = re.compile(
+    r"'(?:type|ABCMeta)' object is not subscriptable|operand type\(s\) for \|: '"
+    r"|cannot import name '\w+' from 'typing'|module 'typing' has no attribute"
+)
+_API_ERRORS = {"TypeError", "AttributeError", "NameError", "NotImplementedError", "KeyError"}
+_PROGRAMMING_MISTAKES = {
+    *("NameError", "UnboundLocalError", "SyntaxError", "IndentationError", "ZeroDivisionError"),
+    *("FileNotFoundError", "AssertionError", "IndexError", "RecursionError"),
+}
+
+
+def guess_clash(
+    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> Finding | None:
+    """A clash between two libraries. None if the user's code is a party: it may be at fault."""
+    if symbol := _SYMBOL.search(failure.message):
+        library = module_of(symbol["path"], knowledge)[0]
+        owners = [name for name, mark in _SYMBOLS_OF.items() if re.search(mark, symbol["symbol"])]
+        if library and owners and library != owners[0]:
+            problem = "was compiled for a different version of"
+            return _clash_by_dates(library, problem, owners[0], installation)
+    caller, missing = failure.caller, failure.missing
+    if caller is None or caller.package is None:
+        return None
+    is_new_syntax = failure.type == "SyntaxError" and installation.meets("python<3.10")
+    if (is_new_syntax or _NEWER_PYTHON.search(failure.message)) and _runs_on_import(caller):
+        return _needs_newer_python(caller.package, installation)
+    owner = missing and _owner(missing, failure, installation)
+    if missing and owner and owner != caller.package:
+        wanted = f"{missing.scope}()" if missing.kind == "arguments" else missing.dotted
+        problem = f"uses {wanted} in a way that needs a different version of"
+        return _clash_by_dates(caller.package, problem, owner, installation)
+    return _clash_on_import(failure, caller.package, installation)
+
+
+def _runs_on_import(caller: PackageFrame) -> bool:
+    """Whether the frame is the body of a module or of a class."""
+    return caller.frame.function == "<module>" or caller.frame.function[0].isupper()
+
+
+def _needs_newer_python(package: str, installation: Installation) -> Finding:
+    # An unknown version is taken to be the one that pip picks: the last that claims to run.
+    claiming = [one for one in releases(package) if one.runs_on(installation.python)]
+    last = claiming[-1].version if claiming and installation.python else None
+    version = installation.version(package) or last
+    explanation = (
+        f"{installation.describe(package)} needs a newer Python than it declares. "
+        "Install an older release of it, or use a newer Python."
+    )
+    return inferred("drift", [package], explanation, [f"{package}<{version}"] if version else [])
+
+
+def _owner(missing: Missing, failure: AnalysedFailure, installation: Installation) -> str | None:
+    """The package that should have had the missing name, if the failure shows that."""
+    is_importing_jax = any(one.package == "jax" and _runs_on_import(one) for one in failure.frames)
+    if is_importing_jax and "incompatible function arguments" in failure.message:
+        return "jaxlib"  # the wording of its compiled functions
+    if missing.kind in ("name", "module"):
+        root = missing.scope.partition(".")[0].replace("_", "-").lower()
+        return owner_of(missing.scope) or installation.name_of(root)
+    if missing.kind == "member" and missing.name.startswith("jax_"):  # an option of jax.config
+        return "jax"
+    if missing.kind == "member" and missing.scope.startswith(("Mj", "mujoco.")):
+        return "mujoco"
+    # If the line names no module, the object may be one that the user passed in.
+    return owner_of(missing.module_in_source or "")
+
+
+def _clash_on_import(
+    failure: AnalysedFailure, owner: str, installation: Installation
+) -> Finding | None:
+    """A library that fails in `owner` while being imported has had no data from the user yet."""
+    caller = failure.last_frame_outside([owner])
+    if failure.type not in _API_ERRORS or caller is None or caller.package is None:
+        return None
+    imports = [one for one in failure.frames if one.frame.function == "<module>"]
+    if not any(one.package == caller.package for one in imports):
+        return None
+    if any(one in imports for one in failure.frames[failure.frames.index(caller) + 1 :]):
+        return None  # the owner cannot even be imported by itself
+    first, second = installation.release(caller.package), installation.release(owner)
+    if first and second and abs(first.day - second.day) < _FAR_APART / 2:
+        return None
+    problem = "cannot be imported with this version of"
+    return _clash_by_dates(caller.package, problem, owner, installation)
+
+
+def _clash_by_dates(caller: str, problem: str, owner: str, installation: Installation) -> Finding:
+    """The finding "`caller` `problem` `owner`", with fixes that bring their dates together."""
+    calling, called = installation.release(caller), installation.release(owner)
+    version, fix = installation.version(owner), []
+    sentences = [f"{installation.describe(caller)} {problem} {owner}."]
+    sentences += [
+        f"{name} {release.version} was released in {release.day:%B %Y}."
+        for name, release in ((caller, calling), (owner, called))
+        if release
+    ]
+    if called:
+        written = calling.day if calling else None
+        # With no date for the caller, the other packages must be much newer than the owner.
+        typical = written or _median_day(installation, owner) - _FAR_APART
+        is_too_old = typical > called.day
+        fix = _same_period(caller, owner, written, called.day, is_too_old)
+        fix.append(f"{owner}{'>' if is_too_old else '<'}{version}")
+        sentences.append(f"Your {owner} is probably too {'old' if is_too_old else 'new'}.")
+        sentences += ["The first fix is the most likely to work."] * (len(fix) > 1)
+    elif version:
+        fix = [f"{owner}<{version}"]
+        sentences.append(
+            f"Such errors mostly follow an upgrade, so {owner} {version} is probably too new."
+        )
+    elif calling:
+        oldest, too_new = (
+            newest_on(owner, calling.day - _FAR_APART),
+            first_after(owner, calling.day),
+        )
+        bounds = [f">={oldest.version}"] if oldest else []
+        bounds += [f"<{too_new.version}"] if too_new else []
+        fix = [owner + ",".join(bounds)] if bounds else []
+        fix.append(f"{caller}>{installation.version(caller)}")
+        sentences.append(f"Try a release of {owner} from that time, or upgrade {caller}.")
+    else:
+        sentences.append("Give your package list too, to learn which of the two to change.")
+    return inferred("drift", [caller, owner], " ".join(sentences), fix)
+
+
+def _same_period(
+    caller: str, owner: str, written: date | None, released: date, is_too_old: bool
+) -> list[str]:
+    """Requirements that move the owner to the day `written`, or the caller to `released`."""
+    adapted = first_after(caller, released if is_too_old else released - timedelta(days=1))
+    match = written and (newest_on if is_too_old else first_after)(owner, written)
+    fix = [f"{owner}{'>=' if is_too_old else '<'}{match.version}"] if match else []
+    return fix + ([f"{caller}{'<' if is_too_old else '>='}{adapted.version}"] if adapted else [])
+
+
+def _median_day(installation: Installation, apart_from: str) -> date:
+    """The median release day of the other installed packages, or a very early day."""
+    others = [installation.release(name) for name in installation.packages if name != apart_from]
+    return median_low([release.day for release in others if release] or [date.min + _FAR_APART])
+
+
+def explain_without_clash(failure: AnalysedFailure, installation: Installation) -> Finding | None:
+    """A package that is not installed, or a mistake in the user's own code. None for the rest."""
+    missing, caller = failure.missing, failure.caller
+    if missing and missing.kind == "module" and not owner_of(missing.scope):
+        package, fix = owner_of(missing.dotted), None
+        if package and installation.name_of(package):
+            advice = (
+                f"Your package list does include {package}, so the code was probably run by a "
+                "different Python. Activate the environment that the list came from, and try again."
+            )
+        elif package:
+            advice, fix = f"Install the package {package}, which provides it.", package
+        else:
+            advice = (
+                "Look up which package provides it before you install one, because a package of "
+                "the same name may be something unrelated."
+            )
+        explanation = f"Python cannot find the module {missing.dotted}. {advice}"
+        return inferred("setup", [package], explanation, [fix])
+    if caller and caller.package is None and failure.type in _PROGRAMMING_MISTAKES:
+        where = f"{caller.frame.path}, line {caller.frame.number}"
+        return inferred("code", [], f"Your own code raised this {failure.type}, at {where}.")
+    return None

@@ -1,0 +1,30 @@
+"""Everything that a diagnosis can look up, behind one object."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from rlharness.knowledge import api_history, proofs
+from rlharness.knowledge.rules import Placeholder, load_placeholders, load_rules
+from rlharness.model.rules import Rule
+
+
+@dataclass(frozen=True, eq=False)  # hashed by identity, so that answers from it can be cached
+class Knowledge:
+    """`Knowledge()` has the bundled rules, and `Knowledge(matrix.rules)` adds a matrix's own.
+
+    Each part is read from the disk when it is first asked for.
+    """
+
+    rules: Mapping[str, Rule] = field(default_factory=load_rules)
+
+    def is_proven(self, rule: Rule) -> bool:
+        """Whether a recorded experiment confirms the rule as it is now written."""
+        return proofs.is_proven(rule)
+
+    def placeholders(self) -> Mapping[str, Placeholder]:
+        """How to find the values, such as `${cuda}`, that any rule may use."""
+        return load_placeholders()
+
+    def history(self, package: str) -> api_history.ApiHistory:
+        """Which releases of the package have which names. Empty if it is not indexed."""
+        return api_history.load_history(package)
