@@ -40,8 +40,9 @@ class Release:
 
     def runs_on(self, python: str | None) -> bool:
         """Whether it has a wheel or a source archive for that Python. True if that is unknown."""
-        is_known = python is not None and python.startswith("3.")
-        return not is_known or minor_of(python or "") in self.wheels | self.source
+        if python is None or not python.startswith("3."):
+            return True
+        return minor_of(python) in self.wheels | self.source
 
     def is_built_for(self, python: str) -> bool:
         """Like `runs_on`, but false if it has wheels for other Pythons only: compiling fails."""
