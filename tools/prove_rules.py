@@ -1,41 +1,49 @@
 """Prove rules by installing their failing and their passing pair: `nox -s rules -- [RULE...]`."""
 
 import sys
+from typing import NamedTuple
 
 import click
 import msgspec
 from packaging.utils import canonicalize_name
 
 from rlharness.diagnosis.installation import Installation, requirement
-from rlharness.knowledge.proofs import RECORD, Seen, digest, is_proven, recorded
+from rlharness.experiments.engine import Engine
+from rlharness.knowledge.proofs import RECORD, ProofResult, digest, is_proven, recorded
 from rlharness.knowledge.rules import load_rules
-from rlharness.logs.signatures import find_in, shows_in
+from rlharness.logs.signatures import find_signature, shows_in
 from rlharness.logs.tracebacks import read_log, root_cause
 from rlharness.model import names
 from rlharness.model.errors import BuildFailed, HarnessError
+from rlharness.model.locks import Lock
 from rlharness.model.rules import Proof, Rule, fill
 from rlharness.system.files import replace_file
-from tools.trials import Run, trial
+from tools.pinned import lock_pins, replace_pins, run_script, scratch_engine
 
 
 class Disproved(Exception):
     """The experiment did not go as the rule says."""
 
 
-def prove(rule: Rule, proof: Proof) -> Seen:
-    with trial(proof.python, proof.conda) as environment:
-        if proof.failing:
-            environment.install(proof.failing, proof.as_of)
-        before, failed = environment.versions(), environment.run(proof.code)
+class Run(NamedTuple):
+    passed: bool
+    output: str
+
+
+def prove(rule: Rule, proof: Proof) -> ProofResult:
+    """Run the rule's experiment, and return what it showed. Raises Disproved or BuildFailed."""
+    with scratch_engine() as engine:
+        lock = lock_pins(engine, proof.python, proof.failing, proof.conda, proof.as_of)
+        before, failed = _run(engine, lock, proof.code)
         values = check_failing(rule, before, failed)
         if proof.passing:
-            environment.swap(proof.passing)
-        after, passed = environment.versions(), environment.run(proof.passing_code or proof.code)
+            lock = replace_pins(engine, lock, proof.passing)
+        after, passed = _run(engine, lock, proof.passing_code or proof.code)
     check_passing(rule, [fill(fix, values) for fix in rule.fix], before, after, passed)
     named = {canonicalize_name(requirement(one).name) for one in rule.clash + proof.passing}
     shown = sorted({"python", *named, *rule.packages} & {*before, *after})
     cause = root_cause(failed.output)
-    return Seen(
+    return ProofResult(
         digest=digest(rule),
         error=cause.type if cause else "",
         failing={name: before[name] for name in shown if name in before},
@@ -43,14 +51,22 @@ def prove(rule: Rule, proof: Proof) -> Seen:
     )
 
 
+def _run(engine: Engine, lock: Lock, code: str) -> tuple[dict[str, str], Run]:
+    """The versions that were installed, Python's among them, and how the code ran."""
+    outcome = run_script(engine, lock, code)
+    assert outcome.result and outcome.result.python
+    versions = {"python": outcome.result.python, **outcome.result.packages}
+    return versions, Run(outcome.passed, outcome.read_log())
+
+
 def check_failing(rule: Rule, versions: dict[str, str], run: Run) -> dict[str, str]:
     """Returns what the signature's groups caught."""
     installation = Installation(versions, versions["python"])
     if unmet := [one for one in rule.clash if not installation.meets(one)]:
         raise Disproved(f"the failing pair is outside {', '.join(unmet)}")
-    if run.exit_code == 0:
+    if run.passed:
         raise Disproved("the failing pair works")
-    if not (sighting := find_in(rule, read_log(run.output))):
+    if not (sighting := find_signature(rule, read_log(run.output))):
         raise Disproved(f"the failing pair fails in another way:\n{run.output[-1500:]}")
     return sighting.values
 
@@ -58,14 +74,14 @@ def check_failing(rule: Rule, versions: dict[str, str], run: Run) -> dict[str, s
 def check_passing(
     rule: Rule, fixes: list[str], before: dict[str, str], after: dict[str, str], run: Run
 ) -> None:
-    if run.exit_code != 0 or shows_in(rule, run.output):
+    if not run.passed or shows_in(rule, run.output):
         raise Disproved(f"the passing pair fails:\n{run.output[-1500:]}")
     old, new = Installation(before), Installation(after)
     if fixes and not any(new.meets(fix) and not old.meets(fix) for fix in fixes):
         raise Disproved("the passing pair is not one of the rule's fixes")
 
 
-def _write(record: dict[str, Seen]) -> None:
+def _write(record: dict[str, ProofResult]) -> None:
     rows = [msgspec.json.encode({name: record[name]})[1:-1] for name in sorted(record)]
     replace_file(RECORD, b"{\n" + b",\n".join(rows) + b"\n}\n")
 

@@ -8,7 +8,7 @@ from itertools import groupby
 from rlharness.model.errors import BuildFailed
 from rlharness.packages.releases import DatedRelease
 from tools.api_index.modules import Module
-from tools.trials import trial
+from tools.pinned import lock_pins, run_script, scratch_engine
 
 _OLDEST_PYTHON = 7
 _WHEELS_FOR_IT = date(2018, 9, 1)
@@ -47,7 +47,8 @@ for name in found:
             except Exception:
                 continue
             found[name].append(candidate)
-print("\n" + json.dumps(found))
+with open("found", "w") as file:
+    json.dump(found, file)
 """
 
 
@@ -73,11 +74,12 @@ def importable(releases: list[DatedRelease]) -> list[DatedRelease]:
 def _survey(
     package: str, release: DatedRelease, earlier: dict[str, list[str]]
 ) -> dict[str, list[str] | None]:
-    with trial(f"3.{max(release.python_range[0], _OLDEST_PYTHON)}") as environment:
-        day = max(release.day + timedelta(days=14), _WHEELS_FOR_IT)  # wheels can lag the source
-        environment.install([f"{package}=={release.version}"], day)
-        run = environment.run(f"PACKAGE, EARLIER = {package!r}, {earlier!r}\n{_SURVEY}")
-    if run.exit_code != 0:
-        raise BuildFailed(f"cannot import {package} {release.version}", run.output)
-    found: dict[str, list[str] | None] = json.loads(run.output.splitlines()[-1])
+    python = f"3.{max(release.python_range[0], _OLDEST_PYTHON)}"
+    day = max(release.day + timedelta(days=14), _WHEELS_FOR_IT)  # wheels can lag the source
+    with scratch_engine() as engine:
+        lock = lock_pins(engine, python, [f"{package}=={release.version}"], [], day)
+        run = run_script(engine, lock, f"PACKAGE, EARLIER = {package!r}, {earlier!r}\n{_SURVEY}")
+        if not run.passed:
+            raise BuildFailed(f"cannot import {package} {release.version}", run.read_log())
+        found: dict[str, list[str] | None] = json.loads((engine.project / "found").read_bytes())
     return found

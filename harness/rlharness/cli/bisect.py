@@ -18,7 +18,7 @@ from rlharness.cli.options import PATH, device_option, json_option, matrix_optio
 @click.option("--python-version", metavar="3.X", help="Default: one that both ends run on.")
 @click.option("--as-of", metavar="DAY", help="Take the other packages as of this day.")
 @device_option
-@click.option("--rule", metavar="ID", help="The failure to hunt. Default: that of the bad end.")
+@click.option("--rule", metavar="ID", help="The failure to look for. Default: the bad end's.")
 @click.option("--any-failure", is_flag=True, help="Count every failure as bad.")
 @click.option(
     "--runs",
@@ -38,11 +38,13 @@ def command(as_json: bool, matrix_path: Path | None, **asked: Any) -> None:
     """Find the release, or the day, that broke or fixed a smoke or a command."""
     import msgspec
 
+    from rlharness.cli.bisect_text import PrintingListener, as_text
+    from rlharness.cli.display import Display
+    from rlharness.experiments.bisect.plan import Request
     from rlharness.experiments.bisect.run import bisect
-    from rlharness.experiments.bisect.setting import Request
-    from rlharness.experiments.bisect.text import as_text
     from rlharness.matrix.read import load_matrix
 
-    answer = bisect(Request(**asked), load_matrix(matrix_path))
+    with Display() as display:
+        answer = bisect(Request(**asked), load_matrix(matrix_path), PrintingListener(display))
     click.echo(msgspec.json.encode(answer) if as_json else as_text(answer))
     sys.exit(1 if answer.problem else 0)

@@ -26,10 +26,14 @@ _DATE = click.DateTime(["%Y-%m-%d"])
 @json_option
 def command(as_json: bool, **asked: Any) -> None:
     """Find a lock in which an old project's command works. This runs the project's code."""
-    from rlharness.experiments.revive.outcome import account
+    from rlharness.cli.display import Display
+    from rlharness.cli.revive_text import PrintingListener, account
     from rlharness.experiments.revive.request import Request
     from rlharness.experiments.revive.run import revive
+    from rlharness.system.files import replace_file
 
-    revival = revive(Request(**asked))
+    with Display() as display:
+        revival, records = revive(Request(**asked), PrintingListener(display))
+    replace_file(records / "account.txt", account(revival))
     click.echo(msgspec.json.encode(revival) if as_json else account(revival).rstrip())
     sys.exit(0 if revival.revived else 1)

@@ -14,7 +14,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.results import CellResult
 from rlharness.system.files import file_digest
 
-_KINDS = {kind.__name__: kind for kind in (BuildFailed, *BuildFailed.__subclasses__())}
+_KINDS = {kind.__name__: kind for kind in BuildFailed.__subclasses__()}
 
 
 class Outcome(Struct, kw_only=True):
@@ -80,7 +80,8 @@ class Journal:
 
 
 def _log_digest(outcome: Outcome) -> str | None:
-    return file_digest(outcome.log) if outcome.log else None
+    """None for a failed build: its error says it all, and a retry may write over its log."""
+    return file_digest(outcome.log) if outcome.log and not outcome.error else None
 
 
 def _encode(value: BuildFailed | Path) -> object:
@@ -94,6 +95,6 @@ def _decode(kind: type, value: Any) -> object:
         return kind(value)
     name, message, fields = value
     fields = {key: tuple(one) if isinstance(one, list) else one for key, one in fields.items()}
-    error = _KINDS[name].__new__(_KINDS[name], message)
+    error = BuildFailed.__new__(_KINDS.get(name, BuildFailed), message)
     vars(error).update(fields)
     return error

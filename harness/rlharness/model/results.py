@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal, NamedTuple, cast
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from rlharness.model.targets import Device, Target, platform_name
 
@@ -56,6 +56,8 @@ class Finding(Struct, kw_only=True):
     explanation: str
     source: str | None = None
     explains: bool = True  # False if it is a fault, but not the one that ended the cell
+    # True if no release of the package has the missing name, nor one that is spelt like it.
+    maybe_unreleased: bool | UnsetType = UNSET
 
 
 class Difference(Struct, kw_only=True):

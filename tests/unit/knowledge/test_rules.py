@@ -8,8 +8,7 @@ from rlharness.logs.signatures import shows_in
 from rlharness.model.errors import BadInput
 from rlharness.model.rules import fill
 from rlharness.packages.catalogue import catalogue, matching
-from tools.prove_rules import Disproved, check_failing, check_passing
-from tools.trials import Run
+from tools.prove_rules import Disproved, Run, check_failing, check_passing
 
 RULES = load_rules()
 MINE = '[[rules]]\nid = "mine"\nexplanation = "Why."\n'
@@ -56,20 +55,20 @@ def test_an_edit_voids_a_proof(change):
 def test_a_proof_can_fail_in_each_of_its_steps():
     rule = RULES["numpy-2-copy-false"]
     new, old = {"python": "3.11", "numpy": "2.0.0"}, {"python": "3.11", "numpy": "1.26.4"}
-    failed = Run(1, "ValueError: Unable to avoid copy while creating an array as requested.")
+    failed = Run(False, "ValueError: Unable to avoid copy while creating an array as requested.")
     check_failing(rule, new, failed)
-    check_passing(rule, rule.fix, new, old, Run(0, ""))
+    check_passing(rule, rule.fix, new, old, Run(True, ""))
     for versions, run, why in [
         (old, failed, "outside"),
-        (new, Run(0, ""), "works"),
-        (new, Run(1, "KeyError: 1"), "another way"),
+        (new, Run(True, ""), "works"),
+        (new, Run(False, "KeyError: 1"), "another way"),
     ]:
         with pytest.raises(Disproved, match=why):
             check_failing(rule, versions, run)
     with pytest.raises(Disproved, match="passing pair fails"):
         check_passing(rule, rule.fix, new, old, failed)
     with pytest.raises(Disproved, match="not one of"):
-        check_passing(rule, rule.fix, new, new, Run(0, ""))
+        check_passing(rule, rule.fix, new, new, Run(True, ""))
 
 
 def test_all_patterns_must_be_in_one_traceback(traceback):

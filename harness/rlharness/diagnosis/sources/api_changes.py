@@ -12,7 +12,6 @@ from rlharness.packages.catalogue import catalogue
 from rlharness.packages.releases import DatedRelease
 
 _SOURCE = "the index of releases"
-UNRELEASED = "Either the name is mistyped, or the code needs a version that was never released."
 
 
 def explain_missing_name(
@@ -154,9 +153,13 @@ def _never_released(missing: Missing, found: NameHistory) -> Finding | None:
     similar = history.similar_name(missing)
     if not similar and history.index.dynamic.get(missing.scope):
         return None
-    advice = f"Did you mean {similar}?" if similar else UNRELEASED
+    advice = "Either the name is mistyped, or the code needs an unreleased version."
+    advice = f"Did you mean {similar}?" if similar else advice
     explanation = f"No known release of {history.package} has {found.name}. {advice}"
-    return inferred("code", [history.package], explanation, source=_SOURCE)
+    finding = inferred("code", [history.package], explanation, source=_SOURCE)
+    if not similar:
+        finding.maybe_unreleased = True
+    return finding
 
 
 def _damaged_install(missing: Missing, found: NameHistory, installation: Installation) -> Finding:

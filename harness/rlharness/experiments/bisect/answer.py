@@ -1,10 +1,16 @@
-"""What a search leaves behind: its probes, and its answer. This is the JSON of `bisect`."""
+"""The steps and the answer of a search. This is the JSON that `bisect` prints."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 from rlharness.experiments.bisect.boundary import Verdict
+
+SKIPPED_BECAUSE = {
+    "different": "fails in another way",
+    "uninstallable": "cannot be installed",
+    "flaky": "gives a different result each time",
+}
 
 
 class Change(Struct):
@@ -20,23 +26,26 @@ def changes(good: dict[str, str], bad: dict[str, str]) -> list[Change]:
     return [Change(name, good.get(name), bad.get(name)) for name in names]
 
 
-class Probe(Struct, kw_only=True):
+class Step(Struct, kw_only=True):
+    """One try of one candidate."""
+
     candidate: str
     seed: int = 0  # also the number of the candidate's earlier runs
     verdict: Verdict
     reason: str | None = None
     detail: str | None = None
     rule: str | None = None
-    notes: list[str] = []  # what it took to install this candidate
+    notes: list[str] = []  # what had to be changed to install this candidate
     packages: dict[str, str] = {}
-    content: str | None = None  # equal for probes of the same environment
-    same_as: str | None = None  # the candidate whose run it borrows, for that reason
+    content: str | None = None  # equal for steps in the same environment
+    same_as: str | None = None  # the candidate with the same environment, whose run is reused
     lock: str | None = None
     log: str | None = None
     resumed: bool = False
 
     @property
     def counts(self) -> bool:
+        """Whether it was a run of its own that narrowed the search."""
         return self.verdict in ("good", "bad") and self.same_as is None
 
 
@@ -63,4 +72,4 @@ class Answer(Struct, kw_only=True):
     known_rule: str | None = None
     rule: str | None = None  # TOML
     problem: str | None = None  # why nothing was found
-    history: list[Probe] = []
+    history: list[Step] = []

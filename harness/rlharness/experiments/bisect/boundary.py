@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
 
-# `bad` is the failure that is being hunted, and `different` is any other.
+# `bad` is the failure that the search is about, and `different` is any other.
 Verdict = Literal["good", "bad", "different", "uninstallable", "flaky"]
 Judge = Callable[[int, int], Verdict]  # from a candidate, and how often it has run before
 
@@ -23,7 +23,7 @@ class WrongEnds(Exception):
 
 
 def find_boundary(count: int, judge: Judge, runs: int = 2) -> Boundary:
-    """Both sides of the boundary give their verdict `runs` times.
+    """Find the last good and the first bad candidate. Each must give its verdict `runs` times.
 
     With two runs, at most ceil(log2 count) + 4 probes are of candidates that are not skipped,
     unless one is flaky. The same verdicts lead to the same probes, which is how a search resumes.

@@ -5,36 +5,35 @@ from functools import partial
 
 from packaging.version import InvalidVersion, Version
 
+from rlharness.experiments.bisect.bisection import Candidate
 from rlharness.experiments.bisect.pinning import Locked, lock_with
+from rlharness.experiments.bisect.plan import Plan, day_in
 from rlharness.experiments.bisect.pythons import choose_python
-from rlharness.experiments.bisect.setting import Setting, day_in
-from rlharness.experiments.bisect.trials import Candidate
+from rlharness.experiments.engine import Engine
 from rlharness.model import names
 from rlharness.model.errors import BadInput, BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
-from rlharness.model.progress import Progress
-from rlharness.packages.companions import in_step
-from rlharness.packages.releases import Release, conda_releases, releases
+from rlharness.packages.companions import companions, in_step
+from rlharness.packages.registry import Registry
+from rlharness.packages.releases import Release, version_of
 from rlharness.registries.faults import no_upload_times
 from rlharness.registries.uv import Sources
 
-_DELETED_FROM_PYPI = {"jaxlib"}
-
 
 class ReleaseSearch:
-    def __init__(self, setting: Setting, progress: Progress) -> None:
-        self.setting, self._progress = setting, progress
-        self._listed: dict[str, dict[Version, Release]] = {}
-        self._on_pypi: dict[str, dict[Version, Release]] = {}
-        package, request = setting.package, setting.request
-        if setting.lock:
-            names.choose(package, setting.lock.versions, f"package of {setting.stack.id}")
+    def __init__(self, plan: Plan, engine: Engine) -> None:
+        self.plan, self._engine = plan, engine
+        others = map(package_name, plan.stack.packages.requirements)
+        self._registry = Registry(Sources.of(plan.stack, "cpu"), engine.progress, others)
+        package, request = plan.package, plan.request
+        if plan.lock:
+            names.choose(package, plan.lock.versions, f"package of {plan.stack.id}")
         self.good, self.bad = self._end(request.good, "--good"), self._end(request.bad, "--bad")
         if self.good == self.bad:
             raise BadInput(f"--good and --bad are both {package} {self.good.version}")
-        python = choose_python(setting, [self.good, self.bad])
-        self.setting = replace(setting, stack=replace(setting.stack, python=python))
+        python = choose_python(plan, [self.good, self.bad])
+        self.plan = replace(plan, stack=replace(plan.stack, python=python))
         self.forwards = self.good.version < self.bad.version
         self._good_end: Locked | BuildFailed | None = None
 
@@ -43,20 +42,21 @@ class ReleaseSearch:
         low, high = sorted((self.good, self.bad))
         between = [
             release
-            for version, release in self._releases(self.setting.package).items()
-            if low.version < version < high.version and _is_ordinary(release)
+            for version, release in self._releases(self.plan.package).items()
+            if low.version < version < high.version and release.is_ordinary
         ]
         ordered = sorted([low, *between, high], reverse=not self.forwards)
         return [Candidate(str(one.version), partial(self._lock, one)) for one in ordered]
 
     def _end(self, text: str, option: str) -> Release:
-        package = self.setting.package
+        package = self.plan.package
         if not (known := self._releases(package)):
             raise BadInput(f"no index has a package named {package}")
         if day := day_in(text, option):
-            if (on_pypi := self._on_pypi[package].values()) and not any(r.day for r in on_pypi):
+            on_pypi = self._registry.releases(package)
+            if on_pypi and not any(release.day for release in on_pypi):
                 raise no_upload_times(package)
-            then = [r for r in known.values() if r.day and r.day <= day and _is_ordinary(r)]
+            then = [r for r in known.values() if r.day and r.day <= day and r.is_ordinary]
             if not then:
                 raise BadInput(f"{option}: the index dates no release of {package} by {day}")
             return then[-1]
@@ -70,33 +70,27 @@ class ReleaseSearch:
                 *[v for v in known if v > version][:1],
             ]
             raise BadInput(
-                f"{option}: {package} has no release {version} to be had; "
+                f"{option}: {package} has no release {version} that can be installed; "
                 f"try {' or '.join(map(str, beside))}"
             )
         return known[version]
 
     def _releases(self, package: str) -> dict[Version, Release]:
         """Lowest first, with conda-forge's builds of those that PyPI lacks."""
-        if package not in self._listed:
-            stack = self.setting.stack
-            sources = Sources.of(stack, "cpu")
-            others = list(map(package_name, stack.packages.requirements))
-            found = releases(package, sources, self._progress, others)
-            on_pypi = {one.version: one for one in found}
-            in_conda = package in {*_DELETED_FROM_PYPI, *map(package_name, stack.packages.conda)}
-            builds = conda_releases(package, self._progress) if in_conda else []
-            self._on_pypi[package] = on_pypi
-            self._listed[package] = dict(sorted(({b.version: b for b in builds} | on_pypi).items()))
-        return self._listed[package]
+        from_conda = map(package_name, self.plan.stack.packages.conda)
+        found = self._registry.releases(package)
+        if package in {*companions().deleted_from_pypi, *from_conda}:
+            found = self._registry.conda_releases(package) + found
+        return dict(sorted({one.version: one for one in found}.items()))
 
     def _available(self, package: str) -> list[Version]:
-        python = self.setting.stack.python
-        usable = filter(_is_ordinary, self._releases(package).values())
+        python = self.plan.stack.python
+        usable = [one for one in self._releases(package).values() if one.is_ordinary]
         return [release.version for release in usable if release.is_built_for(python)]
 
     def _lock(self, release: Release) -> Locked:
-        """The stack's versions hold, and the good end's for what the stack does not lock."""
-        own = [self.setting.lock] if self.setting.lock else []
+        """Lock with this release. Other packages keep the stack's versions, or the good end's."""
+        own = [self.plan.lock] if self.plan.lock else []
         if self._good_end is None:
             try:
                 self._good_end = self._pinned(self.good, own)
@@ -111,34 +105,29 @@ class ReleaseSearch:
         return self._pinned(release, [self._good_end.lock, *own])
 
     def _pinned(self, release: Release, like: list[Lock]) -> Locked:
-        setting, anchor = self.setting, like[-1] if like else None
-        package, python, version = setting.package, setting.stack.python, release.version
-        stack = replace(setting.stack, id=f"{package}-{version}".replace("!", "_"))
+        plan, anchor = self.plan, like[-1] if like else None
+        package, python, version = plan.package, plan.stack.python, release.version
+        stack = replace(plan.stack, id=f"{package}-{version}".replace("!", "_"))
         fits = Release.is_built_for if self.good.is_built_for(python) else Release.runs_on
         if release not in (self.good, self.bad) and not fits(release, python):
             raise BuildFailed(f"it has no build for Python {python}")
         held: dict[str, Version | None]
         if anchor:
-            held = {name: _version(text) for name, text in anchor.versions.items()}
+            held = {name: version_of(text) for name, text in anchor.versions.items()}
             same_python = f"{anchor.python}.".startswith(f"{python}.")
             if held.get(package) == version and same_python:
                 return Locked(stack, anchor, [])
         else:
             held = dict.fromkeys(map(package_name, stack.packages.requirements))
         pins = in_step(package, version, held, self._available)
-        from_conda = {name for name in pins if pins[name] not in self._on_pypi[name]}
+        on_pypi = {
+            name: one.day
+            for name in pins
+            for one in self._registry.releases(name)
+            if one.version == pins[name]
+        }
         if stack.as_of:
-            days = [self._listed[name][pins[name]].day for name in pins.keys() - from_conda]
-            stack = replace(stack, as_of=max([stack.as_of, *filter(None, days)]))
-        return lock_with(stack, setting.request.device, pins, from_conda, like, self._progress)
-
-
-def _is_ordinary(release: Release) -> bool:
-    return not (release.yanked or release.version.is_prerelease or release.version.local)
-
-
-def _version(text: str) -> Version | None:
-    try:
-        return Version(text)
-    except InvalidVersion:  # conda's versions need not be Python's
-        return None
+            stack = replace(stack, as_of=max([stack.as_of, *filter(None, on_pypi.values())]))
+        return lock_with(
+            stack, plan.request.device, pins, pins.keys() - on_pypi, like, self._engine
+        )

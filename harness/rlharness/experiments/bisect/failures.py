@@ -1,14 +1,13 @@
-"""Telling the failure that is being hunted from any other."""
+"""Telling whether two runs failed in the same way."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
-from rlharness.diagnosis.places import culprit
+from rlharness.diagnosis.failure import analyse
 from rlharness.execution.evidence import Fault
 from rlharness.execution.judge import fails_by_rule
-from rlharness.logs.tracebacks import Failure, root_cause
+from rlharness.knowledge.base import Knowledge
+from rlharness.logs.tracebacks import Failure
 from rlharness.model.rules import Rule
 
 # What differs between two runs of one fault: paths, addresses, versions and other numbers.
@@ -19,20 +18,20 @@ _NAME_IN_CODE = re.compile(r"\b([A-Za-z]\w*[._][\w.]*\w)")
 
 @dataclass(frozen=True)
 class Symptom:
+    """How a run failed: the judge's reason, the log, and the first real error in that log."""
+
     fault: Fault
     log: str
+    error: Failure | None = None
 
-    @cached_property
+    @property
     def cause(self) -> Failure | None:
         """What it died of. A run that hung or did not learn has none, whatever it printed."""
-        return root_cause(self.log) if self.fault.reason in ("import", "crash") else None
+        return self.error if self.fault.reason in ("import", "crash") else None
 
-    def bears(self, rule: Rule) -> bool:
-        """By its signature alone: the versions that a rule names are what a search finds out."""
+    def matches(self, rule: Rule) -> bool:
+        """Whether it shows the rule's signature. The rule's versions are not checked."""
         return fails_by_rule(rule, self.fault, self.log, self.cause)
-
-    def first_borne(self, rules: Iterable[Rule]) -> Rule | None:
-        return next(filter(self.bears, rules), None)
 
     def resembles(self, other: "Symptom") -> bool:
         if self.cause and other.cause:
@@ -56,7 +55,7 @@ def _same_error(one: Failure, other: Failure) -> bool:
 
 def _place(failure: Failure) -> tuple[str, ...] | None:
     """Without the line's number, which moves from release to release."""
-    place = culprit(failure)
+    place = analyse(failure, Knowledge()).caller
     return place and (place.module or place.frame.path, place.frame.function, place.frame.source)
 
 

@@ -9,11 +9,10 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from rlharness.locking.resolve import resolve
+from rlharness.experiments.engine import Engine, Probe
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import inherit, package_name
-from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Device, Target
 
@@ -21,7 +20,7 @@ from rlharness.model.targets import Device, Target
 class Locked(NamedTuple):
     stack: Stack
     lock: Lock
-    notes: list[str]  # the liberties that were taken
+    notes: list[str]  # what had to be changed to lock it
 
 
 def lock_with(
@@ -30,13 +29,14 @@ def lock_with(
     pins: Mapping[str, Version],
     from_conda: Collection[str],
     like: list[Lock],
-    progress: Progress,
+    engine: Engine,
 ) -> Locked:
+    """Lock the stack with `pins`, loosening it step by step. Raises the last BuildFailed."""
+    target = Target(device=device)
+
     def needed_by(alone: Stack) -> dict[str, str]:
         try:
-            lock = resolve(
-                alone, Target(device=device), like=like, versions_only=True, progress=progress
-            )
+            lock = engine.lock(Probe(stack=alone, target=target, like=like, versions_only=True))
         except BuildFailed:
             return {}
         held = {name: version for one in like for name, version in one.versions.items()}
@@ -45,11 +45,8 @@ def lock_with(
     errors = []
     for attempt, notes in _attempts(stack, pins, from_conda, needed_by):
         try:
-            return Locked(
-                attempt,
-                resolve(attempt, Target(device=device), like=like, progress=progress),
-                notes,
-            )
+            lock = engine.lock(Probe(stack=attempt, target=target, like=like))
+            return Locked(attempt, lock, notes)
         except BuildFailed as error:
             errors.append(error)
     raise errors[-1]
@@ -61,7 +58,10 @@ def _attempts(
     from_conda: Collection[str],
     needed_by: Callable[[Stack], dict[str, str]],
 ) -> Iterator[tuple[Stack, list[str]]]:
-    """The smallest liberty first. `needed_by` gives what a stack moves off its locked version."""
+    """Stacks that hold the pins, each with its notes, the smallest change first.
+
+    `needed_by` gives the packages that a stack moves off their locked versions.
+    """
     old = stack.packages
     from_pypi = [_pin(name, pins[name], old) for name in pins if name not in from_conda]
     conda = [f"{name}=={pins[name]}" for name in pins if name in from_conda]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
-from rlharness.experiments.bisect.setting import Setting
+from rlharness.experiments.bisect.plan import Plan
 from rlharness.model.errors import BadInput
 from rlharness.packages.releases import Release, python_of
 
@@ -14,17 +14,17 @@ def usual_python(day: date | None) -> str:
     return f"3.{max(python_of(day or datetime.now(UTC).date()), _OLDEST)}"
 
 
-def choose_python(setting: Setting, ends: Sequence[Release]) -> str:
-    """The one asked for. Otherwise the stack's, or else the nearest that both ends have."""
-    asked = setting.request.python_version
+def choose_python(plan: Plan, ends: Sequence[Release]) -> str:
+    """The Python that was asked for, else the stack's, else the nearest that runs both ends."""
+    asked = plan.request.python_version
     days = [end.day for end in ends if end.day]
-    wanted = asked or setting.stack.python or usual_python(min(days, default=None))
+    wanted = asked or plan.stack.python or usual_python(min(days, default=None))
     fits = Release.runs_on if asked else Release.is_built_for
     if all(fits(end, wanted) for end in ends):
         return wanted
     shared = set.intersection(*(set(end.wheels or end.source) for end in ends))
     usable = [python for python in shared if _number(python) >= _OLDEST]
-    both = f"both {setting.package} {' and '.join(str(end.version) for end in ends)}"
+    both = f"both {plan.package} {' and '.join(str(end.version) for end in ends)}"
     if not usable:
         raise BadInput(f"no Python runs {both}: choose ends that are closer together")
     nearest = min(usable, key=lambda one: (abs(_number(one) - _number(wanted)), _number(one)))

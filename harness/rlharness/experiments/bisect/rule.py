@@ -5,15 +5,16 @@ import textwrap
 from collections.abc import Iterator
 
 import msgspec
+import tomlkit
 from packaging.version import Version
 
-from rlharness.diagnosis.places import culprit, places
+from rlharness.diagnosis.failure import analyse
 from rlharness.experiments.bisect.answer import Change
 from rlharness.experiments.bisect.failures import VARYING, Symptom
+from rlharness.knowledge.base import Knowledge
 from rlharness.logs.signatures import shows_in
-from rlharness.logs.tracebacks import read_log, root_cause
+from rlharness.logs.tracebacks import read_log
 from rlharness.model.rules import Rule
-from rlharness.model.toml import toml_value
 
 _LONGEST_QUOTE = 160
 
@@ -21,12 +22,16 @@ _LONGEST_QUOTE = 160
 def draft_rule(
     culprits: list[Change], bad: list[Symptom], good_logs: list[str], known: Rule | None
 ) -> Rule | None:
-    """Its signature shows in every bad run and in no good one. None if there is no such text."""
+    """A rule whose signature shows in every bad run and in no good one, if there is one."""
     if not (moved := [(c.package, c.good, c.bad) for c in culprits if c.good and c.bad]):
         return None
     name, good, first_bad = moved[0]
     cause = bad[0].cause
-    involved = [place.package for place in places(cause)[-3:] if place.package] if cause else []
+    involved = (
+        [place.package for place in analyse(cause, Knowledge()).frames[-3:] if place.package]
+        if cause
+        else []
+    )
     what = cause.line if cause else bad[0].fault.detail
     for signature in _signatures(bad, good_logs, known):
         rule = Rule(
@@ -39,7 +44,7 @@ def draft_rule(
             + textwrap.shorten(what, 2 * _LONGEST_QUOTE, placeholder=" ..."),
             source="rlharness bisect",
         )
-        if all(one.bears(rule) for one in bad) and not any(
+        if all(one.matches(rule) for one in bad) and not any(
             shows_in(rule, log) for log in good_logs
         ):
             return rule
@@ -49,14 +54,12 @@ def draft_rule(
 def _signatures(
     bad: list[Symptom], good_logs: list[str], known: Rule | None
 ) -> Iterator[list[str]]:
-    """The narrowest first."""
+    """Signatures that might fit, the most specific first."""
     if known:
         yield known.signature
-    # A run that hangs may have logged an error too.
-    errors = [error for one in bad if (error := one.cause or root_cause(one.log))]
-    if errors:
+    if errors := [one.error for one in bad if one.error]:  # a run that hung may have one too
         wordings = "|".join(dict.fromkeys(_pattern(error.line) for error in errors))
-        if (place := culprit(errors[0])) and place.package:
+        if (place := analyse(errors[0], Knowledge()).caller) and place.package:
             yield [wordings, re.escape(place.module.replace(".", "/"))]
         yield [wordings]
     usual = {_pattern(line) for log in good_logs for line in read_log(log).other_lines.split("\n")}
@@ -67,14 +70,12 @@ def _signatures(
 
 
 def _pattern(line: str) -> str:
-    """Some other machine's log must match, with its own paths and numbers."""
+    """A pattern for the line that also matches it with other paths and numbers."""
     words = line[: _LONGEST_QUOTE + 1].rpartition(" ")[0] if len(line) > _LONGEST_QUOTE else line
     parts = VARYING.split(words or line[:_LONGEST_QUOTE])
     return r"\S+".join(re.escape(part).replace(r"\ ", " ") for part in parts)
 
 
 def as_toml(rule: Rule) -> str:
-    fields = msgspec.to_builtins(rule).items()
-    return "[[rules]]\n" + "".join(
-        f"{key} = {toml_value(value)}\n" for key, value in fields if value
-    )
+    fields = {key: value for key, value in msgspec.to_builtins(rule).items() if value}
+    return tomlkit.dumps({"rules": [fields]})

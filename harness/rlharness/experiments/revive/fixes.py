@@ -1,4 +1,4 @@
-"""What to try when the command fails: what `doctor` names."""
+"""What to try when the command fails, going by the findings of `doctor`."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,18 +10,18 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from rlharness.diagnosis.from_index import UNRELEASED
+from rlharness.diagnosis.failure import analyse
 from rlharness.diagnosis.installation import Installation
-from rlharness.diagnosis.places import places
-from rlharness.diagnosis.symptoms import missing_in
 from rlharness.experiments.revive.history import url_as_of
 from rlharness.experiments.revive.recipe import Recipe
-from rlharness.experiments.revive.registry import Registry
+from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.rules import load_rules
+from rlharness.logs.missing import missing_in
 from rlharness.logs.tracebacks import Failure
 from rlharness.model.results import CellResult, Finding
-from rlharness.packages.catalogue import admitted
-from rlharness.packages.imports import OLDEST_PYTHON
+from rlharness.packages.catalogue import matching
+from rlharness.packages.project.code import OLDEST_PYTHON
+from rlharness.packages.registry import Registry
 
 _NEEDS_PYTHON = {
     r"'(type|ABCMeta)' object is not subscriptable|has no attribute 'remove(pre|suf)fix'": 9,
@@ -45,7 +45,7 @@ def missing_module(cause: Failure | None) -> str | None:
 def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) -> str | None:
     """Why no other versions can help, if that is so."""
     if result.findings and (best := result.findings[0]).kind == "code":
-        if best.packages and best.explanation.endswith(UNRELEASED):
+        if best.maybe_unreleased:
             repository = f"--with '{best.packages[0]} @ git+URL'"
             return f"{best.explanation} If so, {repository} takes that day's commit."
         return best.explanation
@@ -53,7 +53,7 @@ def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) ->
         definition = re.compile(rb"^(?:class|def) %b\b" % binding[1].encode(), re.MULTILINE)
         if any(definition.search(path.read_bytes()) for path in files):
             return f"A gin file sets {binding[2]}, which your own {binding[1]} does not take."
-    last = places(cause)[-1:] if cause and not result.findings else []
+    last = analyse(cause, Knowledge()).frames[-1:] if cause and not result.findings else []
     if cause and last and last[0].package is None and last[0].frame.source.startswith("raise "):
         frame = last[0].frame
         return f"Your own code raised this {cause.type}, at {frame.path}, line {frame.number}."
@@ -69,7 +69,7 @@ def beyond_packages(cause: Failure | None) -> str | None:
 
 
 def jax_of_own_code(result: CellResult | None) -> str | None:
-    """The jax that is the only cure, since no other package has a part in the failure."""
+    """The one fix that was found, if it is about jax and no other package is involved."""
     fixes = [fix for finding in (result.findings if result else []) for fix in finding.fix]
     alone = result and all(finding.packages == ["jax"] for finding in result.findings)
     return fixes[0] if alone and len(fixes) == 1 else None
@@ -84,7 +84,7 @@ def newer_python(recipe: Recipe, cause: Failure | None) -> Recipe | None:
 
 
 def fixes(recipe: Recipe, result: CellResult, registry: Registry) -> Iterator[Recipe]:
-    """In doctor's order, but within a finding first those that keep the project's pins."""
+    """A recipe for each fix of each finding. Those that keep the project's pins come first."""
     installed = Installation.of(result.packages, result.python)
     for finding in result.findings:
         yield from _earlier_commit(recipe, finding)
@@ -123,11 +123,11 @@ def _fixed(
     bounds = wanted.specifier & recipe.bounds.get(name, SpecifierSet())
     is_paired = name in ("jax", "jaxlib")
     # The catalogue has the releases of these two that the registry has deleted.
-    can_be_met = admitted(name, bounds) if is_paired else registry.admitted(name, bounds)
+    can_be_met = matching(name, bounds) if is_paired else registry.matching(name, bounds)
     if name in recipe.exclude or not can_be_met:
         return None
     before = recipe.requirements[name].specifier if name in recipe.requirements else SpecifierSet()
-    is_against = bool(before) and not registry.admitted(name, before & bounds)
+    is_against = bool(before) and not registry.matching(name, before & bounds)
     recipe = recipe.requiring(name, bounds if is_against else before & bounds, note)
     recipe.requirements[name].extras |= wanted.extras
     return is_against, recipe.changed(

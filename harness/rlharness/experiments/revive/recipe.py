@@ -1,4 +1,4 @@
-"""One guess at a working stack, with the reasons that led to it."""
+"""A stack that `revive` may try, with a note on each change that led to it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -22,16 +22,18 @@ class Pairing(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """Each method returns a changed copy, and `stack` turns one into a stack to lock."""
+
     python: str
     as_of: date
     requirements: dict[str, Requirement] = field(default_factory=dict)
-    bounds: dict[str, SpecifierSet] = field(default_factory=dict)  # doctor's: never loosened
+    bounds: dict[str, SpecifierSet] = field(default_factory=dict)  # from a diagnosis; kept
     overrides: dict[str, str] = field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     build_constraints: tuple[str, ...] = ()
     pairing: Pairing | None = None
-    forces_pairing: bool = False  # over a dependency's pin of a jax whose jaxlib is gone
-    keeps_date: bool = False  # a pin that is younger than `as_of` gives way, and not the date
+    forces_pairing: bool = False  # the pairing overrides a dependency's pin of jax
+    keeps_date: bool = False  # a pin that is newer than `as_of` is dropped; the date stays
     like: Lock | None = None  # its versions hold where they can
     notes: tuple[str, ...] = ()
 
@@ -47,7 +49,7 @@ class Recipe:
         kept = {other: one for other, one in self.requirements.items() if other != name}
         return self.changed(note, requirements=kept)
 
-    def excluding(self, name: str, note: str) -> "Recipe":
+    def excluding(self, name: str, note: str | None) -> "Recipe":
         return self.without(name, note).changed(None, exclude=(*self.exclude, name))
 
     def overriding(self, name: str, bounds: object, note: str | None) -> "Recipe":

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.utils import canonicalize_name, is_normalized_name
 
 from rlharness.experiments.revive.recipe import Recipe
-from rlharness.experiments.revive.registry import Registry, closest
-from rlharness.packages.distributions import known
+from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
+from rlharness.packages.distributions import name_table
+from rlharness.packages.registry import Registry
+from rlharness.packages.releases import closest
 
 # Later ones refuse loose versions in setup.py; and the oldest here is the last with `use_2to3`.
 _OLD_TOOLS = (
@@ -17,8 +19,6 @@ _OLD_TOOLS = (
 )
 _NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?(?:\{[^}]*\})?"
 _BOUNDS = r"(?P<bounds>(?:[<>=!~]=?[\w.*+!]*[\w*],?)*)"
-_NOT_BUILT = re.compile(rf"Failed to (?:download and )?build `{_NAME}{_BOUNDS}")
-_TWO_OWNERS = re.compile(r"(\S+) and (\S+) both own \d+ files")
 _PINS_JAX = re.compile(r"depends? on (jax(?:lib)?==[\w.]*\w)")
 _NOT_THERE = [
     re.compile(pattern)
@@ -32,21 +32,26 @@ _NOT_THERE = [
 ]
 
 
-def subject(error: str) -> str:
-    """The same for two errors if the second shows that a repair of the first did not help."""
-    not_built = _NOT_BUILT.search(error)
-    return f"build {not_built['name']}" if not_built else error
+def subject(error: BuildFailed) -> str:
+    """What the error is about. If that is the same after a repair, the repair did not help."""
+    if isinstance(error, SourceBuildFailed):
+        return f"build {error.package}"
+    return _uv_message(error) or str(error)
 
 
-def repairs(recipe: Recipe, error: str, registry: Registry) -> Iterator[Recipe]:
-    """The least harmful first."""
-    error = " ".join(error.split())
-    if owners := _TWO_OWNERS.search(error):
-        yield _one_owner(recipe, owners[1], owners[2])
-    elif failed := _NOT_BUILT.search(error):
-        yield from _not_built(recipe, canonicalize_name(failed["name"]), _bounds(failed), registry)
+def _uv_message(error: BuildFailed) -> str:
+    return " ".join(error.output[max(error.output.rfind("\nerror:"), 0) :].split())
+
+
+def repairs(recipe: Recipe, error: BuildFailed, registry: Registry) -> Iterator[Recipe]:
+    """Recipes that may get past the error, the smallest change first."""
+    if isinstance(error, TwoOwners):
+        yield _one_owner(recipe, *error.packages)
+    elif isinstance(error, SourceBuildFailed):
+        bounds = SpecifierSet(f"=={error.version}" if error.version else "")
+        yield from _not_built(recipe, error.package, bounds, registry)
     else:
-        cause = error.partition(" hint:")[0]
+        cause = _uv_message(error).partition(" hint:")[0]
         for found in filter(None, (pattern.search(cause) for pattern in _NOT_THERE)):
             yield from _not_there(
                 recipe, canonicalize_name(found["name"]), _bounds(found), registry
@@ -65,14 +70,11 @@ def _bounds(found: re.Match[str]) -> SpecifierSet:
 
 
 def _one_owner(recipe: Recipe, *names: str) -> Recipe:
-    kept, dropped = sorted(
-        names,
-        key=lambda name: (
-            name not in recipe.requirements,
-            "nightly" in name,
-            "headless" not in name,
-        ),
-    )
+    def is_expendable(name: str) -> tuple[bool, ...]:
+        from_pypi = is_normalized_name(name)  # one from conda cannot be left out
+        return from_pypi, name not in recipe.requirements, "nightly" in name, "headless" not in name
+
+    kept, dropped = sorted(names, key=is_expendable)
     return recipe.excluding(dropped, f"left out {dropped}, whose files {kept} has too")
 
 
@@ -83,7 +85,7 @@ def _not_built(
         if not recipe.build_constraints or tools < recipe.build_constraints:
             note = f"built source packages with {', '.join(tools)}, since {name} needs old tools"
             yield recipe.changed(note, build_constraints=tools)
-    wheels = [one for one in registry.admitted(name, SpecifierSet()) if recipe.python in one.wheels]
+    wheels = [one for one in registry.matching(name, SpecifierSet()) if recipe.python in one.wheels]
     if (nearest := closest(wheels, bounds)) and nearest.version not in bounds:
         note = f"took {name} {nearest.version}, the nearest with a wheel: {bounds} does not build"
         moved = recipe.overriding(name, f"=={nearest.version}", note)
@@ -94,11 +96,11 @@ def _not_built(
 def _not_there(
     recipe: Recipe, name: str, bounds: SpecifierSet, registry: Registry
 ) -> Iterator[Recipe]:
-    """Something that a dependency asks for. The project's own requirements are settled before."""
+    """Replace a missing release that a dependency asks for. availability.py does the project's."""
     if name in recipe.overrides or name in recipe.exclude or name in ("jax", "jaxlib"):
         return
-    why = f"{name}{bounds}, which a dependency asks for, cannot be had"
-    other = known().nightlies.get(name, name)
+    why = f"{name}{bounds}, which a dependency asks for, cannot be installed"
+    other = name_table().nightlies.get(name, name)
     nearest = registry.nearest(other, bounds, recipe.python)
     if nearest is None:
         yield recipe.excluding(name, f"left out {name}: {why}")
@@ -112,7 +114,7 @@ def _not_there(
 
 
 def _conflict(recipe: Recipe, cause: str) -> Iterator[Recipe]:
-    """Let go of one pin: first of one that another package has a view on."""
+    """Drop one pin at a time, beginning with those that another package also bounds."""
     named = [
         name
         for name, requirement in recipe.requirements.items()

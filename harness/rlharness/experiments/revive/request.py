@@ -8,13 +8,23 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from rlharness.experiments.revive.workspace import import_roots, within_copy
+from msgspec.structs import replace
+
+from rlharness.experiments.revive.workspace import within_copy
 from rlharness.matrix.entries import check_pattern
 from rlharness.model.errors import BadInput
+from rlharness.model.locks import Lock
 from rlharness.model.stacks import Smoke
-from rlharness.packages.imports import OLDEST_PYTHON
+from rlharness.packages.project.code import OLDEST_PYTHON
+from rlharness.packages.project.folder import import_roots
 
 _FIRST_DAY = date(2015, 1, 1)
+# With no network and no display these would wait, or fail, whatever their versions.
+_UNATTENDED = {
+    "wandb": {"WANDB_MODE": "dryrun"},  # the one spelling of "offline" that all releases take
+    "matplotlib": {"MPLBACKEND": "Agg"},
+    "pygame": {"SDL_VIDEODRIVER": "dummy"},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +63,7 @@ class Request:
         return self.project.resolve()
 
     def smoke(self, project: Path) -> Smoke:
+        """The user's command, as a smoke that runs in a copy of the project."""
         words = list(self.words)
         if len(words) == 1 and " " in words[0] and not os.path.lexists(project / words[0]):
             raise BadInput(
@@ -76,3 +87,11 @@ class Request:
             progress=self.progress,
             network=self.network,
         )
+
+
+def unattended(smoke: Smoke, lock: Lock, name: str) -> Smoke:
+    """The smoke under `name`, with the variables that the lock's packages need to run alone."""
+    variables = dict(smoke.env)
+    for package in _UNATTENDED.keys() & lock.versions.keys():
+        variables |= _UNATTENDED[package]
+    return replace(smoke, name=name, env=dict(sorted(variables.items())))

@@ -1,70 +1,54 @@
-"""A whole revival, as the command line does it."""
+"""A whole revival, from the request to the working copy."""
 
 import os
-import shlex
 import shutil
 import tempfile
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 
-import click
-import msgspec
-
-from rlharness.cli.display import Display, was_exposed
-from rlharness.experiments.probe import Prober
+from rlharness.experiments.engine import Engine
 from rlharness.experiments.revive import outcome, workspace
+from rlharness.experiments.revive.environment import FolderExecutor
+from rlharness.experiments.revive.project import Project, initial_recipes
 from rlharness.experiments.revive.recipe import SMOKE
-from rlharness.experiments.revive.registry import Registry
-from rlharness.experiments.revive.request import Request
-from rlharness.experiments.revive.search import Attempt, Ending, Search
-from rlharness.experiments.revive.starts import Project, starts
+from rlharness.experiments.revive.request import Request, unattended
+from rlharness.experiments.revive.search import Conclusion, Listener, Search
+from rlharness.knowledge.rules import load_rules
 from rlharness.model.errors import BadInput
-from rlharness.model.locks import Lock
 from rlharness.model.stacks import Smoke
-from rlharness.packages.imports import reach
+from rlharness.packages.project.code import command_code
 from rlharness.packages.project.find import read_project
+from rlharness.packages.project.folder import RECORDS, require_small
+from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
-from rlharness.system.files import replace_file
 from rlharness.system.privacy import without_credentials
 
-# With no network and no display these would wait, or fail, whatever their versions.
-_UNATTENDED = {
-    "wandb": {"WANDB_MODE": "dryrun"},  # the one spelling of "offline" that all releases take
-    "matplotlib": {"MPLBACKEND": "Agg"},
-    "pygame": {"SDL_VIDEODRIVER": "dummy"},
-}
 
-
-def revive(request: Request) -> outcome.Revival:
+def revive(request: Request, listener: Listener) -> tuple[outcome.Revival, Path]:
+    """Search for a lock in which the command works. Returns the result and its logs' folder."""
     folder = request.checked_project()
     out = workspace.output_folder(folder, request.out)
     smoke = request.smoke(folder)
-    workspace.require_small(folder)
-    click.echo(
-        f"This runs the code of {folder}, and of the packages that it installs, with your rights: "
-        f"`{shlex.join(smoke.command)}`, up to {request.attempts} times, each in a fresh copy.",
-        err=True,
-    )
+    require_small(folder)
+    listener.revival_began(folder, smoke.command, request.attempts)
     project = _read(folder, request, smoke)
-    shutil.rmtree(records := out / workspace.RECORDS, ignore_errors=True)
+    shutil.rmtree(records := out / RECORDS, ignore_errors=True)
     records.mkdir(parents=True)
-    with Display() as display, tempfile.TemporaryDirectory(prefix="rlh-") as scratch:
-        progress = partial(display.update, "revive")
-        links = project.sources
-        registry = Registry(Sources(folder, links.find_links, links.indexes), progress)
-        with Prober(records, Path(scratch, folder.name), progress) as prober:
-            smoke_for, report = partial(_smoke_for, smoke), partial(_report, display)
-            search = Search(project, registry, prober, smoke_for, request.attempts, report)
-            ending = search.run(starts(project, registry, request.day, request.python))
-        revival, last = _describe(ending, search, records), ending.attempt
+    links, progress, environment = project.sources, listener.progress, out / ".venv"
+    registry = Registry(Sources(folder, links.find_links, links.indexes), progress)
+    with ExitStack() as unless_it_works, tempfile.TemporaryDirectory(prefix="rlh-") as scratch:
+        unless_it_works.callback(shutil.rmtree, environment, ignore_errors=True)
+        copy, executor = Path(scratch, folder.name), FolderExecutor(environment)
+        engine = Engine(records, copy, executor, rules=load_rules(), progress=progress)
+        search = Search(project, registry, engine, smoke, request.attempts, listener)
+        conclusion = search.run(initial_recipes(project, registry, request.day, request.python))
+        revival, last = _describe(conclusion, search, records), conclusion.attempt
         if last.lock and last.error is None:
-            paths = outcome.write_working_copy(
-                folder, last.stack, last.lock, smoke_for(last.lock), out, progress
-            )
-            revival.matrix, revival.lock, revival.environment = map(str, paths)
-    shutil.rmtree(records / "lockfiles", ignore_errors=True)
-    replace_file(records / "account.txt", outcome.account(revival))
-    return revival
+            smoke = unattended(smoke, last.lock, SMOKE)
+            paths = outcome.write_working_copy(folder, last.stack, last.lock, smoke, environment)
+            revival.matrix, revival.lock, revival.environment = map(str, (*paths, environment))
+            unless_it_works.pop_all()
+    return revival, records
 
 
 def _read(folder: Path, request: Request, smoke: Smoke) -> Project:
@@ -75,41 +59,25 @@ def _read(folder: Path, request: Request, smoke: Smoke) -> Project:
     for link in declared.find_links:
         if "://" not in link and not Path(link).exists():
             raise BadInput(f"the project's --find-links names {link}, which does not exist")
-    return Project(folder, declared, reach(folder, smoke.command))
+    return Project(folder, declared, command_code(folder, smoke.command))
 
 
-def _smoke_for(smoke: Smoke, lock: Lock) -> Smoke:
-    variables = dict(smoke.env)
-    for package in _UNATTENDED.keys() & lock.versions.keys():
-        variables |= _UNATTENDED[package]
-    return msgspec.structs.replace(smoke, name=SMOKE, env=dict(sorted(variables.items())))
-
-
-def _report(display: Display, number: int, attempt: Attempt) -> None:
-    label = f"attempt {number}" if number else "no environment"
-    gist = "".join(filter(str.isprintable, (attempt.error or "no failure")[:300]))
-    recipe, result = attempt.recipe, attempt.result
-    display.finish("revive", f"{label} (Python {recipe.python}, as of {recipe.as_of}): {gist}")
-    if result and was_exposed(Smoke(), result) and number == 1:
-        display.finish("revive", "warning: the command ran with the network in reach")
-
-
-def _describe(ending: Ending, search: Search, records: Path) -> outcome.Revival:
-    last, project = ending.attempt, search.project
+def _describe(conclusion: Conclusion, search: Search, records: Path) -> outcome.Revival:
+    last, project = conclusion.attempt, search.project
     files = [os.path.relpath(path, project.folder) for path in project.declared.files]
     choices = [f"read {', '.join(files) or 'the imports, as no file lists the dependencies'}"]
     choices += [
         f"passed over {', '.join(entries)}: {reason}"
-        for reason, entries in project.declared.passed_over.items()
+        for reason, entries in project.declared.skipped.items()
     ]
     choices += last.recipe.notes
     if last.lock:
-        mended = [package.pin for package in last.lock.pypi if package.mended]
-        choices += [f"mended the invalid metadata of {pin}" for pin in mended]
+        repaired = [package.pin for package in last.lock.pypi if package.mended]
+        choices += [f"repaired the invalid metadata of {pin}" for pin in repaired]
     return outcome.Revival(
-        revived=ending.verdict == "revived",
-        verdict=ending.verdict,
-        why=ending.why,
+        revived=conclusion.verdict == "revived",
+        verdict=conclusion.verdict,
+        why=conclusion.why,
         attempts=len(search.runs),
         python=last.recipe.python,
         as_of=last.recipe.as_of,

@@ -8,19 +8,21 @@ import pytest
 from packaging.requirements import Requirement
 
 from rlharness.diagnosis.diagnose import diagnose
+from rlharness.diagnosis.installation import Installation
 from rlharness.environments.cached import cached_environment
+from rlharness.experiments.revive.availability import fit_to_registry
 from rlharness.experiments.revive.fixes import fixes
 from rlharness.experiments.revive.history import last_change, url_as_of
+from rlharness.experiments.revive.project import with_requirements
 from rlharness.experiments.revive.recipe import Recipe
-from rlharness.experiments.revive.registry import Registry
 from rlharness.experiments.revive.repairs import repairs
-from rlharness.experiments.revive.settle import settle
-from rlharness.experiments.revive.starts import with_requirements
+from rlharness.knowledge.base import Knowledge
 from rlharness.locking.resolve import resolve
 from rlharness.model.errors import BuildFailed
 from rlharness.model.progress import silent
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Packages
+from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
 from support import PYTHON, commit, git, index, wheel, write
 
@@ -97,7 +99,7 @@ def test_the_first_repair_resolves(registry, tmp_path, requirements, versions, n
     recipe = recipe_of(*requirements)
     with pytest.raises(BuildFailed) as failed:
         resolve(recipe.stack(tmp_path, Packages()))
-    repaired = next(repairs(recipe, str(failed.value), registry))
+    repaired = next(repairs(recipe, failed.value, registry))
     assert resolve(repaired.stack(tmp_path, Packages())).versions == versions
     assert note in repaired.notes[-1]
 
@@ -116,7 +118,7 @@ def test_the_first_repair_resolves(registry, tmp_path, requirements, versions, n
     ],
 )
 def test_pins_meet_the_registry(registry, asked, keeps_date, taken, day):
-    recipe = settle(recipe_of(asked, keeps_date=keeps_date), registry)
+    recipe = fit_to_registry(recipe_of(asked, keeps_date=keeps_date), registry)
     assert ([*map(str, recipe.requirements.values())], str(recipe.as_of)) == (taken, day)
 
 
@@ -146,7 +148,7 @@ def test_a_package_from_git_goes_back_to_before_a_known_fault(tmp_path, monkeypa
     )
     packages = {"dm-acme": "0.4.1"}
     result = CellResult(stack="s", smoke="s", device="cpu", outcome="fail", packages=packages)
-    result.findings = diagnose(log, packages)
+    result.findings = diagnose(log, Installation(packages), Knowledge()).findings
     recipe = Recipe(python="3.9", as_of=date(2022, 12, 16))
     recipe = with_requirements(recipe, [Requirement(f"dm-acme[jax] @ {commits[-1]}")])
     (fixed,) = fixes(recipe, result, Registry(Sources(tmp_path), silent))

@@ -14,6 +14,7 @@ RELEASES = {
     ("alpha", "2.0"): "2025-11-01",
     ("beta", "1.0"): "2025-02-01",
     ("pyyaml", "5.0"): "2024-01-01",
+    ("yaml-nightly", "1.0"): "2024-01-01",
     ("mystery", "1.0"): "2024-01-01",
     ("emulator", "1.0"): "2025-01-01",
     ("dm-acme", "0.4.0"): "2025-01-01",
@@ -33,6 +34,7 @@ FILES = {
     ("emulator", "1.0"): {"emulator.py": "raise OSError('ROM is missing for pong')"},
     ("jax", "0.4.38"): {"jax/__init__.py": "", "jax/experimental/__init__.py": ""},
     ("pyyaml", "5.0"): {"yaml.py": ""},
+    ("yaml-nightly", "1.0"): {"yaml.py": "other = 1"},
     ("numpy", "1.23.5"): {"numpy/__init__.py": "float = float"},
 }
 
@@ -99,12 +101,35 @@ def test_an_old_project_comes_back_and_stays_alive(tmp_path, registry, revive, m
     subprocess.run([Path(revival["environment"], "bin/python"), "train.py"], cwd=out, check=True)
 
 
+def test_the_delivered_environment_is_the_one_in_which_the_command_ran(tmp_path, revive):
+    code = """\
+        import sys, numpy
+        with open(sys.prefix + "/ran-here", "a") as mark:
+            mark.write(numpy.__file__ + "\\n")
+        numpy.float(1)
+        """
+    exit_code, revival = revive(code, "numpy==1.24.0", "--as-of=2025-03-01")
+    assert (exit_code, revival["attempts"], len(revival["runs"])) == (0, 2, 2)
+    environment = Path(revival["environment"])
+    (imported,) = (environment / "ran-here").read_text().splitlines()  # once, by the last attempt
+    assert Path(imported).is_relative_to(environment)
+    assert Path(imported).stat().st_nlink == 1  # not a link into the cache
+    assert (environment / "lock.toml").read_text() == Path(revival["lock"]).read_text()
+
+
+def test_of_two_packages_with_the_same_files_one_is_left_out(revive):
+    exit_code, revival = revive("import yaml", "pyyaml==5.0\nyaml-nightly", "--as-of=2025-03-01")
+    assert (exit_code, revival["attempts"]) == (0, 1)
+    assert "left out yaml-nightly, whose files pyyaml has too" in revival["choices"]
+
+
 def test_the_projects_own_bug_ends_the_search_at_once(revive):
     exit_code, revival = revive("import beta\nprint(learning_rate)", "beta==1.0")
     assert (exit_code, revival["verdict"], revival["attempts"]) == (1, "own bug", 1)
     assert (revival["as_of"], revival["lock"]) == ("2025-02-01", None)  # the date of its pin
     assert "train.py, line 2" in revival["why"]
     assert "NameError" in Path(revival["log"]).read_text()
+    assert [path.name for path in Path(revival["log"]).parents[2].iterdir()] == [".revive"]
 
 
 def test_an_unknown_import_is_not_installed_by_its_name(revive):

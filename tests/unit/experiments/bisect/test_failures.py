@@ -6,6 +6,7 @@ from rlharness.experiments.bisect.failures import Symptom
 from rlharness.experiments.bisect.rule import as_toml, draft_rule
 from rlharness.knowledge.rules import read_rules
 from rlharness.logs.signatures import shows_in
+from rlharness.logs.tracebacks import root_cause
 from rlharness.model.rules import Rule
 
 GONE = "AttributeError: module 'lib.old' has no attribute 'make_table'"
@@ -18,11 +19,11 @@ def crash(error, source="lib.old.make_table()", line=3, before=""):
         f'    go()\n  File "<env>/lib/python3.12/site-packages/user/ops.py", line {line}, in go\n'
         f"    {source}\n{error}\n"
     )
-    return Symptom(Fault("crash", error), log)
+    return Symptom(Fault("crash", error), log, root_cause(log))
 
 
 def ended(reason, detail, log=""):
-    return Symptom(Fault(reason, detail), log)
+    return Symptom(Fault(reason, detail), log, root_cause(log))
 
 
 @pytest.mark.parametrize(
@@ -52,8 +53,8 @@ def test_tells_one_failure_from_another(one, other, same):
 
 def test_a_rule_counts_for_what_a_run_died_of_whatever_versions_it_names():
     rule = Rule(id="r", signature=["make_table"], clash=["lib<0"], explanation="")
-    assert crash(REWORDED).bears(rule)
-    assert not crash("KeyError: 1", "x", before="make_table is deprecated\n").bears(rule)
+    assert crash(REWORDED).matches(rule)
+    assert not crash("KeyError: 1", "x", before="make_table is deprecated\n").matches(rule)
 
 
 def test_a_drafted_rule_covers_each_wording_and_survives_its_file(tmp_path):

@@ -1,24 +1,20 @@
-"""A search in words: each probe as it ends, and then the answer."""
+"""What `bisect` prints: each step as it ends, and then the answer."""
 
 import math
 
 import click
 
 from rlharness.cli.display import Display
-from rlharness.experiments.bisect.answer import Answer, Change, Probe, changes
-from rlharness.experiments.bisect.boundary import WrongEnds
-from rlharness.experiments.bisect.setting import ALL, Setting
-from rlharness.experiments.bisect.trials import Trials
+from rlharness.experiments.bisect.answer import SKIPPED_BECAUSE, Answer, Change, Step, changes
+from rlharness.experiments.bisect.bisection import Listener
+from rlharness.experiments.bisect.plan import ALL, Plan
 
 _COLOURS = {"good": "green", "bad": "red"}
-_SKIPPED_BECAUSE = {
-    "different": "fails in another way",
-    "uninstallable": "cannot be installed",
-    "flaky": "does not do the same twice",
-}
 
 
-class Watcher:
+class PrintingListener(Listener):
+    """Prints each step to standard error as it ends."""
+
     def __init__(self, display: Display) -> None:
         self._display, self._label, self._prefix = display, "bisect", ""
         self._held: dict[str, str] = {}
@@ -27,60 +23,40 @@ class Watcher:
     def progress(self, status: str) -> None:
         self._display.update(self._label, status)
 
-    def begin(self, answer: Answer, setting: Setting) -> None:
+    def search_began(self, answer: Answer, plan: Plan) -> None:
         self._package = answer.package
         if answer.package != ALL:
             self._prefix = f"{answer.package} "
-            self._held = setting.lock.versions if setting.lock else {}
-        most = math.ceil(math.log2(answer.candidates)) + 2 * setting.request.runs
+            self._held = plan.lock.versions if plan.lock else {}
+        most = math.ceil(math.log2(answer.candidates)) + 2 * plan.request.runs
         self._display.finish(
             self._label,
             f"{_candidates(answer)} on Python {answer.python}: about {most} probes. "
-            f"Logs and locks go to {setting.work}",
+            f"Logs and locks go to {plan.work}",
         )
 
-    def start(self, candidate: str) -> None:
+    def step_began(self, candidate: str) -> None:
         self._label = self._prefix + candidate
 
-    def end(self, probe: Probe) -> None:
-        word = probe.verdict if probe.verdict in _COLOURS else "skipped"
+    def step_ended(self, step: Step) -> None:
+        word = step.verdict if step.verdict in _COLOURS else "skipped"
         remarks = [
-            _SKIPPED_BECAUSE.get(probe.verdict),
-            probe.seed and f"run {probe.seed + 1}",
-            probe.resumed and "from before the interruption",
-            probe.same_as and f"the same packages as {probe.same_as}",
-            *probe.notes,
+            SKIPPED_BECAUSE.get(step.verdict),
+            step.seed and f"run {step.seed + 1}",
+            step.resumed and "from before the interruption",
+            step.same_as and f"the same packages as {step.same_as}",
+            *step.notes,
         ]
         said = "; ".join(remark for remark in remarks if isinstance(remark, str))
-        lines = [self._prefix + probe.candidate + (f" ({said})" if said else "")]
-        lines += [probe.detail[:400]] if probe.detail and not probe.same_as else []
-        if self._prefix and probe.verdict == "good":
-            self._held = self._held or probe.packages
-        if self._held and probe.packages and not probe.seed:
-            moved = [c for c in changes(self._held, probe.packages) if c.package != self._package]
+        lines = [self._prefix + step.candidate + (f" ({said})" if said else "")]
+        lines += [step.detail[:400]] if step.detail and not step.same_as else []
+        if self._prefix and step.verdict == "good":
+            self._held = self._held or step.packages
+        if self._held and step.packages and not step.seed:
+            moved = [c for c in changes(self._held, step.packages) if c.package != self._package]
             lines += [f"also moved: {_listed(moved)}"] if moved else []
         head = click.style(f"{word:8}", fg=_COLOURS.get(word, "yellow"), bold=True)
         self._display.finish(self._label, head + f"\n{'':8}".join(map(_printable, lines)))
-
-
-def wrong_ends(ends: WrongEnds, good: str, bad: str, trials: Trials) -> str:
-    def told(name: str, option: str, verdict: str) -> str:
-        runs = [probe for probe in trials.history if probe.candidate == name]
-        failed = next((probe for probe in runs if probe.detail), runs[0])
-        did = {"good": "works", "bad": "fails", "different": "fails"}.get(verdict)
-        if verdict == "different" and option == "--bad" and trials.rule:
-            did = f"fails, but not by {trials.rule.id}"
-        cause = f": {failed.detail}" if failed.detail else ""
-        log = f" (log: {failed.log})" if failed.detail and failed.log else ""
-        return f"{option} {name} {did or _SKIPPED_BECAUSE[verdict]}{cause}{log}"
-
-    said = [told(good, "--good", ends.good)] if ends.good != "good" else []
-    said += [told(bad, "--bad", ends.bad)] if ends.bad != "bad" else []
-    if (ends.good, ends.bad) == ("bad", "good"):
-        said.append("swap them: --good is the one that works, be it the older or the newer")
-    if any(probe.same_as for probe in trials.history[:2]):
-        said.append("both ends give the same packages: is everything pinned?")
-    return "; ".join(said)
 
 
 def as_text(answer: Answer) -> str:
@@ -101,7 +77,7 @@ def as_text(answer: Answer) -> str:
     lines.append(f"Failure: {answer.failure}")
     if answer.moved:
         lines.append(f"What had to move with it, good -> bad: {_listed(answer.moved)}")
-    for verdict, because in _SKIPPED_BECAUSE.items():
+    for verdict, because in SKIPPED_BECAUSE.items():
         if skipped := [one.candidate for one in answer.skipped if one.verdict == verdict]:
             more = f" and {len(skipped) - 12} more" if len(skipped) > 12 else ""
             lines.append(f"Skipped, as it {because}: {', '.join(skipped[:12])}{more}")

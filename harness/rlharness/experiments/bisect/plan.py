@@ -1,4 +1,4 @@
-"""From what the user asked for to what stays the same in every probe."""
+"""Checking what the user asked of `bisect`, and planning the search."""
 
 import re
 from dataclasses import dataclass, replace
@@ -45,7 +45,9 @@ class Request(Struct, kw_only=True):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class Plan:
+    """What stays the same in every probe of a search."""
+
     request: Request
     package: str
     matrix: Matrix
@@ -57,13 +59,13 @@ class Setting:
     rule: Rule | None
 
 
-def read_request(request: Request, matrix: Matrix, progress: Progress) -> Setting:
+def make_plan(request: Request, matrix: Matrix, progress: Progress) -> Plan:
     if (request.stack is None) == (request.requirements is None):
-        raise BadInput("give either --stack ID or --requirements FILE")
+        raise BadInput("Give either --stack ID or --requirements FILE.")
     if (request.smoke is None) == (not request.command):
-        raise BadInput("give either --smoke NAME, or a command after --")
+        raise BadInput("Give either --smoke NAME, or a command after `--`.")
     if request.rule and request.any_failure:
-        raise BadInput("give either --rule or --any-failure")
+        raise BadInput("Give either --rule or --any-failure, and not both.")
     if request.python_version and not re.fullmatch(r"3\.\d\d?(\.\d+)?", request.python_version):
         raise BadInput(f"--python-version {request.python_version!r}: give one such as 3.12")
     try:
@@ -74,7 +76,7 @@ def read_request(request: Request, matrix: Matrix, progress: Progress) -> Settin
     as_of = required_day(request.as_of, "--as-of") if request.as_of else None
     stack = _stack(request, matrix)
     smoke = _smoke(request, matrix, stack)
-    return Setting(
+    return Plan(
         request=request,
         package=package,
         matrix=matrix,
@@ -95,7 +97,7 @@ def read_request(request: Request, matrix: Matrix, progress: Progress) -> Settin
 
 
 def day_in(text: str, option: str) -> date | None:
-    """None for what is not written as a date, such as a version."""
+    """The day that `text` names, or None if it is not written as a date, as a version is not."""
     if not (written := re.fullmatch(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", text.strip())):
         return None
     try:

@@ -1,4 +1,4 @@
-"""Where the search begins: a day, a Python of that day, and what the project asks for."""
+"""The project to revive, and the first recipes to try: a day, a Python, its requirements."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,13 +12,13 @@ from packaging.specifiers import SpecifierSet
 
 from rlharness.experiments.revive.history import last_change
 from rlharness.experiments.revive.recipe import Recipe
-from rlharness.experiments.revive.registry import Registry
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages
-from rlharness.packages.catalogue import admitted
-from rlharness.packages.distributions import distribution_of_module, family, known
-from rlharness.packages.imports import Reach
-from rlharness.packages.project.declared import Declared, pinned
+from rlharness.packages.catalogue import matching
+from rlharness.packages.distributions import base_name, distribution_of_module, name_table
+from rlharness.packages.project.code import CommandCode
+from rlharness.packages.project.dependencies import Dependencies, pinned
+from rlharness.packages.registry import Registry
 from rlharness.packages.releases import python_of
 from rlharness.system.privacy import without_credentials
 
@@ -33,8 +33,8 @@ _STEPS_BACK = (180, 365, 730)  # days
 @dataclass(frozen=True)
 class Project:
     folder: Path
-    declared: Declared
-    reach: Reach
+    declared: Dependencies
+    code: CommandCode
 
     @property
     def sources(self) -> Packages:
@@ -56,16 +56,18 @@ class Project:
     def provider(self, module: str) -> Requirement | None:
         """What to install for an import: only what is known, or what the project itself names."""
         name = distribution_of_module(module) or re.sub(r"_", "-", module.split(".")[0]).lower()
-        named = [one for one in self.declared.optional if family(one.name) == name and not one.url]
+        named = [
+            one for one in self.declared.optional if base_name(one.name) == name and not one.url
+        ]
         if named:  # an extra may list it twice: once with a pin, once with extras of its own
             return max(reversed(named), key=lambda one: bool(one.specifier))
         return Requirement(name) if distribution_of_module(module) else None
 
 
-def starts(
+def initial_recipes(
     project: Project, registry: Registry, as_of: date | None, python: str | None
 ) -> Iterator[Recipe]:
-    """The likeliest first. The others are for a failure that nobody can explain."""
+    """Recipes for the likeliest day first. The others are tried if no fix is left for it."""
     registry.look_up(_for_cpu(one).name for one in project.declared.requirements if not one.url)
     seen: list[date] = []
     for day, why in _days(project, registry, as_of):
@@ -80,10 +82,10 @@ def starts(
 def _days(project: Project, registry: Registry, as_of: date | None) -> list[tuple[date, str]]:
     if as_of:
         return [(as_of, "as you asked")]
-    files = project.reach.files and project.reach.files + project.declared.files
+    files = project.code.files and project.code.files + project.declared.files
     requirements = project.declared.requirements
     pins = _day_of([one for one in requirements if pinned(one)], registry)
-    script = last_change(project.folder, project.reach.files[:1])
+    script = last_change(project.folder, project.code.files[:1])
     clues = [
         (last_change(project.folder, files), "the last commit to the code that the command runs"),
         (pins, "the release of the project's youngest pin"),
@@ -101,8 +103,8 @@ def _day_of(requirements: Iterable[Requirement], registry: Registry) -> date | N
     """The first day on which they could all be met. doctor's catalogue has deleted releases too."""
     firsts = []
     for one in (_for_cpu(one) for one in requirements if one.specifier and one.name != "jaxlib"):
-        days = [release.day for release in admitted(one.name, one.specifier)]
-        days += [found.day for found in registry.admitted(one.name, one.specifier) if found.day]
+        days = [release.day for release in matching(one.name, one.specifier)]
+        days += [found.day for found in registry.matching(one.name, one.specifier) if found.day]
         firsts += sorted(days)[:1]
     return max(firsts, default=None)
 
@@ -122,25 +124,25 @@ def _recipe(
     if any("accept-rom-license" in str(one) for one in recipe.requirements.values()):
         note = f"left out {_ROM_LICENCE}: only you can accept the licence of the ROMs"
         recipe = recipe.excluding(_ROM_LICENCE, note)
-    return with_imports(recipe, project, project.reach.modules)
+    return with_imports(recipe, project, project.code.modules)
 
 
 def _python(project: Project, registry: Registry, day: date) -> str:
     pins = [_for_cpu(one) for one in project.declared.requirements if one.specifier]
-    choices = [found for one in pins if (found := registry.admitted(one.name, one.specifier))]
+    choices = [found for one in pins if (found := registry.matching(one.name, one.specifier))]
 
     def cost(minor: int) -> tuple[bool, int, int]:
         python = f"3.{minor}"
         unmet = sum(not any(one.is_built_for(python) for one in found) for found in choices)
         return not project.allows(python), unmet, abs(minor - python_of(day))
 
-    least = project.reach.least_python
+    least = project.code.least_python
     return f"3.{min(range(least, python_of(datetime.now(UTC).date()) + 2), key=cost)}"
 
 
 def _for_cpu(requirement: Requirement) -> Requirement:
     plain = copy(requirement)
-    plain.name = known().plain_builds.get(plain.name, plain.name)
+    plain.name = name_table().plain_builds.get(plain.name, plain.name)
     plain.extras = {extra for extra in plain.extras if not _GPU_EXTRA.fullmatch(extra)}
     plain.specifier = SpecifierSet(",".join(str(b).partition("+")[0] for b in plain.specifier))
     if requirement.name == "sklearn":  # its versions are not scikit-learn's
@@ -175,9 +177,9 @@ def with_requirements(recipe: Recipe, requirements: Sequence[Requirement]) -> Re
 
 
 def with_imports(recipe: Recipe, project: Project, modules: Sequence[str]) -> Recipe:
-    there = {family(name) for name in (*recipe.requirements, *recipe.exclude)}
+    there = {base_name(name) for name in (*recipe.requirements, *recipe.exclude)}
     providers = {one.name: one for one in map(project.provider, modules) if one}
-    if added := [one for name, one in providers.items() if family(name) not in there]:
+    if added := [one for name, one in providers.items() if base_name(name) not in there]:
         note = f"added {', '.join(map(str, added))}: imported, but not required"
         recipe = with_requirements(recipe.changed(note), added)
     return recipe

@@ -1,4 +1,4 @@
-"""Bringing a recipe into line with what the registries still hold, before uv is asked."""
+"""Fitting a recipe to what the registries still hold, before it is locked."""
 
 from copy import copy
 
@@ -6,12 +6,13 @@ from packaging.specifiers import SpecifierSet
 
 from rlharness.experiments.revive.history import url_as_of
 from rlharness.experiments.revive.recipe import Recipe
-from rlharness.experiments.revive.registry import Registry
-from rlharness.packages.distributions import is_known, known
+from rlharness.packages.distributions import is_known, name_table
+from rlharness.packages.registry import Registry
 from rlharness.system.privacy import without_credentials
 
 
-def settle(recipe: Recipe, registry: Registry) -> Recipe:
+def fit_to_registry(recipe: Recipe, registry: Registry) -> Recipe:
+    """The recipe with missing releases replaced, and a date by which all the rest had come."""
     for name in [name for name, one in recipe.requirements.items() if one.url]:
         recipe = _dated_url(recipe, name)
     names = [name for name, one in recipe.requirements.items() if not one.url and name != "jaxlib"]
@@ -21,13 +22,13 @@ def settle(recipe: Recipe, registry: Registry) -> Recipe:
     firsts = {}
     for name, requirement in recipe.requirements.items():
         if not requirement.url and name != "jaxlib":
-            found = registry.admitted(name, requirement.specifier)
+            found = registry.matching(name, requirement.specifier)
             days = [one.day or recipe.as_of for one in found if one.is_built_for(recipe.python)]
             firsts[name] = min(days, default=recipe.as_of)
     for name in sorted(firsts, key=firsts.__getitem__, reverse=True):
         if firsts[name] > recipe.as_of:
             requirement = recipe.requirements[name]
-            if _gives_way(recipe, name, registry):
+            if _can_be_unpinned(recipe, name, registry):
                 note = f"unpinned {requirement}, which is younger than {recipe.as_of}"
                 recipe = recipe.requiring(name, "", note)
             else:
@@ -35,22 +36,22 @@ def settle(recipe: Recipe, registry: Registry) -> Recipe:
     return recipe
 
 
-def _gives_way(recipe: Recipe, name: str, registry: Registry) -> bool:
+def _can_be_unpinned(recipe: Recipe, name: str, registry: Registry) -> bool:
     if not recipe.keeps_date or name in recipe.bounds:
         return False
     return any(
         one.day and one.day <= recipe.as_of and one.is_built_for(recipe.python)
-        for one in registry.admitted(name, SpecifierSet())
+        for one in registry.matching(name, SpecifierSet())
     )
 
 
 def _installable(recipe: Recipe, name: str, registry: Registry) -> Recipe:
     requirement, python = recipe.requirements[name], recipe.python
-    found = registry.admitted(name, requirement.specifier)
+    found = registry.matching(name, requirement.specifier)
     if name in recipe.bounds or any(one.is_built_for(python) for one in found):
         return recipe
     why = f"has no build for Python {python} on Linux" if found else "is not in the registry"
-    other = known().nightlies.get(name, name)
+    other = name_table().nightlies.get(name, name)
     if nearest := registry.nearest(other, requirement.specifier, python):
         note = f"took {other} {nearest.version}, the nearest to {requirement}, which {why}"
         recipe = recipe if other == name else recipe.without(name, None)

@@ -8,11 +8,12 @@ from packaging.version import Version
 
 import support
 from rlharness.cli import main
-from rlharness.experiments.bisect.answer import Probe
+from rlharness.experiments.bisect.bisection import Listener
 from rlharness.experiments.bisect.by_release import ReleaseSearch
-from rlharness.experiments.bisect.journal import Journal
+from rlharness.experiments.bisect.plan import Request, make_plan
 from rlharness.experiments.bisect.pythons import choose_python
-from rlharness.experiments.bisect.setting import Request, read_request
+from rlharness.experiments.bisect.run import bisect
+from rlharness.experiments.engine import Engine
 from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import BadInput
 from rlharness.model.progress import silent
@@ -34,10 +35,10 @@ def project(tmp_path, monkeypatch):
         yield tmp_path
 
 
-def setting(project, good="1.0", bad="2.0", command=("python", "train.py"), **more):
+def plan(project, good="1.0", bad="2.0", command=("python", "train.py"), **more):
     file = project / "needs.txt"
     request = Request(package="LIB", good=good, bad=bad, requirements=file, command=command, **more)
-    return read_request(request, load_matrix(), silent)
+    return make_plan(request, load_matrix(), silent)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_bad_input(project, arguments, message):
     ],
 )
 def test_candidates_run_from_good_to_bad(project, good, bad, expected):
-    search = ReleaseSearch(setting(project, good, bad), silent)
+    search = ReleaseSearch(plan(project, good, bad), Engine(project, project))
     assert [one.name for one in search.candidates()] == expected.split()
 
 
@@ -86,23 +87,31 @@ def test_the_python_is_of_the_older_ends_time_or_the_nearest_that_runs_both(proj
         wheels = frozenset(f"3.{minor}" for minor in minors)
         return Release(Version("1"), date(2023, 5, 1), False, wheels, frozenset())
 
-    assert choose_python(setting(project), [end(9, 10, 11), end(9, 10, 11)]) == "3.10"
-    assert choose_python(setting(project), [end(10, 12, 13), end(12, 13)]) == "3.12"
+    assert choose_python(plan(project), [end(9, 10, 11), end(9, 10, 11)]) == "3.10"
+    assert choose_python(plan(project), [end(10, 12, 13), end(12, 13)]) == "3.12"
     with pytest.raises(BadInput, match=r"the nearest that does is 3\.12"):
-        choose_python(setting(project, python_version="3.10"), [end(10, 12), end(12)])
+        choose_python(plan(project, python_version="3.10"), [end(10, 12), end(12)])
     with pytest.raises(BadInput, match="no Python runs both"):
-        choose_python(setting(project), [end(9), end(12)])
+        choose_python(plan(project), [end(9), end(12)])
 
 
 def test_only_the_same_search_of_the_same_code_resumes(project):
-    def resumes(**changed):
-        return Journal(setting(project, **changed)).find("1.0", 0) is not None
+    class InterruptAfterOneStep(Listener):
+        def step_ended(self, step):
+            raise KeyboardInterrupt(step.resumed)
 
-    Journal(setting(project)).add(Probe(candidate="1.0", verdict="good"))
+    def resumes(**changed):
+        request = plan(project, python_version=support.PYTHON, **changed).request
+        with pytest.raises(KeyboardInterrupt) as interrupt:
+            bisect(request, load_matrix(), InterruptAfterOneStep())
+        return interrupt.value.args[0]
+
+    assert not resumes()
     support.write(project / "checkpoint.pkl", "written by the training")
     assert resumes()
     assert not resumes(restart=True)
     assert not resumes(bad="1.10")
     assert not resumes(command=("python", "train.py", "--fast"))
+    assert not resumes()  # that command wrote over its log
     support.write(project / "train.py", "edited")
     assert not resumes()
