@@ -109,4 +109,5 @@ def _nearest(report: Report) -> str:
     if shown:
         ending = f", and {more} more differences." if more else "."
         lines.append(_wrap(f"It has {', '.join(shown)}{ending}", "  "))
+    lines.append("  This command installs that tested set of packages in the folder ./env:")
     return "\n".join([*lines, f"      rlharness env {report.nearest_stack} ./env"])

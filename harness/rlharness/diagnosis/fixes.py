@@ -50,7 +50,7 @@ def _after(moves: Plan, installation: Installation) -> Installation:
 def _bound_for_broken_import(
     bounds: Bounds, moves: Plan, installation: Installation, knowledge: Knowledge
 ) -> Bounds:
-    """A further bound that repairs an import which the plan breaks, best on a package in it."""
+    """A further bound that repairs an import that the plan breaks, or nothing."""
     for finding in failing_imports(_after(moves, installation), knowledge, moves.keys()):
         options = sorted(map(requirement, finding.fix), key=lambda one: one.name not in bounds)
         for option in options:
@@ -148,25 +148,18 @@ def smallest_first(fixes: list[str], installation: Installation, knowledge: Know
         moves = plan_fix(fix, installation, knowledge)
         known = [(new, old) for name, new in moves.items() if (old := installation.release(name))]
         days = max((abs((new.day - old.day).days) for new, old in known), default=10**6)
-        breaks, is_hindered = (
-            _undeclared_conflict(moves, installation),
-            obstacle(moves, installation),
-        )
-        return bool(breaks), bool(is_hindered), len(moves) or 9, days
+        has_conflict = bool(_undeclared_conflict(moves, installation))
+        return has_conflict, bool(obstacle(moves, installation)), len(moves) or 9, days
 
     return sorted(fixes, key=cost) if len(fixes) > 1 else fixes
 
 
 def install_command(fix: str, moves: Plan, installation: Installation) -> str:
     """The pip command that carries out the plan, in the double quotes that every shell takes."""
-    pins = [
-        f"{_pip_name(name, installation)}=={release.version}" for name, release in moves.items()
-    ]
+    pins = []
+    for package, release in moves.items():
+        name = installation.name_of(package) or package
+        pins.append(f"{package if 'nightly' in name else name}=={release.version}")
     if pins and (extras := requirement(fix).extras):
         pins[0] = pins[0].replace("==", f"[{','.join(sorted(extras))}]==")
     return "pip install " + " ".join(f'"{pin}"' for pin in pins or [fix])
-
-
-def _pip_name(package: str, installation: Installation) -> str:
-    name = installation.name_of(package) or package
-    return package if "nightly" in name else name

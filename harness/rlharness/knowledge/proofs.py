@@ -12,7 +12,7 @@ from rlharness.model.rules import Rule
 RECORD = DATA / "proofs.json"
 
 
-class Seen(Struct):
+class ProofResult(Struct):
     """What the experiment for one rule showed."""
 
     digest: str
@@ -28,8 +28,8 @@ def digest(rule: Rule) -> str:
 
 
 @cache
-def recorded() -> dict[str, Seen]:
-    return msgspec.json.decode(RECORD.read_bytes(), type=dict[str, Seen])
+def recorded() -> dict[str, ProofResult]:
+    return msgspec.json.decode(RECORD.read_bytes(), type=dict[str, ProofResult])
 
 
 def is_proven(rule: Rule) -> bool:

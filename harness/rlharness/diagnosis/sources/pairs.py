@@ -48,7 +48,7 @@ def mismatched_companions(installation: Installation) -> Iterator[Finding]:
             fix = pair_fixes(package, partner, installation)
             explanation = (
                 f"{package} {release.version} works only with {fix[0]}, and you have {partner} "
-                f"{version}. They contain compiled code, so their versions must match."
+                f"{version}. They are built for each other, so their versions must match."
             )
             source = f"the metadata of {package} {release.version}"
             yield inferred("drift", [package, partner], explanation, fix, source)
@@ -61,8 +61,7 @@ def overlapping_packages(installation: Installation) -> Iterator[Finding]:
         rivals = [one for one in [name, *package.aliases] if one != "tensorflow-macos"]
         if len(present := [one for one in rivals if one in installation.packages]) > 1:
             explanation = (
-                f"{' and '.join(present)} install the same files, so the one that was installed "
-                f"last has overwritten the rest. Uninstall them all (`pip uninstall "
-                f"{' '.join(present)}`), then install only one."
+                f"{' and '.join(present)} install the same files, so they overwrite each other. "
+                f"Uninstall them all (`pip uninstall {' '.join(present)}`), then install only one."
             )
             yield inferred("setup", present, explanation)

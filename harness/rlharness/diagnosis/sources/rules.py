@@ -27,16 +27,14 @@ def rules_matching_log(
 
     A rule is left out if the installed versions contradict it.
     """
-    for rule in sorted(
-        knowledge.rules.values(), key=lambda one: (-len(one.signature), not one.clash)
-    ):
+    rules = knowledge.rules.values()
+    for rule in sorted(rules, key=lambda one: (-len(one.signature), not one.clash)):
         if not (match := find_signature(rule, log)):
             continue
         # A group that is named after a package holds its installed version.
-        groups = {canonicalize_name(name): text for name, text in match.values.items()}
-        stated = installation.changed(
-            {name: groups[name] for name in groups if name in catalogue()}
-        )
+        groups = {str(canonicalize_name(name)): text for name, text in match.values.items()}
+        versions = {name: text for name, text in groups.items() if name in catalogue()}
+        stated = installation.changed(versions)
         if False in map(stated.meets, rule.clash) or (match.failure and _has_none_of(rule, stated)):
             continue
         traced = match.failure if match.failure and match.failure.frames else None

@@ -114,9 +114,9 @@ def _clash_by_dates(caller: str, problem: str, owner: str, installation: Install
     ]
     if called:
         written = calling.day if calling else None
-        # With no date for the caller, the other packages must be much newer than the owner.
-        typical = written or _median_day(installation, owner) - _FAR_APART
-        is_too_old = typical > called.day
+        is_too_old = (
+            written > called.day if written else _lags_behind(owner, called.day, installation)
+        )
         fix = _same_period(caller, owner, written, called.day, is_too_old)
         fix.append(f"{owner}{'>' if is_too_old else '<'}{version}")
         sentences.append(f"Your {owner} is probably too {'old' if is_too_old else 'new'}.")
@@ -151,10 +151,11 @@ def _same_period(
     return fix + ([f"{caller}{'<' if is_too_old else '>='}{adapted.version}"] if adapted else [])
 
 
-def _median_day(installation: Installation, apart_from: str) -> date:
-    """The median release day of the other installed packages, or a very early day."""
-    others = [installation.release(name) for name in installation.packages if name != apart_from]
-    return median_low([release.day for release in others if release] or [date.min + _FAR_APART])
+def _lags_behind(package: str, released: date, installation: Installation) -> bool:
+    """Whether most of the other installed packages were released much later than this one."""
+    others = [installation.release(name) for name in installation.packages if name != package]
+    days = [release.day for release in others if release]
+    return bool(days) and median_low(days) > released + _FAR_APART
 
 
 def explain_without_clash(failure: AnalysedFailure, installation: Installation) -> Finding | None:
