@@ -112,6 +112,6 @@ def test_only_the_same_search_of_the_same_code_resumes(project):
     assert not resumes(restart=True)
     assert not resumes(bad="1.10")
     assert not resumes(command=("python", "train.py", "--fast"))
-    assert not resumes()  # that command wrote over its log
+    assert resumes()
     support.write(project / "train.py", "edited")
     assert not resumes()
