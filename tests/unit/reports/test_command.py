@@ -97,7 +97,7 @@ def test_bad_paths(report, tmp_path):
 
 
 def test_the_manual_has_every_field_of_the_format():
-    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/results.md").read_text("utf-8")))
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/results.md").read_text("utf-8")))
     assert {*Results.__struct_fields__, *CellResult.__struct_fields__} - named == set()
 
 
