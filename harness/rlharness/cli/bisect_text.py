@@ -54,7 +54,7 @@ class PrintingListener(Listener):
             self._held = self._held or step.packages
         if self._held and step.packages and not step.seed:
             moved = [c for c in changes(self._held, step.packages) if c.package != self._package]
-            lines += [f"also moved: {_listed(moved)}"] if moved else []
+            lines += [f"other packages that differ: {_listed(moved)}"] if moved else []
         head = click.style(f"{word:8}", fg=_COLOURS.get(word, "yellow"), bold=True)
         self._display.finish(self._label, head + f"\n{'':8}".join(map(_printable, lines)))
 
@@ -73,10 +73,10 @@ def as_text(answer: Answer) -> str:
         what = "A release on" if answer.package == ALL else answer.package
         lines = [f"{what} {newer} {did} it; it {was} {at} {older}."]
     if answer.package == ALL:
-        lines.append(f"Narrowed to, good -> bad: {_listed(answer.culprits)}")
+        lines.append(f"The change that matters (good -> bad): {_listed(answer.culprits)}")
     lines.append(f"Failure: {answer.failure}")
     if answer.moved:
-        lines.append(f"What had to move with it, good -> bad: {_listed(answer.moved)}")
+        lines.append(f"Other packages that had to change (good -> bad): {_listed(answer.moved)}")
     for verdict, because in SKIPPED_BECAUSE.items():
         if skipped := [one.candidate for one in answer.skipped if one.verdict == verdict]:
             more = f" and {len(skipped) - 12} more" if len(skipped) > 12 else ""

@@ -1,18 +1,20 @@
 """From a stack to its lock: the interpreter from conda-forge, and then the packages from PyPI."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import distributions
 from pathlib import Path
 
 from rlharness.locking.local_files import with_local_hashes
 from rlharness.locking.pypi import Resolver
-from rlharness.model.locks import LOCK_FORMAT, Lock
+from rlharness.model.locks import LOCK_FORMAT, CondaPackage, Lock
 from rlharness.model.package_lists import package_name, packages_on
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import CPU, PLATFORMS, Target, uv_platform
-from rlharness.registries.uv import Sources
+from rlharness.registries import conda
+from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
 from rlharness.system.host import host_platform, require_platform
 
@@ -30,9 +32,6 @@ def resolve(
 
     With `versions_only` no source package is built, so the lock cannot be installed.
     """
-    from rlharness.locking.scratch import scratch_uv
-    from rlharness.registries import conda
-
     platform, device = target
     if (host := host_platform()) not in PLATFORMS:
         require_platform(platform, stack.glibc)
@@ -47,7 +46,7 @@ def resolve(
         if platform != host:
             for_host = conda.solve(stack.python, [], stack.glibc, [], progress, host)
     sources = Sources.of(stack, device)
-    with scratch_uv(for_host, uv_platform(platform, stack.glibc), sources, progress) as bare:
+    with _scratch_uv(for_host, uv_platform(platform, stack.glibc), sources, progress) as bare:
         uv = replace(bare, packages=list(map(package_name, packages.requirements)))
         prefix = uv.python.parents[1]
         if platform != host and packages.conda:  # unpacked to be read, and never run
@@ -91,3 +90,12 @@ def _conda_python_packages(prefix: Path) -> tuple[list[str], list[str]]:
     found = list(distributions(path=list(map(str, prefix.glob("lib/python3.*/site-packages")))))
     needs = [need for one in found for need in one.requires or [] if "extra" not in need]
     return [package_name(one.name) for one in found], needs
+
+
+@contextmanager
+def _scratch_uv(
+    packages: Sequence[CondaPackage], platform: str, sources: Sources, progress: Progress = silent
+) -> Iterator[Uv]:
+    with cache.scratch_folder(progress) as scratch:
+        conda.install(packages, scratch / "python", progress)
+        yield Uv(scratch / "python/bin/python", platform, sources, scratch, progress)

@@ -25,15 +25,18 @@ def test_a_name_is_followed_through_the_ways_in_which_it_can_go():
         {"lib": "try:\n  from x import old\nexcept ImportError:\n  pass"},
         {"lib": "import old\ndel old"},
     )
-    assert history.having("lib", "old") == 0b01011
-    assert history.having("lib", "core") == history.modules["lib.core"] == 0b00001
-    assert history.having("lib", "_hidden") == 0
+    assert history.releases_with("lib", "old") == 0b01011
+    assert history.releases_with("lib", "core") == history.modules["lib.core"] == 0b00001
+    assert history.releases_with("lib", "_hidden") == 0
 
 
 def test_a_definition_within_a_string_is_no_definition():
     source = 'TEXT = """\ndef inside(): ...\n"""\n@wrap\ndef outside[T](x: T): ...\n'
     history = history_of("lib", {"lib": source})
-    assert (history.having("lib", "inside"), history.having("lib", "outside")) == (0, 1)
+    assert (history.releases_with("lib", "inside"), history.releases_with("lib", "outside")) == (
+        0,
+        1,
+    )
     assert not history.dynamic
 
 

@@ -21,6 +21,7 @@ from rlharness.packages.project.find import read_project
 from rlharness.packages.project.folder import RECORDS, require_small
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
+from rlharness.system.output import claim_output
 from rlharness.system.privacy import without_credentials
 
 
@@ -32,11 +33,15 @@ def revive(request: Request, listener: Listener) -> tuple[outcome.Revival, Path]
     require_small(folder)
     listener.revival_began(folder, smoke.command, request.attempts)
     project = _read(folder, request, smoke)
-    shutil.rmtree(records := out / RECORDS, ignore_errors=True)
-    records.mkdir(parents=True)
+    records = out / RECORDS
     links, progress, environment = project.sources, listener.progress, out / ".venv"
     registry = Registry(Sources(folder, links.find_links, links.indexes), progress)
-    with ExitStack() as unless_it_works, tempfile.TemporaryDirectory(prefix="rlh-") as scratch:
+    with (
+        claim_output(records),
+        ExitStack() as unless_it_works,
+        tempfile.TemporaryDirectory(prefix="rlh-") as scratch,
+    ):
+        shutil.rmtree(records / "logs", ignore_errors=True)
         unless_it_works.callback(shutil.rmtree, environment, ignore_errors=True)
         copy, executor = Path(scratch, folder.name), FolderExecutor(environment)
         engine = Engine(records, copy, executor, rules=load_rules(), progress=progress)

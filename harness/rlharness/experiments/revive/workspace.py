@@ -18,14 +18,15 @@ def within_copy(word: str, project: Path) -> str:
 
 
 def output_folder(project: Path, out: Path | None) -> Path:
-    """One that is new or empty, or holds only the records of a revival that failed."""
+    """The output folder: new or empty, or left by a revival that failed or was killed."""
     if out is None:
         beside = project.parent if Path.cwd().is_relative_to(project) else Path.cwd()
         out = beside / f"{project.name}-revived"
     out = out.resolve()
     if out.is_relative_to(project):
         raise BadInput(f"{out} is inside the project, which revive never edits: give another --out")
-    if out.exists() and (not out.is_dir() or any(x.name != RECORDS for x in out.iterdir())):
+    ours = {RECORDS, ".venv"} if (out / RECORDS).is_dir() else set()
+    if out.exists() and (not out.is_dir() or any(x.name not in ours for x in out.iterdir())):
         raise BadInput(f"{out} exists and is not an empty folder: give another --out")
     if ":" in str(out):
         raise BadInput(f"{out} cannot go on PATH, since its path holds a colon: give another --out")

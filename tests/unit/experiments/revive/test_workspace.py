@@ -1,6 +1,6 @@
 import pytest
 
-from rlharness.experiments.revive.workspace import within_copy
+from rlharness.experiments.revive.workspace import output_folder, within_copy
 from rlharness.model.errors import BadInput
 from rlharness.packages.project.folder import copy_project, require_small
 from support import write
@@ -27,3 +27,11 @@ def test_a_project_too_large_to_copy_is_refused(tmp_path):
         file.truncate(5 * 2**30)
     with pytest.raises(BadInput, match="4 GiB"):
         require_small(tmp_path)
+
+
+def test_the_folder_of_a_revival_that_was_killed_is_used_again_but_not_a_users_own(tmp_path):
+    (tmp_path / "out/.venv").mkdir(parents=True)
+    with pytest.raises(BadInput, match="not an empty folder"):
+        output_folder(tmp_path / "project", tmp_path / "out")
+    (tmp_path / "out/.revive").mkdir()
+    assert output_folder(tmp_path / "project", tmp_path / "out") == tmp_path / "out"
