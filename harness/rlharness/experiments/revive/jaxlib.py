@@ -7,8 +7,8 @@ from typing import NamedTuple
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from rlharness.experiments.revive.recipe import Pairing, Recipe
 from rlharness.experiments.revive.project import Project
+from rlharness.experiments.revive.recipe import Pairing, Recipe
 from rlharness.packages.catalogue import matching, release_of
 from rlharness.packages.companions import pair_of
 from rlharness.packages.project.dependencies import pinned

@@ -7,8 +7,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.experiments.revive.jaxlib import pairings
-from rlharness.experiments.revive.recipe import Recipe
 from rlharness.experiments.revive.project import Project, with_requirements
+from rlharness.experiments.revive.recipe import Recipe
 from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies
 from rlharness.packages.releases import Release
