@@ -44,6 +44,7 @@ for stack in stack_ids():
 def tests(session: nox.Session) -> None:
     """Test the harness. pytest's arguments go after `--`."""
     use_harness(session, "pytest,test")
+    session.env["PYTHONDONTWRITEBYTECODE"] = None  # the tests start rlharness a thousand times
     session.run("pytest", "--numprocesses=auto", "--maxprocesses=8", *session.posargs)
 
 

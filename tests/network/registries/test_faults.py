@@ -12,7 +12,7 @@ from rlharness.environments.cached import cached_environment
 from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.read import load_matrix
 from rlharness.model import errors
-from rlharness.model.targets import CPU
+from rlharness.model.targets import CPU, uv_platform
 from rlharness.registries.uv import Sources, Uv
 from support import (
     PYTHON,
@@ -195,7 +195,7 @@ def test_whose_fault_a_refused_download_is(tmp_path, monkeypatch, requirement, f
     wheel(served := tmp_path / "served", "alpha", "1.0")
     (served / "garbled-1.0.tar.gz").write_bytes(sdist(served, "beta", "1.0").read_bytes()[:40])
     commit(served)
-    uv = Uv(Path(sys.executable), "2.28", Sources(tmp_path), tmp_path, lambda _: None)
+    uv = Uv(Path(sys.executable), uv_platform(), Sources(tmp_path), tmp_path, lambda _: None)
     pins = uv.file("pins.txt", [requirement.format(repository=served.as_uri())])
     with index(served, fault=lambda path: "/files/" in path and fault) as url:
         monkeypatch.setenv("UV_DEFAULT_INDEX", url)
