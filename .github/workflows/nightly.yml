@@ -92,6 +92,40 @@ jobs:
           path: canary
           overwrite: true
 
+  # It measures each new release. To keep the work, unpack its artifacts in a checkout and commit.
+  atlas:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+      # Last night's evidence, so that it goes on from there until a commit changes atlas/.
+      - uses: actions/cache@v4
+        with:
+          path: |
+            atlas/releases
+            atlas/squares
+          key: atlas-${{ matrix.shard }}-${{ hashFiles('atlas/**') }}-${{ github.run_id }}
+          restore-keys: atlas-${{ matrix.shard }}-${{ hashFiles('atlas/**') }}-
+      - run: rlharness atlas measure --shard "$SHARD/4" --budget 40 --cache-limit 8 >> "$GITHUB_STEP_SUMMARY"
+        timeout-minutes: 55
+        env:
+          SHARD: ${{ matrix.shard }}
+      # Only what this shard changed, so that the four can be unpacked over one another.
+      - if: ${{ always() }}
+        run: mkdir changed && git ls-files -z --modified --others atlas | xargs -0r cp --parents -t changed
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: atlas-${{ matrix.shard }}
+          path: changed
+          if-no-files-found: ignore
+          overwrite: true
+
   report:
     needs: [cpu, cuda, canary]
     if: ${{ !cancelled() }}

@@ -2,13 +2,14 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from rlharness.environments.bytecode import keep_bytecode
 from rlharness.environments.cached import RECEIPT, prefix_of, read_receipt
 from rlharness.model.locks import Lock
+from rlharness.registries import uv
 from rlharness.system import cache
 from rlharness.system.cache import cache_folder
 
@@ -31,6 +32,15 @@ def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
         label = f"{receipt.stack} ({receipt.device})" if receipt else "a half-built environment"
         in_use = not _free(folder, dry_run=dry_run)
         yield Entry(cache.DOWNLOADS if folder == downloads else label, size, in_use)
+
+
+def bound_downloads(limit: int, largest: Sequence[str]) -> None:
+    """Keep the downloads under `limit` bytes. The packages in `largest` go first, and then all."""
+    downloads = cache_folder() / cache.DOWNLOADS
+    if disk_use(downloads, set()) > limit:
+        uv.evict_from_cache(largest)
+        if disk_use(downloads, set()) > limit * 3 / 4:
+            _free(downloads, dry_run=False)
 
 
 def free_environment(lock: Lock) -> bool:

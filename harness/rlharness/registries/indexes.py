@@ -1,14 +1,17 @@
 """Asking the package indexes directly: what they list, and whether they work at all."""
 
 import hashlib
+import io
 import logging
 import os
 import re
 import ssl
 import sys
 import threading
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.metadata import PathDistribution
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +34,7 @@ from rlharness.system.files import MIB, is_remote, local_path, read_bytes
 logger = logging.getLogger(__name__)
 _ON_EVERY_MIRROR = "pip"
 _MOST_PACKAGES_TRIED = 40
+_SMALL_WHEEL = 16 * MIB
 _ARCHIVES = (b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _ADVICE = {
     401: "it wants a login, so check the credentials",
@@ -119,6 +123,21 @@ def require_archive(url: str, sha256: str | None = None) -> None:
             digest.update(chunk)
     if sha256 and digest.hexdigest() != sha256:
         raise not_as_listed(url)
+
+
+def declared_requirements(files: Sequence[DistributionPackage]) -> list[str]:
+    """What a release requires, read from its smallest wheel. Empty if it has no small one."""
+    wheels = [one for one in files if one.package_type == "wheel"]
+    wheel = min(wheels, key=lambda one: one.size or 0, default=None)
+    if wheel is None or (wheel.size or 0) > _SMALL_WHEEL or not is_remote(wheel.url):
+        return []
+    with _get(wheel.url, "*/*") as reply:
+        content = io.BytesIO(reply.content)
+    with suppress(zipfile.BadZipFile):  # uv will say what is wrong with it
+        for folder in zipfile.Path(content).iterdir():
+            if folder.name.endswith(".dist-info"):
+                return PathDistribution(folder).requires or []
+    return []
 
 
 def not_as_listed(url: str) -> CannotRun:

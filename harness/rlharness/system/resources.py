@@ -10,6 +10,11 @@ CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 MEMORY_PER_JOB = 2 * 2**30  # a framework's smoke takes up to this much
 
 
+def cpu_seconds() -> float:
+    """The CPU time that this process, and its children that have ended, have used."""
+    return sum(os.times()[:4])
+
+
 def usable_cores() -> int:
     """How many cores the scheduler, and a container's quota, leave to this process."""
     cores = (

@@ -15,6 +15,9 @@ from rlharness.registries.faults import RegistryFault
 from rlharness.system.host import host_platform
 from rlharness.system.privacy import without_secrets
 
+# A search asks for the same interpreter at every step, and each answer takes a second.
+_solved: dict[str, list[CondaPackage]] = {}
+
 
 def solve(
     python: str,
@@ -48,12 +51,16 @@ def solve(
         )
 
     doing = f"find {', '.join(wanted)} on {CHANNEL}"
+    question = repr([channel().base_url, wanted, system, subdir, held])
+    if question in _solved:
+        return list(_solved[question])
     try:
         records = wait(run, doing, progress)
     except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
         cause = without_secrets(str(error))
         raise Unresolvable(f"cannot {doing}: {' '.join(cause.split())[:1200]}", cause) from error
-    return _without_other_python_packages(records, list(map(package_name, wanted)))
+    _solved[question] = _without_other_python_packages(records, list(map(package_name, wanted)))
+    return list(_solved[question])
 
 
 def _without_other_python_packages(

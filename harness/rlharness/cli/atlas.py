@@ -1,0 +1,110 @@
+import math
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from rlharness.cli.options import json_option, matrix_option, verbose_option
+
+if TYPE_CHECKING:
+    from rlharness.knowledge.atlas.store import Atlas
+
+
+@click.group("atlas")
+def command() -> None:
+    """Show or measure which releases work together."""
+
+
+def _atlas(matrix_path: Path | None) -> "Atlas":
+    from rlharness.knowledge.atlas.store import Atlas
+
+    if matrix_path and not matrix_path.is_file():
+        raise click.BadParameter(f"{matrix_path} is not a file.", param_hint="--matrix")
+    return Atlas(matrix_path.parent if matrix_path else Path.cwd())
+
+
+@command.command("show")
+@click.argument("release", metavar="PACKAGE==VERSION")
+@json_option
+@matrix_option
+@verbose_option
+def show(release: str, as_json: bool, matrix_path: Path | None) -> None:
+    """Print what one release works with, and the error beyond each edge."""
+    import msgspec
+
+    from rlharness.knowledge.atlas.view import view_of
+    from rlharness.reports.atlas import view_text
+
+    view = view_of(_atlas(matrix_path), release)
+    click.echo(msgspec.json.encode(view) if as_json else view_text(view))
+
+
+def _shard(_: click.Context, __: click.Parameter, text: str) -> slice:
+    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise click.BadParameter("Give I/N with I from 1 to N, such as 2/4.")
+    return slice(int(found[1]) - 1, None, int(found[2]))
+
+
+@command.command("measure")
+@click.argument("packages", nargs=-1, metavar="[PACKAGE]...")
+@click.option(
+    "--budget",
+    type=click.FloatRange(0),
+    default=math.inf,
+    metavar="MINUTES",
+    help="Begin no probe after this long. Default: no limit.",
+)
+@click.option(
+    "--shard",
+    default="1/1",
+    callback=_shard,
+    metavar="I/N",
+    help="Take every Nth table from the Ith.",
+)
+@click.option(
+    "--audit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Only run N random inferred squares, and count how many agree.",
+)
+@click.option(
+    "--cache-limit",
+    type=click.IntRange(1),
+    default=20,
+    show_default=True,
+    metavar="GIB",
+    help="Free the cache's downloads when they take more than this.",
+)
+@json_option
+@matrix_option
+@verbose_option
+def measure(
+    packages: tuple[str, ...],
+    budget: float,
+    shard: slice,
+    audit: int | None,
+    cache_limit: int,
+    as_json: bool,
+    matrix_path: Path | None,
+) -> None:
+    """Measure what the atlas does not know yet, and save it in ./atlas."""
+    import msgspec
+
+    from rlharness.experiments.atlas.measure import Measured, surveying
+    from rlharness.experiments.atlas.summary import select_pairs, summarise
+    from rlharness.reports.atlas import measured_line, summary_text
+
+    def report(measured: Measured) -> None:
+        click.echo(measured_line(measured), err=True)
+
+    atlas = _atlas(matrix_path)
+    pairs = select_pairs(atlas, packages)[shard]
+    with surveying(atlas, budget * 60, cache_limit * 2**30, report) as survey:
+        if audit:
+            survey.audit(pairs, audit)
+        else:
+            survey.extend(pairs)
+    summary = summarise(survey, pairs)
+    click.echo(msgspec.json.encode(summary) if as_json else summary_text(summary))

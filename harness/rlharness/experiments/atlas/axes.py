@@ -1,0 +1,104 @@
+"""Which releases get a row or a column, and the Python and companion that each is tried with."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease
+from rlharness.knowledge.atlas.store import Atlas
+from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import package_name
+from rlharness.packages.companions import Pair, companions
+from rlharness.packages.registry import Registry
+from rlharness.packages.releases import Release
+from rlharness.registries.indexes import declared_requirements
+
+SINCE = date(2022, 1, 1)
+_USUAL_PYTHON = PYTHONS.index("3.10")
+
+
+class Companion(NamedTuple):
+    """The build that a release cannot run without, as jax cannot without jaxlib."""
+
+    name: str
+    release: Release
+    from_conda: bool
+
+
+def choose_python(pythons: Iterable[str]) -> str:
+    """The oldest from 3.10 on, or else the newest: the fewest releases break for its sake."""
+    return min(pythons, key=lambda one: ((n := PYTHONS.index(one) - _USUAL_PYTHON) < 0, abs(n)))
+
+
+def companion_pair(package: str) -> Pair | None:
+    return next((p for p in companions().pairs if p.package == package and p.implies_partner), None)
+
+
+def companion_of(pair: Pair, version: Version, python: str, registry: Registry) -> Companion | None:
+    """The newest that fits this version on that Python: from PyPI, or else from conda-forge."""
+    for from_conda, listed in ((False, registry.releases), (True, registry.conda_releases)):
+        for one in reversed(listed(pair.partner)):
+            if one.is_ordinary and one.is_built_for(python) and pair.accepts(version, one.version):
+                return Companion(pair.partner, one, from_conda)
+    return None
+
+
+def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
+    """Add the package's new releases. A minor series keeps the release that first stood for it."""
+    entry = atlas.entry(package)
+    every = [x for x in registry.matching(package, SpecifierSet(entry.releases)) if x.is_ordinary]
+    if not every:
+        raise BadInput(f"The index has no release of {package}. Check its entry in libraries.toml.")
+    if entry.by == "minor":
+        every = list({one.version.release[:2]: one for one in every}.values())
+    earlier = [one for one in every if one.day and one.day < SINCE]
+    added = []
+    for release in every:
+        if release in earlier[:-1] or atlas.release(package, release.version):
+            continue
+        if pythons := _pythons(package, release, registry):
+            added.append(
+                AxisRelease(
+                    version=str(release.version),
+                    day=release.day or date.today(),
+                    python=_as_specifier(pythons),
+                    requires=_bounds(release, entry.extras, atlas.packages),
+                )
+            )
+    if added:
+        atlas.add_releases(package, added)
+
+
+def _pythons(package: str, release: Release, registry: Registry) -> list[str]:
+    pythons, pair = list(filter(release.is_built_for, PYTHONS)), companion_pair(package)
+    return [x for x in pythons if not pair or companion_of(pair, release.version, x, registry)]
+
+
+def _as_specifier(pythons: list[str]) -> str:
+    span = PYTHONS[PYTHONS.index(pythons[0]) : PYTHONS.index(pythons[-1]) + 1]
+    highest = [] if pythons[-1] == PYTHONS[-1] else [f"<={pythons[-1]}"]
+    return ",".join([f">={pythons[0]}", *highest, *(f"!={x}" for x in span if x not in pythons)])
+
+
+def _bounds(release: Release, extras: list[str], packages: Collection[str]) -> dict[str, str]:
+    """Its bounds on these packages that hold on every Python. uv will find any others."""
+    bounds: dict[str, SpecifierSet] = {}
+    for line in declared_requirements(release.files):
+        with suppress(InvalidRequirement):
+            need, name = Requirement(line), package_name(line)
+            always = not need.marker or any(
+                all(need.marker.evaluate(_markers(python, extra)) for python in PYTHONS)
+                for extra in ["", *extras]
+            )
+            if always and need.specifier and name in packages:
+                bounds[name] = bounds.get(name, SpecifierSet()) & need.specifier
+    return {name: str(bounds[name]) for name in sorted(bounds)}
+
+
+def _markers(python: str, extra: str) -> dict[str, str]:
+    return {"python_version": python, "python_full_version": f"{python}.0", "extra": extra}

@@ -1,0 +1,1 @@
+"""The atlas: the measured table of which releases work together."""

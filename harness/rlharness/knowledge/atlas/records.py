@@ -1,0 +1,86 @@
+"""What the atlas's files hold."""
+
+from datetime import date
+from functools import cache
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+Status = Literal["works", "fails", "unknown"]
+Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w.-]*\Z")]
+PYTHONS = [f"3.{minor}" for minor in range(7, 30)]
+
+
+class Record(Struct, kw_only=True, rename="kebab", omit_defaults=True, forbid_unknown_fields=True):
+    """A TOML table, or one line of JSON."""
+
+
+class Library(Record, kw_only=True):
+    """An entry of libraries.toml."""
+
+    against: list[Name] = []  # its partners: there is one table for each
+    probe: str = ""  # a Python script, from the matrix's folder
+    by: Literal["release", "minor"] = "release"
+    releases: str = ""  # a version specifier, to leave some out
+    extras: list[Name] = []
+    requirements: list[str] = []  # what else the probe imports
+
+    def __post_init__(self) -> None:
+        SpecifierSet(self.releases)
+        if self.against and not self.probe:
+            raise ValueError("a library with `against` needs a `probe`")
+
+
+class Libraries(Record, kw_only=True):
+    wheels_only: list[Name] = []
+    libraries: dict[Name, Library] = {}
+
+
+class AxisRelease(Record, kw_only=True):
+    """A release that has a row or a column."""
+
+    version: str
+    day: date
+    python: str  # a specifier of the Pythons for which it, and a companion for it, can be had
+    requires: dict[str, str] = {}  # its declared bounds on the atlas's other packages
+
+    def __post_init__(self) -> None:
+        Version(self.version)
+        for bounds in (self.python, *self.requires.values()):
+            _specifier(bounds)
+
+    @property
+    def pythons(self) -> frozenset[str]:
+        return _pythons(self.python)
+
+    def allows(self, package: str, version: str) -> bool:
+        return package not in self.requires or version in _specifier(self.requires[package])
+
+
+class Measurement(Record, kw_only=True):
+    """What really happened when one release was tried with one release of its partner."""
+
+    version: str
+    against: str  # the partner's version
+    status: Status
+    python: str
+    date: date
+    runs: int = 1  # of the probe: none if nothing could be installed, more if others were moved
+    error: str | None = None
+    through: str | None = None  # the third package in which it broke, however that was moved
+    moved: dict[str, str] = {}  # third packages that were not taken as of the pair's date
+    undeclared: dict[str, list[str]] = {}  # what a release, such as `a==1`, imports unannounced
+    expected: Status | None = None  # what had been inferred, if this was an audit
+
+    def __post_init__(self) -> None:
+        Version(self.version), Version(self.against)
+
+
+_specifier = cache(SpecifierSet)
+
+
+@cache
+def _pythons(specifier: str) -> frozenset[str]:
+    return frozenset(_specifier(specifier).filter(PYTHONS))

@@ -1,0 +1,117 @@
+"""The atlas's files: those that ship, and over them a user's own.
+
+atlas/libraries.toml                       what is measured, and by which probe
+atlas/releases/<package>.jsonl             the rows or columns that a package has
+atlas/squares/<library>+<partner>.jsonl    one line for each measured square
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from packaging.version import Version
+
+from rlharness.knowledge.atlas.records import AxisRelease, Libraries, Library, Measurement, Record
+from rlharness.knowledge.atlas.table import Table
+from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import package_name
+from rlharness.system.files import bundled_folder, read_text, replace_file
+
+R = TypeVar("R", bound=Record)
+
+
+class Atlas:
+    """`project` is the folder of a user's matrix. New evidence is written to its `atlas` folder."""
+
+    def __init__(self, project: Path | None = None) -> None:
+        roots = dict.fromkeys([bundled_folder(), (project or bundled_folder()).resolve()])
+        self._folders = [root / "atlas" for root in roots]
+        self.folder = self._folders[-1]
+        self.libraries: dict[str, Library] = {}
+        self.wheels_only: list[str] = []
+        self._tables: dict[tuple[str, str], Table] = {}
+        for folder in self._folders:
+            if (path := folder / "libraries.toml").exists():
+                self._add_libraries(path)
+
+    def _add_libraries(self, path: Path) -> None:
+        try:
+            listed = msgspec.toml.decode(read_text(path), type=Libraries)
+        except msgspec.DecodeError as error:
+            raise BadInput(f"{path} is not a valid list of libraries: {error}") from error
+        self.wheels_only += listed.wheels_only
+        for name, entry in listed.libraries.items():
+            entry.probe = entry.probe and str(path.parents[1] / entry.probe)
+            entry.against = list(map(package_name, entry.against))
+            if package_name(name) in entry.against:
+                raise BadInput(f"{path} measures {name} against itself. Name another package.")
+            self.libraries[package_name(name)] = entry
+
+    @property
+    def pairs(self) -> list[tuple[str, str]]:
+        """Each library with each of its partners, in the order of the entries."""
+        return [(name, other) for name, one in self.libraries.items() for other in one.against]
+
+    @property
+    def packages(self) -> list[str]:
+        return sorted({name for pair in self.pairs for name in pair})
+
+    def entry(self, package: str) -> Library:
+        return self.libraries.get(package, Library())
+
+    def releases(self, package: str) -> list[AxisRelease]:
+        """The package's rows or columns, oldest first."""
+        found = self._read(f"releases/{package}.jsonl", AxisRelease, self._folders)
+        by_version = {Version(one.version): one for one in found}
+        return [by_version[version] for version in sorted(by_version)]
+
+    def release(self, package: str, version: Version) -> AxisRelease | None:
+        """The row or column for that version: its own, or else that of its minor series."""
+        releases = {Version(one.version): one for one in self.releases(package)}
+        if version in releases or self.entry(package).by != "minor":
+            return releases.get(version)
+        return next((releases[v] for v in releases if v.release[:2] == version.release[:2]), None)
+
+    def table(self, library: str, partner: str) -> Table:
+        if (library, partner) not in self._tables:
+            measured = self._read(_squares_file(library, partner), Measurement, self._folders)
+            axes = self.releases(library), self.releases(partner)
+            self._tables[library, partner] = Table(library, partner, *axes, measured)
+        return self._tables[library, partner]
+
+    def undeclared(self, package: str, version: str) -> list[str]:
+        """The packages that this release was seen to import without declaring them."""
+        tables = [self.table(package, partner) for partner in self.entry(package).against]
+        seen = (one.undeclared for table in tables for one in table.measurements.values())
+        return sorted({name for one in seen for name in one.get(f"{package}=={version}", [])})
+
+    def add_releases(self, package: str, releases: list[AxisRelease]) -> None:
+        name = f"releases/{package}.jsonl"
+        every = [*self._read(name, AxisRelease, [self.folder]), *releases]
+        self._write(name, sorted(every, key=lambda one: Version(one.version)))
+
+    def add_measurement(self, library: str, partner: str, measurement: Measurement) -> None:
+        name = _squares_file(library, partner)
+        every = [*self._read(name, Measurement, [self.folder]), measurement]
+        by_square = {(Version(one.version), Version(one.against)): one for one in every}
+        self._write(name, [by_square[square] for square in sorted(by_square)])
+
+    def _read(self, name: str, kind: type[R], folders: Iterable[Path]) -> list[R]:
+        records = []
+        for path in filter(Path.exists, (folder / name for folder in folders)):
+            for number, line in enumerate(read_text(path).split("\n"), 1):
+                try:
+                    records += [msgspec.json.decode(line, type=kind)] if line.strip() else []
+                except msgspec.DecodeError as error:
+                    message = f"Line {number} of {path} is damaged ({error}). Delete that line."
+                    raise BadInput(message) from error
+        return records
+
+    def _write(self, name: str, records: Iterable[Record]) -> None:
+        replace_file(self.folder / name, b"".join(msgspec.json.encode(r) + b"\n" for r in records))
+        self._tables.clear()
+
+
+def _squares_file(library: str, partner: str) -> str:
+    return f"squares/{library}+{partner}.jsonl"

@@ -1,0 +1,80 @@
+"""One library against one partner: a square for each pair of their releases."""
+
+from collections.abc import Iterable
+from datetime import date
+from itertools import product
+from typing import Literal
+
+from msgspec import Struct
+
+from rlharness.knowledge.atlas.grid import Grid, Mark, Position
+from rlharness.knowledge.atlas.records import AxisRelease, Measurement, Status
+
+
+class Square(Struct, kw_only=True):
+    """What is known of one release with the release of `package` that is named here."""
+
+    package: str
+    version: str
+    status: Status
+    basis: Literal["measured", "inferred"]  # `measured` only if this very pair was tried
+    error: str | None = None  # of an inferred square, that of the nearest measured one
+    python: str | None = None
+    date: "date | None" = None
+    through: str | None = None
+    excluded: str | None = None  # why an installer refuses the pair, which is then never tried
+
+
+class Table:
+    def __init__(
+        self,
+        library: str,
+        partner: str,
+        rows: list[AxisRelease],
+        columns: list[AxisRelease],
+        measurements: Iterable[Measurement],
+    ) -> None:
+        self.library, self.partner, self.rows, self.columns = library, partner, rows, columns
+        self.row_of = {release.version: index for index, release in enumerate(rows)}
+        self.column_of = {release.version: index for index, release in enumerate(columns)}
+        self.measurements = {
+            (self.row_of[one.version], self.column_of[one.against]): one
+            for one in measurements
+            if one.version in self.row_of and one.against in self.column_of
+        }
+        marks = {at: Mark(one.status, one.error) for at, one in self.measurements.items()}
+        every = product(range(len(rows)), range(len(columns)))
+        self.grid = Grid(len(rows), len(columns), marks, filter(self.exclusion, every))
+
+    def exclusion(self, at: Position) -> str | None:
+        """Why no installer would put these two releases together, if none would."""
+        row, column = self.rows[at[0]], self.columns[at[1]]
+        for name, release, other, version in (
+            (self.library, row, self.partner, column.version),
+            (self.partner, column, self.library, row.version),
+        ):
+            if not release.allows(other, version):
+                return f"{name} {release.version} requires {other}{release.requires[other]}"
+        return None if row.pythons & column.pythons else "no version of Python has builds of both"
+
+    def status(self, version: str, against: str) -> Status:
+        if version in self.row_of and against in self.column_of:
+            return self.grid.status((self.row_of[version], self.column_of[against]))
+        return "unknown"
+
+    def square(self, at: Position, named_for: str) -> Square:
+        """The square, under the name and version of the package `named_for`."""
+        release = self.rows[at[0]] if named_for == self.library else self.columns[at[1]]
+        status, is_measured = self.grid.status(at), at in self.measurements
+        square = Square(
+            package=named_for,
+            version=release.version,
+            status=status,
+            basis="measured" if is_measured else "inferred",
+            excluded=self.exclusion(at),
+        )
+        if is_measured or status != "unknown":
+            seen = self.measurements[at if is_measured else self.grid.witness(at)]
+            square.error, square.through = seen.error, seen.through
+            square.python, square.date = seen.python, seen.date
+        return square

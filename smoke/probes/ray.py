@@ -1,0 +1,38 @@
+"""Collect CartPole steps in a Ray task, and discount their rewards with RLlib.
+
+There is no gradient step, since no one framework serves every release of RLlib.
+"""
+
+import importlib
+import sys
+from typing import Any
+
+import numpy as np
+import ray
+from ray.rllib.evaluation.postprocessing import discount_cumsum
+from ray.rllib.policy.sample_batch import SampleBatch
+from ray.tune.registry import get_trainable_cls
+
+# RLlib moved from gym to gymnasium in 2.3.
+USES_GYM = tuple(map(int, ray.__version__.split(".")[:2])) < (2, 3)
+GYM = sys.argv[1] if sys.argv[1].startswith("gym") else "gym" if USES_GYM else "gymnasium"
+
+
+def collect() -> Any:
+    environment = importlib.import_module(GYM).make("CartPole-v1")
+    environment.reset()
+    return SampleBatch({"rewards": np.array([environment.step(0)[1] for _ in range(3)])})
+
+
+get_trainable_cls("PPO")
+ray.init(
+    num_cpus=1,
+    include_dashboard=False,
+    object_store_memory=100 * 2**20,
+    _node_ip_address="127.0.0.1",
+)
+try:
+    batch = ray.get(ray.remote(collect).remote())
+finally:
+    ray.shutdown()
+np.testing.assert_allclose(discount_cumsum(batch["rewards"], 0.5), [1.75, 1.5, 1.0])

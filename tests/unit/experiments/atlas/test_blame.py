@@ -1,0 +1,44 @@
+import pytest
+
+from rlharness.experiments.atlas.blame import Blame, blame
+from rlharness.logs.tracebacks import Failure, Frame
+
+INSTALLED = ["jax", "jaxlib", "chex", "optax", "dm-haiku", "scipy", "tfp-nightly", "my-lib"]
+
+
+@pytest.mark.parametrize(
+    ("files", "message", "expected", "user"),
+    [
+        (
+            ["optax/__init__.py", "chex/_src/pytypes.py", "jax/_src/deprecations.py"],
+            "module 'jax.random' has no attribute 'KeyArray'",
+            Blame(["jax", "chex", "optax"], "jax"),
+            "chex",
+        ),
+        (
+            ["jax/_src/scipy/linalg.py"],
+            "module 'scipy.linalg' has no attribute 'tril'",
+            Blame(["jax"], "scipy"),
+            "jax",
+        ),
+        (
+            ["haiku/__init__.py", "haiku/_src/base.py"],
+            "No module named 'typing_extensions'",
+            Blame(["dm-haiku"], absent="typing_extensions"),
+            "dm-haiku",
+        ),
+        (
+            ["my_lib.py", "tensorflow_probability/python/ops.py"],
+            "No module named 'jax.abstract_arrays'",
+            Blame(["tfp-nightly", "my-lib"], "jax"),
+            "tfp-nightly",
+        ),
+        ([], "module 'chex' has no attribute 'typo'", Blame([], "chex"), None),
+        (["optax/a.py", "jax/b.py"], "something else", Blame(["jax", "optax"]), "jax"),
+    ],
+)
+def test_an_error_lies_between_a_user_and_a_provider(files, message, expected, user):
+    paths = ["probe.py", *(f"<env>/lib/python3.10/site-packages/{file}" for file in files)]
+    cause = Failure("Error", message, tuple(Frame(path, "1", "<module>") for path in paths))
+    found = blame(cause, INSTALLED)
+    assert (found, found.user) == (expected, user)
