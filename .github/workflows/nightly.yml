@@ -104,7 +104,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       # Last night's evidence, so that it goes on from there until a commit changes atlas/.
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         with:
           path: |
             atlas/releases

@@ -19,6 +19,7 @@ JOBS = {f"{name}/{key}": job for name, one in WORKFLOWS.items() for key, job in 
 FIRST_ON_NODE_24 = {
     "actions/checkout": 5,
     "actions/setup-python": 6,
+    "actions/cache": 5,
     "actions/upload-artifact": 6,
     "actions/download-artifact": 7,
     "actions/upload-pages-artifact": 5,
@@ -75,8 +76,8 @@ def test_logs_are_uploaded_after_a_timeout_and_in_a_re_run(name):
     job = JOBS[name]
     (upload,) = steps_using("upload-artifact", job)
     assert (upload["if"], upload["with"]["overwrite"]) == ("${{ always() }}", True)
-    (smoke,) = [step for step in job["steps"] if "rlharness smoke" in step.get("run", "")]
-    assert smoke["timeout-minutes"] < job["timeout-minutes"]
+    (work,) = [step for step in job["steps"] if step.get("run", "").startswith("rlharness ")]
+    assert work["timeout-minutes"] < job["timeout-minutes"]
 
 
 def test_each_attempt_deploys_a_pages_artifact_of_its_own():
