@@ -51,7 +51,13 @@ def _bisection(grid: Grid, contemporaries: Sequence[int]) -> Position:
     likely = [(row, column) for row, column in enumerate(contemporaries) if row not in tried]
     if likely := [square for square in likely if grid.has(unexplored, square)]:
         return likely[len(likely) // 2]  # a window must be found before its edges can be
-    edges = (old & ~new, new & ~old, unexplored, new & old)
+    upper, lower = old & ~new, new & ~old
+    for square in grid.marks:  # what lies beyond a failure waits, as the edge may yet settle it
+        if grid.has(old & ~new, square):
+            upper &= ~grid.after(square)
+        if grid.has(new & ~old, square):
+            lower &= ~grid.before(square)
+    edges = (upper, lower, unexplored, old & ~new, new & ~old, new & old)
     region = next(filter(None, (grid.open & edge for edge in edges)))
     downloaded = {column for _, column in grid.marks}  # these cost half as much to try
 
