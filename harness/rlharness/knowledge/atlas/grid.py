@@ -105,8 +105,8 @@ class Grid:
         pairs = [(a, b) for a, b, span in self._spans(status) if self.has(span, square)]
         alike = [(a, b) for a, b in pairs if self.marks[a] == self.marks[b]]
 
-        def distance(other: Position) -> tuple[int, int]:
-            return abs(other[0] - square[0]), abs(other[1] - square[1])
+        def distance(other: Position) -> int:
+            return abs(other[0] - square[0]) + abs(other[1] - square[1])
 
         return min((one for pair in alike or pairs for one in pair), key=distance)
 
