@@ -1,4 +1,4 @@
-"""A gradient step on the mean of a diagonal Gaussian, and a categorical's entropy."""
+"""A gradient step on the mean of a diagonal Gaussian, and a categorical passed into jit."""
 
 from typing import Any
 
@@ -13,12 +13,12 @@ def loss(mean: Any) -> Any:
 
 
 @jax.jit
-def step(mean: Any) -> Any:
-    choice = distrax.Categorical(logits=jnp.zeros(2))
+def step(mean: Any, choice: Any) -> Any:
     action = choice.sample(seed=jax.random.PRNGKey(0))
     return mean - 0.5 * jax.grad(loss)(mean), choice.entropy(), choice.log_prob(action)
 
 
-stepped, entropy, log_probability = step(np.array([2.0, 4.0], np.float32))
+coin = distrax.Categorical(logits=jnp.zeros(2))
+stepped, entropy, log_probability = step(np.array([2.0, 4.0], np.float32), coin)
 np.testing.assert_allclose(stepped, [1.0, 2.0], rtol=1e-5)
 np.testing.assert_allclose([entropy, -log_probability], np.log(2), rtol=1e-5)

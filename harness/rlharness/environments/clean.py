@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rlharness.environments.bytecode import keep_bytecode
 from rlharness.environments.cached import RECEIPT, prefix_of, read_receipt
 from rlharness.model.locks import Lock
+from rlharness.model.progress import silent
 from rlharness.registries import uv
 from rlharness.system import cache
 from rlharness.system.cache import cache_folder
@@ -37,10 +38,21 @@ def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
 def bound_downloads(limit: int, largest: Sequence[str]) -> None:
     """Keep the downloads under `limit` bytes. The packages in `largest` go first, and then all."""
     downloads = cache_folder() / cache.DOWNLOADS
-    if disk_use(downloads, set()) > limit:
+    if disk_use(downloads, set()) <= limit:
+        return
+    with cache.locked(cache.lock_file(cache.DOWNLOADS), "other builds", silent):
+        for name in largest:
+            _remove_whole(downloads / cache.UNPACKED / name)
         uv.evict_from_cache(largest)
         if disk_use(downloads, set()) > limit * 3 / 4:
-            _free(downloads, dry_run=False)
+            _remove_whole(downloads)
+
+
+def _remove_whole(folder: Path) -> None:
+    """What is found among the downloads is trusted, so a part must never be left under its name."""
+    shutil.rmtree(trash := folder.with_suffix(".trash"), ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder.rename(trash))
 
 
 def free_environment(lock: Lock) -> bool:
@@ -54,12 +66,10 @@ def _free(folder: Path, *, dry_run: bool) -> bool:
             # First, so that one that is half removed counts as half built.
             (folder / RECEIPT).unlink(missing_ok=True)
             if folder.name == cache.DOWNLOADS:
-                # uv trusts what it finds there, so a part must never be left under that name.
-                shutil.rmtree(trash := folder.with_suffix(".trash"), ignore_errors=True)
-                folder = folder.rename(trash)
+                _remove_whole(folder)
             else:
                 keep_bytecode(folder)
-            shutil.rmtree(folder)
+                shutil.rmtree(folder)
         return free
 
 

@@ -29,16 +29,20 @@ def install(
     ):
         names = [package.name for package in lock.pypi]
         uv = Uv(prefix / "bin" / "python", lock.uv_platform, sources, scratch, progress, names)
-        options = ["--link-mode=copy"] if copy else []
-        for group in _groups([package for package in lock.pypi if not package.mended]):
-            _install_group(uv, [*_arguments(uv, group), *options])
-        for package in (package for package in lock.pypi if package.mended):
-            wheel, _ = build_repaired_wheel(uv, _arguments(uv, [package]), _HASHED_TOOLS)
-            uv.run(_INSTALL, "install", "--no-deps", "--no-cache", wheel, *options)
+        install_packages(uv, lock.pypi, ["--link-mode=copy"] if copy else [])
     require_single_owners(prefix, site_packages)
     for patch in lock.patches:
         _apply(patch, site_packages)
-    _fill_loader_folder(prefix, site_packages)
+    fill_loader_folder(prefix, site_packages)
+
+
+def install_packages(uv: Uv, packages: list[PypiPackage], options: list[str]) -> None:
+    """Install these of a lock's packages from PyPI, under their hashes, with uv's `options`."""
+    for group in _groups([package for package in packages if not package.mended]):
+        _install_group(uv, [*_arguments(uv, group), *options])
+    for package in (package for package in packages if package.mended):
+        wheel, _ = build_repaired_wheel(uv, _arguments(uv, [package]), _HASHED_TOOLS)
+        uv.run(_INSTALL, "install", "--no-deps", "--no-cache", wheel, *options)
 
 
 def _install_group(uv: Uv, arguments: list[str]) -> None:
@@ -89,7 +93,7 @@ def _apply(patch: Patch, site_packages: Path) -> None:
         bytecode.unlink()
 
 
-def _fill_loader_folder(prefix: Path, site_packages: Path) -> None:
+def fill_loader_folder(prefix: Path, site_packages: Path) -> None:
     """Reverb and Launchpad look for libpython, and old TensorFlow for CUDA, on the loader's path.
 
     All of `lib` there would also give git and curl the stack's OpenSSL.

@@ -38,7 +38,8 @@ def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch:
     variables |= interpreter.variables | {
         "HOME": str(home),
         "TMPDIR": str(scratch),
-        "PATH": search_path(interpreter.executable, scratch, hide_cuda=is_locked),
+        "PATH": smoke.env.get("PATH")
+        or search_path(interpreter.executable, scratch, hide_cuda=is_locked),
         "PYTHONNOUSERSITE": "1",
         "PYTHONUNBUFFERED": "1",
         "PYTHONFAULTHANDLER": "1",

@@ -4,8 +4,8 @@ import errno
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from rlharness.execution.slots import Slots
 from rlharness.execution.watch import watch_run
 from rlharness.model.errors import BuildFailed, CannotRun, HarnessError
 from rlharness.model.interpreter import Interpreter
+from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Target
@@ -30,12 +31,15 @@ from rlharness.system.host import describe_hardware, require_platform
 from rlharness.system.privacy import Scrubber
 from rlharness.system.resources import default_jobs
 
+Environment = Callable[[Lock, Sources, Progress], AbstractContextManager[Interpreter]]
+
 
 @dataclass(frozen=True)
 class LocalExecutor:
     """Runs jobs here. With `slots`, each waits until the cores that it declares are free."""
 
     slots: Slots | None = None
+    environment: Environment = cached_environment
 
     @property
     def capacity(self) -> int:
@@ -58,7 +62,7 @@ class LocalExecutor:
         with ExitStack() as held:
             begun = time.monotonic()
             try:
-                interpreter = _interpreter(job, held, progress)
+                interpreter = self._interpreter(job, held, progress)
             finally:
                 evidence.seconds.build = round(time.monotonic() - begun, 2)
             evidence.python, evidence.packages = interpreter.version, interpreter.packages
@@ -72,6 +76,12 @@ class LocalExecutor:
             monitor = GpuMonitor(gpu, interpreter.packages, scratch) if gpu else None
             launch = prepare_launch(job, interpreter, gpu, scratch)
             watch_run(job.smoke, launch, monitor, evidence, log, progress)
+
+    def _interpreter(self, job: Job, held: ExitStack, progress: Progress) -> Interpreter:
+        if job.interpreter:
+            return job.interpreter
+        assert job.lock and job.sources
+        return held.enter_context(self.environment(job.lock, job.sources, progress))
 
 
 @contextmanager
@@ -116,13 +126,6 @@ def _check_machine(job: Job) -> list[Gpu]:
         return []
     packages = job.interpreter.packages if job.interpreter else {}
     return usable_gpus(job.minimum_driver, job.lock.versions if job.lock else packages)
-
-
-def _interpreter(job: Job, held: ExitStack, progress: Progress) -> Interpreter:
-    if job.interpreter:
-        return job.interpreter
-    assert job.lock and job.sources
-    return held.enter_context(cached_environment(job.lock, job.sources, progress))
 
 
 def _scratch_folder() -> tempfile.TemporaryDirectory[str]:

@@ -50,7 +50,7 @@ def resolve(
         uv = replace(bare, packages=list(map(package_name, packages.requirements)))
         prefix = uv.python.parents[1]
         if platform != host and packages.conda:  # unpacked to be read, and never run
-            conda.install(from_conda, prefix := uv.scratch / "target", progress)
+            prefix = conda.shared_prefix(from_conda, progress)
         provided, their_needs = _conda_python_packages(prefix)
         excluded = {*map(package_name, packages.exclude), *provided}
         resolver = Resolver(uv, stack, like, packages.build_constraints)
@@ -97,5 +97,5 @@ def _scratch_uv(
     packages: Sequence[CondaPackage], platform: str, sources: Sources, progress: Progress = silent
 ) -> Iterator[Uv]:
     with cache.scratch_folder(progress) as scratch:
-        conda.install(packages, scratch / "python", progress)
-        yield Uv(scratch / "python/bin/python", platform, sources, scratch, progress)
+        python = conda.shared_prefix(packages, progress) / "bin/python"
+        yield Uv(python, platform, sources, scratch, progress)

@@ -15,6 +15,7 @@ from pathlib import Path
 from rlharness.model.progress import Progress, silent
 
 DOWNLOADS = "downloads"
+UNPACKED = "unpacked"  # within the downloads
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Extending the atlas: table after table, square after square, until the budget is spent."""
 
+import math
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +14,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from rlharness.environments.clean import bound_downloads
+from rlharness.environments.linked import linked_environment
+from rlharness.execution.local import LocalExecutor
 from rlharness.experiments.atlas.axes import extend_axis
-from rlharness.experiments.atlas.square import Trial
+from rlharness.experiments.atlas.square import Built, Trial
 from rlharness.experiments.atlas.walk import next_audit, next_on_edge
 from rlharness.experiments.engine import Budget, BudgetSpent, Engine
 from rlharness.experiments.journal import Journal
@@ -23,10 +27,10 @@ from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Table
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
+from rlharness.system.cache import cache_folder
 from rlharness.system.resources import cpu_seconds
 
 Pair = tuple[str, str]
-_CHECK_DISK_EVERY = 10  # squares
 _LARGEST = ["jaxlib", "ray", "tensorflow"]  # hundreds of megabytes for each release
 
 
@@ -57,6 +61,8 @@ class Survey:
     report: Callable[[Measured], None]
     measured: list[Measured] = field(default_factory=list)
     closed: list[ClosedWindow] = field(default_factory=list)
+    _built: Built = field(default_factory=dict)
+    _free_when_counted: float = math.inf
 
     def extend(self, pairs: Sequence[Pair]) -> None:
         """Add new releases, find every edge of these tables, and audit them."""
@@ -87,16 +93,27 @@ class Survey:
                 self._measure(table, at)
 
     def _measure(self, table: Table, at: Position) -> None:
-        if len(self.measured) % _CHECK_DISK_EVERY == 0:
-            bound_downloads(self.cache_bytes, _LARGEST)
+        self._bound_disk()
         begun, used = time.monotonic(), cpu_seconds()
-        measurement = Trial(self.engine, self.registry, self.atlas, table, at).measure()
+        measurement = Trial(
+            self.engine, self.registry, self.atlas, table, at, self._built
+        ).measure()
         if (expected := table.grid.status(at)) != "unknown":
             measurement.expected = expected
         self.atlas.add_measurement(table.library, table.partner, measurement)
         took = time.monotonic() - begun, cpu_seconds() - used
         self.measured.append(Measured(table.library, table.partner, measurement, *took))
         self.report(self.measured[-1])
+
+    def _bound_disk(self) -> None:
+        """Counting the downloads is slow, so wait until the disk has filled by a tenth of them."""
+        free = shutil.disk_usage(cache_folder()).free
+        if self._free_when_counted - free > self.cache_bytes / 10:
+            bound_downloads(self.cache_bytes, _LARGEST)
+            self._free_when_counted = 0
+        self._free_when_counted = max(
+            self._free_when_counted, shutil.disk_usage(cache_folder()).free
+        )
 
 
 @contextmanager
@@ -113,7 +130,8 @@ def surveying(
         probes, journal = Path(scratch, "probes"), Journal(Path(scratch, "journal"))
         probes.mkdir()
         registry = Registry(Sources(probes), others=atlas.packages)
-        with Engine(work, probes, journal=journal, budget=budget) as engine:
+        executor = LocalExecutor(environment=linked_environment)
+        with Engine(work, probes, executor, journal, budget) as engine:
             yield Survey(atlas, engine, registry, cache_bytes, report)
 
 

@@ -1,5 +1,6 @@
 """Measuring one square, so that a failure is charged to the pair only if the pair caused it."""
 
+import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 
+from msgspec import structs
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -19,7 +21,7 @@ from rlharness.knowledge.atlas.records import Measurement, Status
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Table
 from rlharness.model.errors import BuildFailed, Unresolvable
-from rlharness.model.locks import Lock
+from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.stacks import Packages, Smoke, Stack
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release
@@ -30,6 +32,8 @@ _MOST_ADDED = 12
 _TIME_TO_ADAPT = timedelta(days=14)  # third packages are first taken as of this long after the pair
 _A_WHILE = timedelta(days=180)
 _PATH = re.compile(r" \(<env>/\S+\)")
+# Source packages with their build tools, by pin and Python. Learning those takes a whole build.
+Built = dict[tuple[str, str], PypiPackage]
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,15 @@ class Trial:
     """The runs that settle one square. Call `measure` once."""
 
     def __init__(
-        self, engine: Engine, registry: Registry, atlas: Atlas, table: Table, at: Position
+        self,
+        engine: Engine,
+        registry: Registry,
+        atlas: Atlas,
+        table: Table,
+        at: Position,
+        built: Built,
     ) -> None:
-        self.engine, self.registry, self.atlas = engine, registry, atlas
+        self.engine, self.registry, self.atlas, self.built = engine, registry, atlas, built
         self.library, self.partner = table.library, table.partner
         self.row, self.column = table.rows[at[0]], table.columns[at[1]]
         self.pair = {self.library: self.row, self.partner: self.column}
@@ -117,14 +127,31 @@ class Trial:
         # Under its own name the script would hide the library that it imports.
         script = f"probe-{self.library}.py"
         replace_file(self.engine.project / script, read_bytes(Path(self.entry.probe), MIB))
-        smoke = Smoke(name="probe", command=["python", script, self.partner])
+        smoke = Smoke(
+            name="probe", command=["python", script, self.partner], env={"PATH": os.defpath}
+        )
         name = "-".join(f"{name}-{one.version}" for name, one in self.pair.items())
-        stack = self._stack(self.recipe)
+        stack, lock = self._stack(self.recipe), self._installable(lock)
         outcome = self.engine.run(Probe(stack=stack, lock=lock, smoke=smoke, name=name))
         if outcome.error:
             raise outcome.error
         self.runs += 1
         return outcome
+
+    def _installable(self, lock: Lock) -> Lock:
+        """The lock with the tools that its source packages need."""
+        for one in lock.pypi:
+            if one.source and (key := (one.hashed_pin, self.python)) not in self.built:
+                alone = replace(
+                    self._stack(self.recipe),
+                    packages=Packages(
+                        requirements=[one.pin], exclude=sorted(lock.versions.keys() - {one.name})
+                    ),
+                )
+                full = self.engine.lock(Probe(stack=alone))
+                self.built[key] = next(x for x in full.pypi if x.name == one.name)
+        pypi = [self.built.get((one.hashed_pin, self.python), one) for one in lock.pypi]
+        return structs.replace(lock, pypi=pypi)
 
     def _stack(self, recipe: _Recipe, *, partner_alone: bool = False) -> Stack:
         extras = f"[{','.join(self.entry.extras)}]" if self.entry.extras else ""
@@ -146,7 +173,7 @@ class Trial:
 
     def _lock(self, recipe: _Recipe) -> Lock:
         stack = self._stack(recipe)
-        lock = self.engine.lock(Probe(stack=stack, like=list(recipe.like)))
+        lock = self.engine.lock(Probe(stack=stack, like=list(recipe.like), versions_only=True))
         if stack.packages.exclude:
             return self._lock(replace(recipe, as_of=None, like=(lock,)))
         return lock
@@ -158,7 +185,7 @@ class Trial:
     def _first_lock(self) -> Lock:
         """What the partner needs is as of its own day, and the rest as of the newer of the two."""
         alone = self._stack(_Recipe(self.column.day + _TIME_TO_ADAPT), partner_alone=True)
-        base = self.engine.run(Probe(stack=alone)).lock
+        base = self.engine.run(Probe(stack=alone, versions_only=True)).lock
         if added := self.atlas.undeclared(self.library, self.row.version):
             self.undeclared[f"{self.library}=={self.row.version}"] = added
         recipe = replace(self.recipe, added=tuple(added), like=(base,) if base else ())

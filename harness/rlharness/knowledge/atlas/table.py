@@ -42,7 +42,10 @@ class Table:
             for one in measurements
             if one.version in self.row_of and one.against in self.column_of
         }
-        marks = {at: Mark(one.status, one.error) for at, one in self.measurements.items()}
+        marks = {  # an installer's refusal names versions, so no two would be alike
+            at: Mark(one.status, one.error if one.runs else None)
+            for at, one in self.measurements.items()
+        }
         every = product(range(len(rows)), range(len(columns)))
         self.grid = Grid(len(rows), len(columns), marks, filter(self.exclusion, every))
 

@@ -1,7 +1,7 @@
 """Interpreters, and builds that PyPI has deleted, from conda-forge."""
 
 from rlharness.registries.conda.access import CHANNEL, channel
-from rlharness.registries.conda.link import install, installing
+from rlharness.registries.conda.link import install, installing, shared_prefix
 from rlharness.registries.conda.query import builds, solve
 
-__all__ = ["CHANNEL", "builds", "channel", "install", "installing", "solve"]
+__all__ = ["CHANNEL", "builds", "channel", "install", "installing", "shared_prefix", "solve"]

@@ -1,6 +1,7 @@
 """Putting locked conda packages into a folder."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent import futures
@@ -15,6 +16,21 @@ from rlharness.model.progress import Progress, silent
 from rlharness.process.workers import Workers
 from rlharness.registries.conda.access import CHANNEL, channel, client, downloads, wait
 from rlharness.registries.conda.query import with_other_hashes
+from rlharness.system.cache import lock_file, locked
+from rlharness.system.files import digest_of
+
+
+def shared_prefix(packages: Sequence[CondaPackage], progress: Progress) -> Path:
+    """A folder among the downloads that holds these packages. Its users must add nothing to it."""
+    parent = downloads("interpreters")
+    prefix = parent / digest_of([str(parent), packages])  # conda writes the path into files
+    if not (whole := prefix / "whole").exists():
+        with locked(lock_file(f"interpreter-{prefix.name}"), "another build", progress):
+            if not whole.exists():
+                shutil.rmtree(prefix, ignore_errors=True)
+                install(packages, prefix, progress)
+                whole.touch()
+    return prefix
 
 
 def install(

@@ -1,0 +1,98 @@
+"""An environment for one short run, made of symbolic links to packages that are unpacked once.
+
+It is made in milliseconds and keeps its bytecode, where a whole environment takes seconds. It has
+no console scripts or patches, and nothing notices edits to it, so it serves only our own probes.
+"""
+
+import filecmp
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rlharness.environments.file_owners import is_importable, owned_files, require_single_owners
+from rlharness.environments.install import fill_loader_folder, install_packages
+from rlharness.model.errors import TwoOwners
+from rlharness.model.interpreter import LOADER_FOLDER, Interpreter
+from rlharness.model.locks import Lock, PypiPackage
+from rlharness.model.progress import Progress, silent
+from rlharness.registries import conda
+from rlharness.registries.uv import Sources, Uv
+from rlharness.system import cache
+from rlharness.system.files import digest_of
+from rlharness.system.host import require_platform
+
+
+@contextmanager
+def linked_environment(
+    lock: Lock, sources: Sources, progress: Progress = silent
+) -> Iterator[Interpreter]:
+    """The lock's interpreter, until the block ends."""
+    assert not lock.patches
+    require_platform(lock.platform, lock.glibc)
+    with cache.scratch_folder(progress) as scratch:
+        base, prefix = conda.shared_prefix(lock.conda, progress), scratch / "env"
+        if missing := [one for one in lock.pypi if not _folder(lock, one).exists()]:
+            names = [one.name for one in lock.pypi]
+            uv = Uv(base / "bin/python", lock.uv_platform, sources, scratch, progress, names)
+            _unpack(lock, missing, uv)
+        _merge({one.name: _folder(lock, one) for one in lock.pypi}, lock.site_packages(prefix))
+        (prefix / "bin").mkdir()
+        (prefix / "bin/python").symlink_to(base / "bin/python")
+        (prefix / "pyvenv.cfg").write_text(
+            f"home = {base / 'bin'}\ninclude-system-site-packages = true\n", encoding="utf-8"
+        )
+        for library in base.glob("lib/libpython3*.so.*"):
+            (prefix / "lib" / library.name).symlink_to(library)
+        fill_loader_folder(prefix, lock.site_packages(prefix))
+        yield Interpreter(
+            executable=prefix / "bin/python",
+            version=lock.python,
+            packages=lock.versions,
+            prefix=prefix,
+            variables={"LD_LIBRARY_PATH": str(prefix / LOADER_FOLDER)},
+        )
+
+
+def _folder(lock: Lock, package: PypiPackage) -> Path:
+    digest = digest_of([lock.python_minor, lock.glibc, package.hashed_pin])
+    return cache.cache_folder() / cache.DOWNLOADS / cache.UNPACKED / package.name / digest
+
+
+def _unpack(lock: Lock, packages: list[PypiPackage], uv: Uv) -> None:
+    """Install them in one call, and then give each a folder, which appears whole or not at all."""
+    together, apart = uv.scratch / "together", uv.scratch / "apart"
+    install_packages(uv, packages, [f"--target={together}"])
+    require_single_owners(uv.scratch, together)
+    for owner, file, *_ in owned_files(uv.scratch, together):
+        if not file.startswith(".."):
+            (link := apart / owner / file).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError, FileExistsError):  # some wheels misstate their files
+                link.hardlink_to(together / file)
+    for package in packages:
+        (folder := _folder(lock, package)).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            (apart / package.name).rename(folder)
+        except OSError:
+            if not folder.exists():  # else another process was first
+                raise
+
+
+def _merge(folders: Mapping[str, Path], merged: Path, within: str = "") -> None:
+    """Link to what these packages' folders hold. A folder that several have is merged in turn."""
+    merged.mkdir(parents=True)
+    by_name: dict[str, dict[str, Path]] = defaultdict(dict)
+    for owner, folder in folders.items():
+        for name in set(os.listdir(folder)) - {"__pycache__"}:  # noqa: PTH208
+            by_name[name][owner] = folder / name
+    for name, paths in by_name.items():
+        (owner, first), *others = paths.items()
+        if others and all(path.is_dir() for path in paths.values()):
+            _merge(paths, merged / name, f"{within}{name}/")
+            continue
+        for other, path in others:
+            if is_importable(file := within + name) and not filecmp.cmp(first, path):
+                message = f"{owner} and {other} both own {file}"
+                raise TwoOwners(message, packages=(owner, other), file=file)
+        (merged / name).symlink_to(first)
