@@ -1,36 +1,36 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="73" failures="0" errors="0" skipped="8" time="892.430">
-  <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="33.900">
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="6.100">
+<testsuites name="rlharness" tests="73" failures="0" errors="0" skipped="8" time="1672.190">
+  <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="85.290">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.480">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="10.300">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="12.540">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.900">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="15.070">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="5.350">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="9.250">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="5.250">
+    <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="38.950">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.7-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-chex0.1.6 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="12.330">
-    <testcase classname="3.9-chex0.1.6 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="12.330">
+  <testsuite name="3.9-chex0.1.6 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="16.610">
+    <testcase classname="3.9-chex0.1.6 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="16.610">
       <skipped type="known-bad" message="known bad: optax-chex-subscripted-generics: crash: TypeError: Subscripted generics cannot be used with class and instance checks" />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 optax-chex-subscripted-generics: chex 0.1.6 made chex.Array a Union, which optax.inject_hyperparams passes to isinstance. Python accepts that only from 3.10.
 Fix: chex&lt;0.1.6 or optax&gt;=0.1.5
 Source: https://github.com/google-deepmind/optax/issues/518
-jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+jax-cpu-fallback (does not explain this failure): JAX is running on the CPU. For a GPU, install "jax[cuda12]" or "jax[cuda13]", and set JAX_PLATFORMS=cuda to make this an error. If you meant to use the CPU, set JAX_PLATFORMS=cpu, which silences the warning in jax 0.4.18 and later.
 Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
 Traceback (most recent call last):
   File "&lt;env&gt;/lib/python3.9/runpy.py", line 197, in _run_module_as_main
@@ -69,37 +69,37 @@ TypeError: Subscripted generics cannot be used with class and instance checks
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-chex0.1.6 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="165.500">
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="23.140">
+  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="290.210">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="18.430">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="19.530">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="75.690">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="18.460">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="70.120">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="27.610">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="25.780">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad_processes --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed 0]" time="13.200">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed 0]" time="14.150">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg_uncast [seed 0]" time="13.550">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg_uncast [seed 0]" time="13.060">
       <skipped type="known-bad" message="known bad: acme-int-reward: crash: ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float." />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
-acme-int-reward: The environment returns an int on some steps where its spec says float, most often as the reward. Cast it to the spec's dtype: SinglePrecisionWrapper leaves an int an int.
+acme-int-reward: The environment returns an int on some steps where its spec says float, most often as the reward. Cast it to the spec's dtype: SinglePrecisionWrapper does not turn an int into a float.
 Source: https://github.com/google-deepmind/acme/issues/30
 Traceback (most recent call last):
   File "&lt;env&gt;/lib/python3.9/runpy.py", line 197, in _run_module_as_main
@@ -127,68 +127,68 @@ Traceback (most recent call last):
 ValueError: Tensor of wrong dtype provided for column 4. Got int32 but expected float.
 Repeat: rlharness smoke acme_tf/d4pg_uncast --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="8.630">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="10.120">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="8.350">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="13.020">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.010">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/d4pg [seed 0]" time="17.260">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="8.930">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="10.040">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.220">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qdagger [seed 0]" time="12.780">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.870">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="plain_jax/qrdqn [seed 0]" time="9.760">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.4.13 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="49.570">
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="acme_tf/d4pg [seed 0]" time="19.930">
+  <testsuite name="3.9-jax0.4.13 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="83.650">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="acme_tf/d4pg [seed 0]" time="29.920">
       <system-out>pass
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="7.240">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="11.600">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.590">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="12.810">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.920">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="18.250">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.890">
+    <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="11.070">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="20.000">
-    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="20.000">
+  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="25.430">
+    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="25.430">
       <skipped type="known-bad" message="known bad: acme-reverb-timeout-keyword: crash: TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature_timeout_ms'" />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
-acme-reverb-timeout-keyword: Acme's adders pass get_signature_timeout_ms to Reverb's trajectory_writer. Reverb 0.7.2 dropped it, as did 0.8.0 and later, and no release of Acme has followed.
+acme-reverb-timeout-keyword: Acme's adders pass get_signature_timeout_ms to Reverb's trajectory_writer. Reverb 0.7.2, 0.8.0 and later no longer take that argument, and no release of Acme has been updated for this.
 Fix: dm-reverb&lt;0.7.2
 Source: https://github.com/google-deepmind/reverb/commit/ef6298e4f390d04931fd0ef2e5aa15fa161f01bd
-jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+jax-cpu-fallback (does not explain this failure): JAX is running on the CPU. For a GPU, install "jax[cuda12]" or "jax[cuda13]", and set JAX_PLATFORMS=cuda to make this an error. If you meant to use the CPU, set JAX_PLATFORMS=cpu, which silences the warning in jax 0.4.18 and later.
 Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
 Traceback (most recent call last):
   File "&lt;env&gt;/lib/python3.9/runpy.py", line 197, in _run_module_as_main
@@ -215,53 +215,53 @@ TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-simulators (cpu)" tests="3" failures="0" errors="0" skipped="0" time="75.040">
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="16.640">
+  <testsuite name="3.9-simulators (cpu)" tests="3" failures="0" errors="0" skipped="0" time="137.740">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="30.690">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="43.850">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="79.040">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="14.550">
+    <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="28.010">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_tf/d4pg_lunarlander --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.3 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="33.110">
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/apex [seed 0]" time="5.370">
+  <testsuite name="3.10-jax0.4.3 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="50.210">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/apex [seed 0]" time="9.260">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/d4pg [seed 0]" time="5.810">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.960">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/mogmpo [seed 0]" time="10.220">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/mogmpo [seed 0]" time="8.350">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qdagger [seed 0]" time="5.190">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qdagger [seed 0]" time="5.780">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qrdqn [seed 0]" time="6.520">
+    <testcase classname="3.10-jax0.4.3 (cpu)" name="plain_jax/qrdqn [seed 0]" time="16.860">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.3 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.3-tfp0.15 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="10.090">
-    <testcase classname="3.10-jax0.4.3-tfp0.15 (cpu)" name="plain_jax/mogmpo [seed 0]" time="10.090">
+  <testsuite name="3.10-jax0.4.3-tfp0.15 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="14.360">
+    <testcase classname="3.10-jax0.4.3-tfp0.15 (cpu)" name="plain_jax/mogmpo [seed 0]" time="14.360">
       <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [0.69317585 0.72900474]." />
       <system-out>known bad
-tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
+tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TensorFlow Probability (TFP) before 0.17 does not recognise that type as a tensor.
 Fix: tensorflow-probability&gt;=0.17 or jax&lt;0.4
 Source: https://github.com/google-deepmind/acme/issues/282
-jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+jax-cpu-fallback (does not explain this failure): JAX is running on the CPU. For a GPU, install "jax[cuda12]" or "jax[cuda13]", and set JAX_PLATFORMS=cuda to make this an error. If you meant to use the CPU, set JAX_PLATFORMS=cpu, which silences the warning in jax 0.4.18 and later.
 Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
 Traceback (most recent call last):
   File "&lt;env&gt;/lib/python3.10/runpy.py", line 196, in _run_module_as_main
@@ -294,14 +294,14 @@ ValueError: Graph parent item 0 is not a Tensor; [0.69317585 0.72900474].
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3-tfp0.15 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="50.060">
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="7.030">
+  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="116.120">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="11.800">
       <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]]." />
       <system-out>known bad
-tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TFP before 0.17 does not take it for a tensor.
+tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TensorFlow Probability (TFP) before 0.17 does not recognise that type as a tensor.
 Fix: jax&lt;0.4 or tensorflow-probability&gt;=0.17
 Source: https://github.com/google-deepmind/acme/issues/282
-jax-cpu-fallback: JAX is running on the CPU. For a GPU, install "jax[cuda12]", and set JAX_PLATFORMS=cuda to make this an error. If the CPU is meant, JAX_PLATFORM_NAME=cpu silences it.
+jax-cpu-fallback (does not explain this failure): JAX is running on the CPU. For a GPU, install "jax[cuda12]" or "jax[cuda13]", and set JAX_PLATFORMS=cuda to make this an error. If you meant to use the CPU, set JAX_PLATFORMS=cpu, which silences the warning in jax 0.4.18 and later.
 Source: https://github.com/jax-ml/jax/blob/main/CHANGELOG.md
 Traceback (most recent call last):
   File "&lt;env&gt;/lib/python3.10/runpy.py", line 196, in _run_module_as_main
@@ -343,97 +343,97 @@ Traceback (most recent call last):
 ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]].
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="22.520">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="79.140">
       <system-out>pass
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_tf/d4pg [seed 0]" time="20.510">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_tf/d4pg [seed 0]" time="25.180">
       <system-out>pass
 Repeat: rlharness smoke acme_tf/d4pg --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.13 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="59.370">
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="9.130">
+  <testsuite name="3.10-jax0.4.13 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="187.020">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed 0]" time="60.820">
       <system-out>pass
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="8.200">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/apex [seed 0]" time="17.750">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="8.530">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/d4pg [seed 0]" time="18.120">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/mogmpo [seed 0]" time="17.720">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/mogmpo [seed 0]" time="31.500">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.110">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qdagger [seed 0]" time="16.940">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.680">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="41.890">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="82.130">
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="23.410">
+  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="121.460">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="34.160">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="44.210">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="58.030">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="14.510">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="29.270">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="48.910">
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="26.730">
+  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="91.350">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="58.930">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="22.180">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="32.420">
       <skipped type="known-bad" message="known bad: rllib-apex-no-workers: no-updates: it ended cleanly, but the learner made no update" />
       <system-out>known bad
-rllib-apex-no-workers: With no rollout workers, Ape-X stores samples through a method that now raises. It seems to hang, and trains nothing. One rollout worker also avoids it.
+rllib-apex-no-workers: With no rollout workers, Ape-X stores samples through a method that now raises an error. It seems to hang, and trains nothing. Using at least one rollout worker also avoids this.
 Fix: ray[rllib]&gt;=2.4,&lt;2.9
 Source: https://github.com/ray-project/ray/issues/32568
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="43.420">
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="26.980">
+  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="92.080">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="60.160">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="16.440">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="31.920">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="40.840">
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="26.210">
+  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="69.050">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="49.420">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="14.630">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="19.630">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="13.030">
-    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="13.030">
+  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="20.890">
+    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="20.890">
       <skipped type="known-bad" message="known bad: rllib-apex-removed: crash: ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib/apex_dqn/` instead." />
       <system-out>known bad
 rllib-apex-removed: Ray 2.9 moved Ape-X out of RLlib. 2.8.1 is the last release that can train it.
@@ -458,77 +458,77 @@ ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.9.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.11-jax0.4.38 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="32.590">
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="6.270">
+  <testsuite name="3.11-jax0.4.38 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="42.800">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="5.440">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/d4pg [seed 0]" time="5.650">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/d4pg [seed 0]" time="6.750">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.580">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/mogmpo [seed 0]" time="5.810">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qdagger [seed 0]" time="7.880">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qdagger [seed 0]" time="8.180">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qrdqn [seed 0]" time="5.210">
+    <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/qrdqn [seed 0]" time="16.620">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.6.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="34.160">
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/apex [seed 0]" time="6.120">
+  <testsuite name="3.12-jax0.6.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="57.520">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/apex [seed 0]" time="8.600">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="9.750">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="12.350">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="4.920">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="6.760">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.120">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="11.280">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.250">
+    <testcase classname="3.12-jax0.6.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="18.530">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.11.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="42.990">
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="8.390">
+  <testsuite name="3.12-jax0.11.2 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="84.140">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="17.310">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="10.680">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed 0]" time="15.130">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="8.800">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed 0]" time="17.780">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="7.580">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed 0]" time="11.040">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="7.540">
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed 0]" time="22.880">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="4.770">
-    <testcase classname="3.12-jax0.11.2-tfp0.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="4.770">
+  <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="7.110">
+    <testcase classname="3.12-jax0.11.2-tfp0.25 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.110">
       <skipped type="known-bad" message="known bad: tfp-jax-pytype-aval-mappings: import: AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mappings'" />
       <system-out>known bad
-tfp-jax-pytype-aval-mappings: jax 0.7 removed jax.interpreters.xla.pytype_aval_mappings, which every stable TFP uses on import. To keep this jax, uninstall tensorflow-probability and install tfp-nightly.
+tfp-jax-pytype-aval-mappings: jax 0.7 removed jax.interpreters.xla.pytype_aval_mappings, which every stable release of TensorFlow Probability uses on import. To keep this jax, uninstall tensorflow-probability and install tfp-nightly.
 Fix: jax&lt;0.7.0
 Source: https://github.com/tensorflow/probability/issues/2010
 Traceback (most recent call last):
@@ -570,24 +570,24 @@ AttributeError: module 'jax.interpreters.xla' has no attribute 'pytype_aval_mapp
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.12-jax0.11.2-tfp0.25 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.13-jax0.12.1 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="40.620">
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="6.470">
+  <testsuite name="3.13-jax0.12.1 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="79.150">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="11.220">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/apex --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/d4pg [seed 0]" time="12.080">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/d4pg [seed 0]" time="14.700">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/d4pg --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/mogmpo [seed 0]" time="7.010">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/mogmpo [seed 0]" time="8.470">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qdagger [seed 0]" time="6.600">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qdagger [seed 0]" time="11.760">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qdagger --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn [seed 0]" time="8.460">
+    <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn [seed 0]" time="33.000">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
