@@ -1,11 +1,10 @@
-"""Collect CartPole steps in a Ray task, and discount their rewards with RLlib.
+"""Double CartPole's rewards in a Ray task, and discount them with RLlib.
 
 There is no gradient step, since no one framework serves every release of RLlib.
 """
 
 import importlib
 import sys
-from typing import Any
 
 import numpy as np
 import ray
@@ -17,12 +16,9 @@ from ray.tune.registry import get_trainable_cls
 USES_GYM = tuple(map(int, ray.__version__.split(".")[:2])) < (2, 3)
 GYM = sys.argv[1] if sys.argv[1].startswith("gym") else "gym" if USES_GYM else "gymnasium"
 
-
-def collect() -> Any:
-    environment = importlib.import_module(GYM).make("CartPole-v1")
-    environment.reset()
-    return SampleBatch({"rewards": np.array([environment.step(0)[1] for _ in range(3)])})
-
+environment = importlib.import_module(GYM).make("CartPole-v1")
+environment.reset()
+rewards = np.array([environment.step(0)[1] for _ in range(3)])
 
 get_trainable_cls("PPO")
 ray.init(
@@ -32,7 +28,7 @@ ray.init(
     _node_ip_address="127.0.0.1",
 )
 try:
-    batch = ray.get(ray.remote(collect).remote())
+    batch = SampleBatch({"rewards": ray.get(ray.remote(lambda x: 2 * x).remote(rewards))})
 finally:
     ray.shutdown()
-np.testing.assert_allclose(discount_cumsum(batch["rewards"], 0.5), [1.75, 1.5, 1.0])
+np.testing.assert_allclose(discount_cumsum(batch["rewards"], 0.5), [3.5, 3.0, 2.0])

@@ -1,27 +1,15 @@
 import math
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from rlharness.cli.options import json_option, matrix_option, verbose_option
-
-if TYPE_CHECKING:
-    from rlharness.knowledge.atlas.store import Atlas
+from rlharness.cli.options import json_option, load_atlas, matrix_option, verbose_option
 
 
 @click.group("atlas")
 def command() -> None:
     """Show or measure which releases work together."""
-
-
-def _atlas(matrix_path: Path | None) -> "Atlas":
-    from rlharness.knowledge.atlas.store import Atlas
-
-    if matrix_path and not matrix_path.is_file():
-        raise click.BadParameter(f"{matrix_path} is not a file.", param_hint="--matrix")
-    return Atlas(matrix_path.parent if matrix_path else Path.cwd())
 
 
 @command.command("show")
@@ -36,7 +24,7 @@ def show(release: str, as_json: bool, matrix_path: Path | None) -> None:
     from rlharness.knowledge.atlas.view import view_of
     from rlharness.reports.atlas import view_text
 
-    view = view_of(_atlas(matrix_path), release)
+    view = view_of(load_atlas(matrix_path), release)
     click.echo(msgspec.json.encode(view) if as_json else view_text(view))
 
 
@@ -99,7 +87,7 @@ def measure(
     def report(measured: Measured) -> None:
         click.echo(measured_line(measured), err=True)
 
-    atlas = _atlas(matrix_path)
+    atlas = load_atlas(matrix_path)
     pairs = select_pairs(atlas, packages)[shard]
     with surveying(atlas, budget * 60, cache_limit * 2**30, report) as survey:
         if audit:

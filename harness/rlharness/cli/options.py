@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from rlharness.system.privacy import without_credentials, without_secrets
+
+if TYPE_CHECKING:
+    from rlharness.knowledge.atlas.store import Atlas
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -24,6 +28,15 @@ def matrix_option(function: F) -> F:
         callback=or_the_one_before_the_command,
         help="The matrix to use. Default: ./matrix.toml, or else the bundled one.",
     )(function)
+
+
+def load_atlas(matrix_path: Path | None) -> "Atlas":
+    """The bundled atlas, and over it the one beside the matrix or in the current folder."""
+    from rlharness.knowledge.atlas.store import Atlas
+
+    if matrix_path and not matrix_path.is_file():
+        raise click.BadParameter(f"{matrix_path} is not a file.", param_hint="--matrix")
+    return Atlas(matrix_path.parent if matrix_path else Path.cwd())
 
 
 def _start_logging(_: click.Context, __: click.Parameter, verbose: bool) -> None:
@@ -75,3 +88,26 @@ def selection_options(function: F) -> F:
     ):
         function = decorate(function)
     return function
+
+
+def _minor_python(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    found = re.fullmatch(r"(?i:python ?)?(3\.(?:[7-9]|[12][0-9]))(\.[0-9]+)?", text or "3.7")
+    if not found or text == "":
+        raise click.BadParameter("Give a version from 3.7 on, such as 3.10.")
+    return text and found[1]
+
+
+def request_options(about_python: str) -> Callable[[F], F]:
+    """`requirements`, `files` and `python`."""
+    requirements = click.argument("requirements", nargs=-1, metavar="[REQUIREMENT]...")
+    files = click.option(
+        "-r",
+        "--requirement",
+        "files",
+        type=PATH,
+        multiple=True,
+        metavar="FILE",
+        help="A requirements file or a pyproject.toml. May be repeated.",
+    )
+    python = click.option("--python", callback=_minor_python, metavar="X.Y", help=about_python)
+    return lambda function: requirements(files(python(function)))

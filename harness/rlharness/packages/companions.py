@@ -80,6 +80,11 @@ def pair_of(package: str, partner: str) -> Pair:
     return next(listed, Pair(*names))
 
 
+def companion_pair(package: str) -> Pair | None:
+    """The pair whose partner this package cannot run without, as jax cannot without jaxlib."""
+    return next((p for p in companions().pairs if p.package == package and p.implies_partner), None)
+
+
 def pairs_among(packages: Collection[str]) -> list[tuple[str, str]]:
     """Each package and partner among these, by the names given: tensorflow-cpu stays so."""
     present = {main_names().get(name, name): name for name in packages if "nightly" not in name}

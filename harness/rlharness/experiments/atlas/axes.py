@@ -1,6 +1,6 @@
 """Which releases get a row or a column, and the Python and companion that each is tried with."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
@@ -13,13 +13,12 @@ from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
-from rlharness.packages.companions import Pair, companions
+from rlharness.packages.companions import Pair, companion_pair
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release
 from rlharness.registries.indexes import declared_requirements
 
 SINCE = date(2022, 1, 1)
-_USUAL_PYTHON = PYTHONS.index("3.10")
 
 
 class Companion(NamedTuple):
@@ -30,19 +29,12 @@ class Companion(NamedTuple):
     from_conda: bool
 
 
-def choose_python(pythons: Iterable[str]) -> str:
-    """The oldest from 3.10 on, or else the newest: the fewest releases break for its sake."""
-    return min(pythons, key=lambda one: ((n := PYTHONS.index(one) - _USUAL_PYTHON) < 0, abs(n)))
-
-
-def companion_pair(package: str) -> Pair | None:
-    return next((p for p in companions().pairs if p.package == package and p.implies_partner), None)
-
-
-def companion_of(pair: Pair, version: Version, python: str, registry: Registry) -> Companion | None:
+def companion_of(
+    pair: Pair, version: Version, python: str, registry: Registry, wanted: str = ""
+) -> Companion | None:
     """The newest that fits this version on that Python: from PyPI, or else from conda-forge."""
     for from_conda, listed in ((False, registry.releases), (True, registry.conda_releases)):
-        for one in reversed(listed(pair.partner)):
+        for one in (x for x in reversed(listed(pair.partner)) if x.version in SpecifierSet(wanted)):
             if one.is_ordinary and one.is_built_for(python) and pair.accepts(version, one.version):
                 return Companion(pair.partner, one, from_conda)
     return None

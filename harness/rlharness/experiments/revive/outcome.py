@@ -3,22 +3,15 @@
 from datetime import date
 from pathlib import Path
 
-import msgspec
-import tomlkit
 from msgspec import Struct
-from msgspec.structs import replace
 
+from rlharness.experiments.delivery import write_matrix
 from rlharness.experiments.revive.project import Project, applies
 from rlharness.experiments.revive.search import Attempt, Verdict
-from rlharness.locking.lockfiles import store_lock
-from rlharness.matrix.read import FORMAT, load_matrix
-from rlharness.model.locks import Lock, render_lock
+from rlharness.model.locks import Lock
 from rlharness.model.results import Finding
 from rlharness.model.stacks import Smoke, Stack
-from rlharness.model.targets import CPU
 from rlharness.packages.project.folder import copy_project
-from rlharness.registries.uv import Sources
-from rlharness.system.files import replace_file
 from rlharness.system.privacy import without_credentials
 
 
@@ -73,22 +66,5 @@ def write_working_copy(
     project: Path, stack: Stack, lock: Lock, smoke: Smoke, environment: Path
 ) -> tuple[Path, Path]:
     """Put the project, a matrix and the lock beside `environment`; return the last two's paths."""
-    copy_project(project, out := environment.parent)
-    links = [_relative(link, project) for link in stack.packages.find_links]
-    packages = msgspec.to_builtins(replace(stack.packages, find_links=links))
-    packages = {key: tomlkit.item(one).multiline(len(one) > 3) for key, one in packages.items()}
-    entry = {"python": stack.python, "as-of": stack.as_of, **packages, "smokes": stack.smokes}
-    smokes = {smoke.name: msgspec.to_builtins(replace(smoke, name=""))}
-    text = tomlkit.dumps({"format": FORMAT, "smokes": smokes, "stacks": {stack.id: entry}})
-    replace_file(matrix := out / "matrix.toml", text)
-    written = load_matrix(matrix).stacks[stack.id]
-    lock = replace(lock, find_links=list(map(Sources.of(written, "cpu").public, links)))
-    replace_file(environment / "lock.toml", render_lock(store_lock(written, CPU, lock)))
-    return matrix, written.lock_path(CPU)
-
-
-def _relative(link: str, project: Path) -> str:
-    if "://" in link:
-        return link
-    path = Path(link).resolve()
-    return str(path.relative_to(project) if path.is_relative_to(project) else path)
+    copy_project(project, environment.parent)
+    return write_matrix(project, stack, lock, [smoke], environment)

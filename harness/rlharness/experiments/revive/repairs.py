@@ -6,17 +6,13 @@ from collections.abc import Iterator
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, is_normalized_name
 
+from rlharness.experiments.repairs import OLDER_BUILD_TOOLS
 from rlharness.experiments.revive.recipe import Recipe
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
 from rlharness.packages.distributions import name_table
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import closest
 
-# Later ones refuse loose versions in setup.py; and the oldest here is the last with `use_2to3`.
-_OLD_TOOLS = (
-    ("setuptools<66", "wheel<0.39", "cython<3"),
-    ("setuptools<58", "wheel<0.38", "cython<3"),
-)
 _NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?(?:\{[^}]*\})?"
 _BOUNDS = r"(?P<bounds>(?:[<>=!~]=?[\w.*+!]*[\w*],?)*)"
 _PINS_JAX = re.compile(r"depends? on (jax(?:lib)?==[\w.]*\w)")
@@ -81,7 +77,7 @@ def _one_owner(recipe: Recipe, *names: str) -> Recipe:
 def _not_built(
     recipe: Recipe, name: str, bounds: SpecifierSet, registry: Registry
 ) -> Iterator[Recipe]:
-    for tools in _OLD_TOOLS:
+    for tools in OLDER_BUILD_TOOLS:
         if not recipe.build_constraints or tools < recipe.build_constraints:
             note = f"built source packages with {', '.join(tools)}, since {name} needs old tools"
             yield recipe.changed(note, build_constraints=tools)

@@ -3,13 +3,13 @@
 import math
 import os
 import re
-import shlex
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from rlharness.experiments.delivery import checked_command
 from rlharness.experiments.revive.workspace import within_copy
 from rlharness.matrix.entries import check_pattern
 from rlharness.model.errors import BadInput
@@ -64,21 +64,7 @@ class Request:
 
     def smoke(self, project: Path) -> Smoke:
         """The user's command, as a smoke that runs in a copy of the project."""
-        words = list(self.words)
-        if len(words) == 1 and " " in words[0] and not os.path.lexists(project / words[0]):
-            raise BadInput(
-                f"give the command as separate words, or as: sh -c {shlex.quote(*words)}"
-            )
-        if not words or not words[0]:
-            raise BadInput("give the command after `--`, such as: -- python train.py")
-        words = [within_copy(word, project) for word in words]
-        if re.fullmatch(r"python[\d.]*", Path(words[0]).name):
-            words[0] = "python"  # any other would run outside the lock
-        elif words[0].endswith(".py"):
-            words.insert(0, "python")
-        script = words[1] if words[0] == "python" and len(words) > 1 else ""
-        if script.endswith(".py") and not os.path.lexists(project / script):
-            raise BadInput(f"{project} has no {script}: the command runs in the project's folder")
+        words = checked_command([within_copy(word, project) for word in self.words], project)
         return Smoke(
             command=words,
             env={"PYTHONPATH": os.pathsep.join(import_roots(project))},

@@ -6,9 +6,9 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from rlharness.experiments.delivery import FolderExecutor
 from rlharness.experiments.engine import Engine
 from rlharness.experiments.revive import outcome, workspace
-from rlharness.experiments.revive.environment import FolderExecutor
 from rlharness.experiments.revive.project import Project, initial_recipes
 from rlharness.experiments.revive.recipe import SMOKE
 from rlharness.experiments.revive.request import Request, unattended

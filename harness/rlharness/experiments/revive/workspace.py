@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from rlharness.experiments.delivery import require_free
 from rlharness.model.errors import BadInput
 from rlharness.packages.project.folder import RECORDS
 
@@ -25,9 +26,4 @@ def output_folder(project: Path, out: Path | None) -> Path:
     out = out.resolve()
     if out.is_relative_to(project):
         raise BadInput(f"{out} is inside the project, which revive never edits: give another --out")
-    ours = {RECORDS, ".venv"} if (out / RECORDS).is_dir() else set()
-    if out.exists() and (not out.is_dir() or any(x.name not in ours for x in out.iterdir())):
-        raise BadInput(f"{out} exists and is not an empty folder: give another --out")
-    if ":" in str(out):
-        raise BadInput(f"{out} cannot go on PATH, since its path holds a colon: give another --out")
-    return out
+    return require_free(out, RECORDS)

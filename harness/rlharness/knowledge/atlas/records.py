@@ -1,5 +1,6 @@
 """What the atlas's files hold."""
 
+from collections.abc import Iterable
 from datetime import date
 from functools import cache
 from typing import Annotated, Literal
@@ -26,6 +27,7 @@ class Library(Record, kw_only=True):
     releases: str = ""  # a version specifier, to leave some out
     extras: list[Name] = []
     requirements: list[str] = []  # what else the probe imports
+    standalone: bool = False  # asking `solve` for it does not bring in what it is measured with
 
     def __post_init__(self) -> None:
         SpecifierSet(self.releases)
@@ -56,7 +58,7 @@ class AxisRelease(Record, kw_only=True):
         return _pythons(self.python)
 
     def allows(self, package: str, version: str) -> bool:
-        return package not in self.requires or version in _specifier(self.requires[package])
+        return package not in self.requires or _within(version, self.requires[package])
 
 
 class Measurement(Record, kw_only=True):
@@ -78,7 +80,22 @@ class Measurement(Record, kw_only=True):
         Version(self.version), Version(self.against)
 
 
+def choose_python(pythons: Iterable[str]) -> str:
+    """The oldest from 3.10 on, or else the newest: the fewest releases break for its sake."""
+    return min(pythons, key=python_rank)
+
+
+def python_rank(python: str) -> tuple[bool, int]:
+    distance = PYTHONS.index(python) - PYTHONS.index("3.10")
+    return distance < 0, abs(distance)
+
+
 _specifier = cache(SpecifierSet)
+
+
+@cache
+def _within(version: str, specifier: str) -> bool:
+    return version in _specifier(specifier)
 
 
 @cache

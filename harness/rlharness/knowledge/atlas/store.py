@@ -5,20 +5,31 @@ atlas/releases/<package>.jsonl             the rows or columns that a package ha
 atlas/squares/<library>+<partner>.jsonl    one line for each measured square
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from packaging.version import Version
 
-from rlharness.knowledge.atlas.records import AxisRelease, Libraries, Library, Measurement, Record
+from rlharness.knowledge.atlas.grid import Position
+from rlharness.knowledge.atlas.records import (
+    AxisRelease,
+    Libraries,
+    Library,
+    Measurement,
+    Record,
+    Status,
+)
 from rlharness.knowledge.atlas.table import Table
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
 from rlharness.system.files import bundled_folder, read_text, replace_file
 
 R = TypeVar("R", bound=Record)
+Pin = tuple[str, str]  # a package, and the version of its row or column
 
 
 class Atlas:
@@ -31,6 +42,7 @@ class Atlas:
         self.libraries: dict[str, Library] = {}
         self.wheels_only: list[str] = []
         self._tables: dict[tuple[str, str], Table] = {}
+        self._axes: dict[str, dict[Version, AxisRelease]] = {}
         for folder in self._folders:
             if (path := folder / "libraries.toml").exists():
                 self._add_libraries(path)
@@ -57,18 +69,31 @@ class Atlas:
     def packages(self) -> list[str]:
         return sorted({name for pair in self.pairs for name in pair})
 
+    @cached_property
+    def spokes(self) -> dict[str, list[str]]:
+        """By each hub, what is measured with it. A table's hub is the one with more tables."""
+        tables, spokes = Counter(name for pair in self.pairs for name in pair), defaultdict(list)
+        for pair in self.pairs:
+            spoke, hub = sorted(pair, key=tables.__getitem__)
+            spokes[hub].append(spoke)
+        return dict(spokes)
+
     def entry(self, package: str) -> Library:
         return self.libraries.get(package, Library())
 
     def releases(self, package: str) -> list[AxisRelease]:
         """The package's rows or columns, oldest first."""
-        found = self._read(f"releases/{package}.jsonl", AxisRelease, self._folders)
-        by_version = {Version(one.version): one for one in found}
-        return [by_version[version] for version in sorted(by_version)]
+        return list(self._axis(package).values())
+
+    def _axis(self, package: str) -> dict[Version, AxisRelease]:
+        if package not in self._axes:
+            found = self._read(f"releases/{package}.jsonl", AxisRelease, self._folders)
+            self._axes[package] = dict(sorted({Version(x.version): x for x in found}.items()))
+        return self._axes[package]
 
     def release(self, package: str, version: Version) -> AxisRelease | None:
         """The row or column for that version: its own, or else that of its minor series."""
-        releases = {Version(one.version): one for one in self.releases(package)}
+        releases = self._axis(package)
         if version in releases or self.entry(package).by != "minor":
             return releases.get(version)
         return next((releases[v] for v in releases if v.release[:2] == version.release[:2]), None)
@@ -80,11 +105,32 @@ class Atlas:
             self._tables[library, partner] = Table(library, partner, *axes, measured)
         return self._tables[library, partner]
 
+    def locate(self, one: Pin, other: Pin) -> tuple[Table, Position] | None:
+        """The square of two releases, in either order, if a table has it."""
+        for (library, version), (partner, against) in ((one, other), (other, one)):
+            if partner in self.entry(library).against:
+                table = self.table(library, partner)
+                if version in table.row_of and against in table.column_of:
+                    return table, (table.row_of[version], table.column_of[against])
+        return None
+
+    def status(self, one: Pin, other: Pin) -> Status:
+        found = self.locate(one, other)
+        return found[0].grid.status(found[1]) if found else "unknown"
+
     def undeclared(self, package: str, version: str) -> list[str]:
         """The packages that this release was seen to import without declaring them."""
-        tables = [self.table(package, partner) for partner in self.entry(package).against]
+        tables = (self.table(*pair) for pair in self.pairs)
         seen = (one.undeclared for table in tables for one in table.measurements.values())
         return sorted({name for one in seen for name in one.get(f"{package}=={version}", [])})
+
+    def likely_undeclared(self, package: str, version: Version) -> list[str]:
+        """Also those of the nearest releases that were seen to work, if this one never was."""
+        tables = (self.table(package, partner) for partner in self.entry(package).against)
+        seen = (one for table in tables for one in table.measurements.values())
+        worked = sorted({Version(one.version) for one in seen if one.status == "works"})
+        near = [x for x in worked if x <= version][-1:] + [x for x in worked if x >= version][:1]
+        return sorted({x for one in {version, *near} for x in self.undeclared(package, str(one))})
 
     def add_releases(self, package: str, releases: list[AxisRelease]) -> None:
         name = f"releases/{package}.jsonl"
@@ -111,6 +157,7 @@ class Atlas:
     def _write(self, name: str, records: Iterable[Record]) -> None:
         replace_file(self.folder / name, b"".join(msgspec.json.encode(r) + b"\n" for r in records))
         self._tables.clear()
+        self._axes.clear()
 
 
 def _squares_file(library: str, partner: str) -> str:

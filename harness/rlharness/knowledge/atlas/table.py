@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date
+from functools import cached_property
 from itertools import product
 from typing import Literal
 
@@ -42,12 +43,16 @@ class Table:
             for one in measurements
             if one.version in self.row_of and one.against in self.column_of
         }
+
+    @cached_property
+    def grid(self) -> Grid:
+        rows, columns = len(self.rows), len(self.columns)
         marks = {  # an installer's refusal names versions, so no two would be alike
             at: Mark(one.status, one.error if one.runs else None)
             for at, one in self.measurements.items()
         }
-        every = product(range(len(rows)), range(len(columns)))
-        self.grid = Grid(len(rows), len(columns), marks, filter(self.exclusion, every))
+        every = product(range(rows), range(columns))
+        return Grid(rows, columns, marks, filter(self.exclusion, every))
 
     def exclusion(self, at: Position) -> str | None:
         """Why no installer would put these two releases together, if none would."""
@@ -65,6 +70,12 @@ class Table:
             return self.grid.status((self.row_of[version], self.column_of[against]))
         return "unknown"
 
+    def evidence(self, at: Position) -> Measurement | None:
+        """The square's own measurement, or else the one that best stands for it."""
+        if at in self.measurements or self.grid.status(at) == "unknown":
+            return self.measurements.get(at)
+        return self.measurements[self.grid.witness(at)]
+
     def square(self, at: Position, named_for: str) -> Square:
         """The square, under the name and version of the package `named_for`."""
         release = self.rows[at[0]] if named_for == self.library else self.columns[at[1]]
@@ -76,8 +87,7 @@ class Table:
             basis="measured" if is_measured else "inferred",
             excluded=self.exclusion(at),
         )
-        if is_measured or status != "unknown":
-            seen = self.measurements[at if is_measured else self.grid.witness(at)]
+        if seen := self.evidence(at):
             square.error, square.through = seen.error, seen.through
             square.python, square.date = seen.python, seen.date
         return square

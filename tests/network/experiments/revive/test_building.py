@@ -6,7 +6,6 @@ from datetime import date
 
 import pytest
 from packaging.requirements import Requirement
-from rlharness.experiments.revive.registry import Registry
 
 from rlharness.diagnosis.diagnose import diagnose
 from rlharness.diagnosis.installation import Installation

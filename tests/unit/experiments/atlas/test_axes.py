@@ -5,7 +5,8 @@ import pytest
 from packaging.version import Version
 
 import support
-from rlharness.experiments.atlas.axes import choose_python, extend_axis
+from rlharness.experiments.atlas.axes import extend_axis
+from rlharness.knowledge.atlas.records import choose_python
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.packages.releases import Release
 

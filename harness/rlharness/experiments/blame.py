@@ -11,6 +11,11 @@ from rlharness.model.package_lists import package_name
 from rlharness.packages.distributions import base_name, distribution_of_module
 
 _IN_A_PACKAGE = re.compile(r"site-packages/(\w+)(?:/(\w+))?")
+# These are raised in the package that was compiled, so the traceback does not show NumPy.
+_BUILT_FOR_ANOTHER_NUMPY = re.compile(
+    r"_ARRAY_API not found|numpy\._?core\.\w+ failed to import|numpy\.\w+ size changed"
+    r"|compiled against API version|compiled using NumPy 1"
+)
 _LEFT_THE_STANDARD_LIBRARY = {"distutils": "setuptools"}
 
 
@@ -23,6 +28,11 @@ class Blame(NamedTuple):
     def user(self) -> str | None:
         """The package whose code asked. None if it was the probe's own."""
         return next((name for name in self.callers if name != self.provider), None)
+
+    @property
+    def suspects(self) -> list[str]:
+        """The two packages that the error most likely lies between."""
+        return list(filter(None, [self.provider, self.user])) if self.provider else self.callers[:2]
 
     @property
     def package_to_add(self) -> str | None:
@@ -39,6 +49,8 @@ def blame(cause: Failure, installed: Collection[str]) -> Blame:
     places = (_IN_A_PACKAGE.search(frame.path) for frame in reversed(cause.frames))
     owners = (owner(".".join(filter(None, place.groups()))) for place in places if place)
     callers = [name for name, _ in groupby(owners) if name]
+    if _BUILT_FOR_ANOTHER_NUMPY.search(cause.message):
+        return Blame(callers, owner("numpy"))
     missing = missing_in(cause, cause.frames[-1].source if cause.frames else "")
     if missing is None:
         return Blame(callers)

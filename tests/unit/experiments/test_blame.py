@@ -1,6 +1,6 @@
 import pytest
 
-from rlharness.experiments.atlas.blame import Blame, blame
+from rlharness.experiments.blame import Blame, blame
 from rlharness.logs.tracebacks import Failure, Frame
 
 INSTALLED = ["jax", "jaxlib", "chex", "optax", "dm-haiku", "scipy", "tfp-nightly", "my-lib"]

@@ -1,0 +1,152 @@
+"""A whole `solve`, from the request to the folder that is handed over."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+
+from msgspec import Struct
+
+from rlharness.environments.export.requirements import export
+from rlharness.experiments import delivery
+from rlharness.experiments.engine import Engine
+from rlharness.experiments.journal import Journal
+from rlharness.experiments.solve.proofs import COMMAND, from_elsewhere
+from rlharness.experiments.solve.search import Attempt, Search, delivered_stack
+from rlharness.experiments.solve.sets import Resolved, Sets
+from rlharness.knowledge.atlas.choices import released_pythons
+from rlharness.knowledge.atlas.clash import Clash, add_smallest_change, explain, fewest_that_clash
+from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.rules import load_rules
+from rlharness.model.locks import Lock
+from rlharness.model.package_lists import combine, package_name
+from rlharness.model.progress import Progress, silent
+from rlharness.model.results import Finding
+from rlharness.model.stacks import Packages, Smoke
+from rlharness.packages.registry import Registry
+from rlharness.registries.uv import Sources
+from rlharness.system.files import replace_file
+from rlharness.system.output import claim_output
+from rlharness.system.privacy import without_credentials
+
+RECORDS = ".solve"  # in the output folder: the logs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    asked: Packages
+    python: str | None = None
+    out: Path | None = None
+    command: Sequence[str] | None = None  # it runs in `project`
+    project: Path = field(default_factory=Path.cwd)
+    attempts: int = 8
+    timeout: float = 600
+    network: bool = False
+
+
+class Solution(Struct, kw_only=True):
+    format: int = 1
+    solved: bool
+    attempts: int = 0  # how many environments were built
+    python: str | None = None
+    packages: dict[str, str] = {}
+    lock: str | None = None
+    environment: str | None = None
+    matrix: str | None = None
+    requirements: str | None = None
+    proofs: list[list[str]] = []  # the commands that passed in the environment
+    clash: Clash | None = None
+    error: str | None = None  # of the last attempt, if none passed
+    findings: list[Finding] = []
+    runs: list[Attempt] = []
+
+
+def solve(
+    request: Request,
+    atlas: Atlas,
+    progress: Progress = silent,
+    report: Callable[[int, Attempt], None] = lambda *_: None,
+) -> Solution:
+    out, asked, command = _output_folder(request), combine(request.asked), _command(request)
+    environment, records = out / delivery.ENVIRONMENT, out / RECORDS
+    sources = Sources(request.project, asked.find_links, asked.indexes)
+    registry = Registry(sources, progress, map(package_name, asked.requirements))
+    pythons = [request.python] if request.python else released_pythons()
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rlh-")))
+        (probes := scratch / "probes").mkdir()
+        executor = delivery.FolderExecutor(environment, reuse=command is None)
+        folder, journal = request.project if command else probes, Journal(scratch / "journal")
+        engine = Engine(records, folder, executor, journal, rules=load_rules(), progress=progress)
+        sets = Sets(engine, registry, atlas, asked, pythons, needs_probes=command is None)
+        if (first := sets.newest(asked.requirements)) is None:
+            return Solution(solved=False, clash=_clash(sets, request.python))
+        stack.enter_context(claim_output(records))
+        shutil.rmtree(records / "logs", ignore_errors=True)
+        unless_it_works = stack.enter_context(ExitStack())
+        unless_it_works.callback(shutil.rmtree, environment, ignore_errors=True)
+        search = Search(sets, command, request.attempts, report)
+        passed, runs = search.run(first), search.attempts
+        solution = Solution(solved=passed is not None, attempts=len(runs), runs=runs)
+        if passed is None:
+            solution.error, solution.findings = runs[-1].error, search.findings
+            return solution
+        smokes = [proof.smoke for proof in search.proofs(passed[0], out)]
+        solution.proofs = [smoke.command for smoke in smokes]
+        smokes = [from_elsewhere(command, request.project, out)] if command else smokes
+        _deliver(solution, *passed, smokes, environment)
+        unless_it_works.pop_all()
+        return solution
+
+
+def _output_folder(request: Request) -> Path:
+    names = (request.project / ("solved" if n == 1 else f"solved-{n}") for n in count(1))
+    out = request.out or next(one for one in names if delivery.is_free(one, RECORDS))
+    return delivery.require_free(out.resolve(), RECORDS)
+
+
+def _command(request: Request) -> Smoke | None:
+    if request.command is None:
+        return None
+    words = delivery.checked_command(request.command, request.project)
+    return Smoke(name=COMMAND, command=words, timeout=request.timeout, network=request.network)
+
+
+def _deliver(
+    solution: Solution, resolved: Resolved, lock: Lock, smokes: list[Smoke], environment: Path
+) -> None:
+    stack, out = delivered_stack(resolved), environment.parent
+    paths = delivery.write_matrix(out, stack, lock, smokes, environment)
+    text = export(lock, Sources.of(stack, "cpu"), hashed=False).text
+    replace_file(listing := out / "requirements.txt", text)
+    solution.python, solution.packages = lock.python_minor, lock.versions
+    solution.matrix, solution.lock = map(str, paths)
+    solution.environment, solution.requirements = str(environment), str(listing)
+
+
+def _clash(sets: Sets, python: str | None) -> Clash:
+    """A bound from a `-c` file may be one of the pins, so here each counts as a requirement."""
+    everything = [*sets.asked.requirements, *sets.asked.constraints]
+    bounds = set(sets.asked.constraints) - set(sets.asked.requirements)
+
+    def possible(pins: Sequence[str], *, surely: bool = False) -> bool:
+        sets.asked.constraints = [pin for pin in pins if pin in bounds]
+        required = [pin for pin in pins if pin not in bounds]
+        return not required or sets.newest(required, surely=surely) is not None
+
+    pins = fewest_that_clash(everything, possible)
+    possible(pins)
+    if sets.refusal or not (clash := explain(sets.atlas, pins, python)):
+        where = f"Python {python}" if python else "one version of Python"
+        reason = sets.refusal or f"No releases of these that fit each other exist for {where}."
+        clash = Clash(pins=list(map(without_credentials, pins)), reason=reason)
+    add_smallest_change(clash, sets.atlas, everything, lambda pins: possible(pins, surely=True))
+    if python and not clash.change:
+        sets.pythons = released_pythons()
+        sets.asked.constraints = sorted(bounds)
+        if found := sets.newest(sets.asked.requirements):
+            clash.replace, clash.change = f"--python {python}", f"--python {found.choice.python}"
+    return clash

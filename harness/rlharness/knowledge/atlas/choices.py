@@ -1,0 +1,188 @@
+"""The sets of releases that the atlas allows for some requirements, the newest first.
+
+A *hub* is a package that many others are measured with, such as jax. Once each hub has a release,
+every other package has a window, and an installer can do the rest.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from heapq import merge
+from itertools import product
+
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease, python_rank
+from rlharness.knowledge.atlas.store import Atlas, Pin
+from rlharness.knowledge.atlas.wishes import Wish, bounds_of, candidates, may_meet, wishes_on
+from rlharness.packages.catalogue import matching
+from rlharness.packages.companions import companion_pair
+from rlharness.packages.releases import python_of
+
+Windows = dict[str, list[AxisRelease]]  # each oldest first
+
+
+def released_pythons() -> list[str]:
+    """Python has a new version each October."""
+    return PYTHONS[: PYTHONS.index(f"3.{python_of(date.today() + timedelta(days=60)) + 1}") + 1]
+
+
+@dataclass(frozen=True)
+class Choice:
+    python: str
+    wishes: dict[str, Wish]
+    hubs: list[str]
+    windows: Windows  # of the hubs and all that are measured with them, unless outside the atlas
+    sure: bool  # all that was asked for is known to work; else it is only not known to fail
+
+    def newest(self) -> dict[str, AxisRelease]:
+        """Of each hub and each required package, unless it is outside the atlas."""
+        required = [name for name, wish in self.wishes.items() if wish.required]
+        return {x: self.windows[x][-1] for x in [*self.hubs, *required] if x in self.windows}
+
+    def constraints(self, atlas: Atlas) -> list[str]:
+        return [
+            self.wishes.get(name, Wish(name)).name + bounds_of(atlas, name, window)
+            for name, window in self.windows.items()
+        ]
+
+
+@dataclass
+class Chooser:
+    atlas: Atlas
+    requirements: Sequence[str]
+    constraints: Sequence[str] = ()
+    pythons: Sequence[str] = field(default_factory=released_pythons)
+    pypi_only: bool = False  # take no hub whose companion PyPI has deleted
+    ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)  # a release, and a hub's
+
+    def __iter__(self) -> Iterator[Choice]:
+        """Those that are sure, and then the others. There are none if no hub is involved."""
+        return (choice for sure in (True, False) for choice in self.choices(sure=sure))
+
+    def choices(self, *, sure: bool) -> Iterator[Choice]:
+        def age(choice: Choice) -> tuple[object, ...]:
+            newest = choice.newest()
+            places = [-self.atlas.releases(name).index(one) for name, one in newest.items()]
+            return places, python_rank(choice.python)
+
+        return merge(*(self._on(python, sure) for python in self.pythons), key=age)
+
+    def wishes(self, python: str) -> dict[str, Wish]:
+        return wishes_on(python, self.requirements, self.constraints)
+
+    def hubs(self, wishes: dict[str, Wish]) -> list[str]:
+        """Those that are asked for, and those that a library which is asked for needs."""
+        atlas, asked = self.atlas, [name for name, wish in wishes.items() if wish.required]
+        hubs = [
+            hub
+            for hub in atlas.spokes
+            if (hub in asked and wishes[hub].extras >= set(atlas.entry(hub).extras))
+            or ((pair := companion_pair(hub)) and pair.partner in asked)
+        ]
+        for name in asked:
+            its_hubs = [hub for hub, spokes in atlas.spokes.items() if name in spokes]
+            if its_hubs and not atlas.entry(name).standalone and not set(its_hubs) & set(hubs):
+                hubs.append(its_hubs[0])
+        return [hub for hub in atlas.spokes if hub in hubs and atlas.releases(hub)]
+
+    def _on(self, python: str, sure: bool) -> Iterator[Choice]:
+        wishes = self.wishes(python)
+        hubs = self.hubs(wishes)
+        names = [*hubs, *(name for hub in hubs for name in self.atlas.spokes[hub])]
+        found = {name: candidates(self.atlas, name, wishes.get(name, Wish(name))) for name in names}
+        outside = {name for name, one in found.items() if one.stand_in}
+        pools = {  # what stands in is only a first guess, so it rules nothing out
+            name: [release for release in one.releases if python in release.pythons]
+            for name, one in found.items()
+            if sure or name not in outside
+        }
+        required = [x for x in pools if x not in hubs and wishes.get(x, Wish(x)).required]
+        columns = {x: self._columns(x, pools[x], wishes, python) for x in hubs if x in pools}
+        for releases in product(*columns.values()) if hubs else ():
+            chosen = dict(zip(columns, releases, strict=True))
+            windows = {hub: [release] for hub, release in chosen.items()}
+            windows |= {x: self._window(x, pools[x], chosen, sure) for x in required}
+            if not all(windows.values()):
+                continue
+            for name in [x for x in pools if x not in windows and x not in outside]:
+                tiers = (self._window(name, pools[name], chosen, one) for one in (sure, False))
+                window = next(filter(None, tiers), None) if sure else None
+                windows[name] = window or pools[name]
+            windows = _within_declared_bounds(self.atlas, windows)
+            if all(windows[name] for name in [*chosen, *required]):
+                inside = {x: one for x, one in windows.items() if one and x not in outside}
+                yield Choice(python, wishes, hubs, inside, sure and not outside)
+
+    def _columns(
+        self, hub: str, pool: list[AxisRelease], wishes: dict[str, Wish], python: str
+    ) -> list[AxisRelease]:
+        """The hub's releases that can have a companion as it is wanted, the newest first."""
+        pair = companion_pair(hub)
+        if not pair or not (self.pypi_only or pair.partner in wishes):
+            return pool[::-1]
+        bounds = wishes.get(pair.partner, Wish(hub)).bounds
+        return [
+            one
+            for one in reversed(pool)
+            if companion_bounds(hub, one.version, python, bounds, pypi_only=self.pypi_only)
+        ]
+
+    def _window(
+        self, name: str, pool: Iterable[AxisRelease], hubs: dict[str, AxisRelease], sure: bool
+    ) -> list[AxisRelease]:
+        accepted = ("works",) if sure else ("works", "unknown")
+        against = [(x, one.version) for x, one in hubs.items() if name in self.atlas.spokes[x]]
+        return [
+            one
+            for one in pool
+            if all(
+                self.atlas.status((name, one.version), hub) in accepted
+                and ((name, one.version), hub) not in self.ruled_out
+                for hub in against
+            )
+        ]
+
+
+def companion_bounds(
+    hub: str, version: str, python: str, wanted: SpecifierSet, *, pypi_only: bool
+) -> str | None:
+    """A requirement for the companions that fit this release, by the catalogue. None if none do."""
+    pair = companion_pair(hub)
+    assert pair
+    needs = pair.needs_at(Version(version)) or SpecifierSet()
+    plain = SpecifierSet(",".join(str(one).partition("+")[0] for one in wanted))
+    if not (known := matching(pair.partner, needs)):  # it is newer than the catalogue
+        return f"{pair.partner}<={version}" if version in plain else None
+    fit = [
+        one.version
+        for one in known
+        if one.version in plain and pair.accepts(Version(version), one.version)
+        if not pypi_only or (one.is_ordinary and one.is_built_for(python))
+    ]
+    return f"{pair.partner}>={fit[0]},<={fit[-1]}" if fit else None
+
+
+def _within_declared_bounds(atlas: Atlas, windows: Windows) -> Windows:
+    """Without the releases whose own bounds on another package leave nothing of its window."""
+
+    def can_be_met(name: str, bounds: str) -> bool:
+        if (name, bounds) not in known:
+            wanted = SpecifierSet(bounds)
+            known[name, bounds] = any(may_meet(atlas, name, x, wanted) for x in windows[name][::-1])
+        return known[name, bounds]
+
+    while True:
+        known: dict[tuple[str, str], bool] = {}
+        left = {
+            name: [
+                one
+                for one in window
+                if all(can_be_met(*need) for need in one.requires.items() if need[0] in windows)
+            ]
+            for name, window in windows.items()
+        }
+        if left == windows:
+            return left
+        windows = left

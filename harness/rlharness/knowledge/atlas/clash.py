@@ -1,0 +1,114 @@
+"""Why some requirements cannot be met together, and the smallest change that ends that."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, product
+
+from msgspec import Struct
+from packaging.requirements import Requirement
+
+from rlharness.knowledge.atlas.records import AxisRelease
+from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.atlas.wishes import Wish, candidates, wishes_on
+from rlharness.model.package_lists import BARE_URL
+from rlharness.packages.companions import companions
+from rlharness.system.privacy import without_credentials
+
+Possible = Callable[[Sequence[str]], bool]  # whether these requirements can be met together
+_MOST_CHANGES_TRIED = 120
+
+
+class Clash(Struct, kw_only=True):
+    pins: list[str]  # these cannot be met together, though any fewer of them can
+    reason: str
+    error: str | None = None  # with which the nearest pair was seen to fail
+    basis: str | None = None  # `measured` or `inferred`, if the atlas is what rules them out
+    replace: str | None = None  # the one of `pins` that is best changed
+    change: str | None = None  # what to ask for in its place
+
+
+def fewest_that_clash(requirements: Sequence[str], possible: Possible) -> list[str]:
+    """Drop what is not needed for the clash: halves at first, and then one at a time."""
+    left, size = list(requirements), max(len(requirements) // 2, 1)
+    while size:
+        for start in reversed(range(0, len(left), size)):
+            if (rest := left[:start] + left[start + size :]) and not possible(rest):
+                left = rest
+        size //= 2
+    return left
+
+
+def add_smallest_change(
+    clash: Clash, atlas: Atlas, requirements: Sequence[str], possible: Possible
+) -> None:
+    """The change of one pin, by the fewest releases, with which all the requirements can be met."""
+    changes = sorted(one for pin in clash.pins for one in _changes(atlas, pin))
+    for *_, pin, change in islice(changes, _MOST_CHANGES_TRIED):
+        if possible([change if one == pin else one for one in requirements]):
+            clash.replace, clash.change = without_credentials(pin), change
+            return
+    for pin in clash.pins:  # the atlas does not have its releases
+        free = _named(pin)
+        if free != pin and possible([free if one == pin else one for one in requirements]):
+            clash.replace, clash.change = without_credentials(pin), free
+            return
+
+
+def _named(pin: str) -> str:
+    if BARE_URL.fullmatch(pin):
+        return pin
+    asked = Requirement(pin)
+    return asked.name + (f"[{','.join(sorted(asked.extras))}]" if asked.extras else "")
+
+
+def _changes(atlas: Atlas, pin: str) -> Iterator[tuple[int, bool, bool, str, str]]:
+    """Each other release, by its distance. On a tie, a hub stays and a library moves up."""
+    for package, wish in wishes_on("3.10", [pin]).items():
+        every, found = atlas.releases(package), candidates(atlas, package, wish)
+        places = list(map(every.index, found.releases))
+        for place, release in enumerate(every):
+            if found.stand_in or place not in places:
+                distance = min(abs(place - other) for other in places)
+                change = f"{_named(pin)}=={release.version}"
+                yield distance, package in atlas.spokes, place < places[0], pin, change
+
+
+def explain(atlas: Atlas, pins: Sequence[str], python: str | None) -> Clash | None:
+    """What the atlas has against these pins. None if it is not the atlas that rules them out."""
+    wishes = wishes_on(python or "3.10", pins)
+    clash = Clash(pins=list(map(without_credentials, pins)), reason="")
+    for pair in companions().pairs:  # a pin of jaxlib holds jax to about the same number
+        if pair.implies_partner and pair.partner in wishes:
+            wishes.setdefault(pair.package, Wish(pair.package, wishes[pair.partner].bounds))
+    found = {name: candidates(atlas, name, wish) for name, wish in wishes.items()}
+    pools = {name: one.releases for name, one in found.items() if not one.stand_in}
+    sentences = list(_windows_in_words(atlas, wishes, pools))
+    for library, partner in (pair for pair in atlas.pairs if set(pair) <= pools.keys()):
+        row, column = min(
+            product(pools[library], pools[partner]), key=lambda two: abs(two[0].day - two[1].day)
+        )
+        table = atlas.table(library, partner)
+        square = table.square((table.row_of[row.version], table.column_of[column.version]), partner)
+        both = f"{library} {row.version} with {partner} {column.version}"
+        if square.status == "fails":
+            clash.error, clash.basis = square.error, square.basis
+            sentences.append(f"{both} fails ({square.basis}): {square.error}")
+        elif square.excluded:
+            sentences.append(f"{both} cannot be installed: {square.excluded}.")
+    clash.reason, clash.basis = " ".join(sentences), clash.basis or "inferred"
+    return clash if sentences else None
+
+
+def _windows_in_words(
+    atlas: Atlas, wishes: dict[str, Wish], pools: dict[str, list[AxisRelease]]
+) -> Iterator[str]:
+    for hub, spokes in atlas.spokes.items():
+        for name in filter(pools.__contains__, spokes):
+            pins = [(name, one.version) for one in pools[name]]
+            working = [
+                column.version
+                for column in atlas.releases(hub)
+                if any(atlas.status(pin, (hub, column.version)) == "works" for pin in pins)
+            ]
+            if working and (hub in pools or not atlas.entry(name).standalone):
+                span = " to ".join(dict.fromkeys([working[0], working[-1]]))
+                yield f"{wishes[name].name}{wishes[name].bounds} works with {hub} {span}."

@@ -1,0 +1,111 @@
+"""Bounds for `pip install -c`, from the atlas alone. Nothing is built, so they are cautious."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from rlharness.knowledge.atlas.choices import Choice, Chooser, companion_bounds, released_pythons
+from rlharness.knowledge.atlas.clash import Clash, add_smallest_change, explain, fewest_that_clash
+from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.atlas.wishes import Wish
+from rlharness.model.stacks import Packages
+from rlharness.packages.companions import companion_pair
+from rlharness.system.privacy import without_credentials
+
+
+class Constraints(NamedTuple):
+    python: str
+    lines: list[str]
+    install: list[str]  # the requirements, and what they need without declaring it
+    warnings: list[str]
+
+
+def constraints_for(
+    atlas: Atlas, asked: Packages, python: str | None, preferred_python: str
+) -> Constraints | Clash:
+    pythons = [python] if python else released_pythons()
+    chooser = Chooser(atlas, asked.requirements, asked.constraints, pythons)
+    usual = python or preferred_python
+    if not chooser.hubs(chooser.wishes(usual)):
+        warning = "The atlas has nothing to say about these packages by themselves."
+        return Constraints(usual, [], asked.requirements, [warning])
+    with_pip = replace(chooser, pypi_only=True)
+    for one in (replace(with_pip, pythons=[usual]), with_pip, chooser):
+        if choice := next(one.choices(sure=True), None):
+            return _constraints(atlas, choice, asked, usual)
+    if choice := next(iter(with_pip), None) or next(iter(chooser), None):
+        return _constraints(atlas, choice, asked, usual)
+    return _clash(chooser, python)
+
+
+def _constraints(atlas: Atlas, choice: Choice, asked: Packages, usual_python: str) -> Constraints:
+    choice = _as_measured(atlas, choice)
+    lines, install, warnings = choice.constraints(atlas), list(asked.requirements), []
+    if choice.python != usual_python:
+        warnings.append(f"These need Python {choice.python}, and not {usual_python}.")
+    if not choice.sure:
+        warnings.append("The atlas has not seen all of these work. `rlharness solve` tries them.")
+    for name, release in choice.newest().items():
+        install += [] if name in choice.wishes and choice.wishes[name].required else [name]
+        install += atlas.likely_undeclared(name, Version(release.version))
+        if pair := companion_pair(name):
+            wanted = choice.wishes.get(pair.partner, Wish(name)).bounds
+            asking = name, release.version, choice.python, wanted
+            if not (bounds := companion_bounds(*asking, pypi_only=True)):
+                bounds = companion_bounds(*asking, pypi_only=False)
+                warnings.append(
+                    f"PyPI has deleted every {pair.partner} that fits, so pip cannot install this. "
+                    "`rlharness solve` takes it from conda-forge."
+                )
+            lines += [bounds] if bounds else []
+            install += [] if pair.partner in choice.wishes else [pair.partner]
+    return Constraints(choice.python, sorted(lines), list(dict.fromkeys(install)), warnings)
+
+
+def _as_measured(atlas: Atlas, choice: Choice) -> Choice:
+    """Hold NumPy and its like to what the probes had, as no table sets them against a library."""
+    newest, windows = choice.newest(), dict(choice.windows)
+    libraries = [
+        name for name in newest if name not in choice.hubs and not atlas.entry(name).standalone
+    ]
+    if not libraries:
+        return choice
+    day = max(newest[name].day for name in [*libraries, *choice.hubs] if name in newest)
+    moved: dict[str, Version] = {}
+    for pin in ((name, newest[name].version) for name in libraries):
+        for hub in ((name, newest[name].version) for name in choice.hubs if name in newest):
+            found = atlas.locate(pin, hub)
+            if found and (seen := found[0].evidence(found[1])):
+                moved |= {name: Version(version) for name, version in seen.moved.items()}
+    for name, window in windows.items():
+        if atlas.entry(name).standalone:
+            # A series has its row under its last release, so it began after the one before ended.
+            ended = [one for one in atlas.releases(name) if one.day <= day + timedelta(days=14)]
+            every = atlas.releases(name)
+            current = every[min(len(ended), len(every) - 1)]
+            limit = min(Version(current.version), moved.get(name, Version(current.version)))
+            within = [x for x in window if Version(x.version).release[:2] <= limit.release[:2]]
+            windows[name] = within or window[:1]
+    return replace(choice, windows=windows)
+
+
+def _clash(chooser: Chooser, python: str | None) -> Clash:
+    everything = [*chooser.requirements, *chooser.constraints]
+    bounds = set(chooser.constraints) - set(chooser.requirements)
+
+    def possible(pins: Sequence[str], *, sure: bool = False) -> bool:
+        required = [pin for pin in pins if pin not in bounds]
+        one = replace(chooser, requirements=required, constraints=sorted(bounds.intersection(pins)))
+        return not one.hubs(one.wishes(python or "3.10")) or any(one.choices(sure=sure))
+
+    pins = fewest_that_clash(everything, possible)
+    where = f"Python {python}" if python else "one version of Python"
+    clash = explain(chooser.atlas, pins, python) or Clash(
+        pins=list(map(without_credentials, pins)),
+        reason=f"No releases of these that fit each other exist for {where}.",
+    )
+    add_smallest_change(clash, chooser.atlas, everything, lambda pins: possible(pins, sure=True))
+    return clash

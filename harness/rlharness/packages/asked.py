@@ -1,0 +1,30 @@
+"""The requirements that a command line names, directly or through files."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import combine
+from rlharness.model.stacks import Packages
+from rlharness.packages.requirements import check_requirement, read_requirements
+
+MOST_REQUIREMENTS = 1000
+
+
+def asked_packages(requirements: Sequence[str], files: Sequence[Path]) -> Packages:
+    for text in requirements:
+        check_requirement(text, "the command line")
+        if re.search(r"\.(txt|in|toml)\Z", text, re.IGNORECASE) and Path(text).is_file():
+            raise BadInput(f"{text} is a file. To read its requirements, write: -r {text}")
+    groups = [Packages(requirements=[text.strip() for text in requirements])]
+    for path in files:
+        groups.append(found := read_requirements(path))
+        folder = path.absolute().parent
+        found.find_links = [x if "://" in x else str(folder / x) for x in found.find_links]
+    asked = combine(*groups)
+    if not asked.requirements:
+        raise BadInput("Give at least one requirement, such as flax==0.7.0, or a file with -r.")
+    if len(asked.requirements) + len(asked.constraints) > MOST_REQUIREMENTS:
+        raise BadInput(f"There are more requirements than the limit of {MOST_REQUIREMENTS}.")
+    return asked
