@@ -122,7 +122,7 @@ class Resolver:
 
     def _as_locked_before(self, package: PypiPackage) -> PypiPackage | None:
         for lock in reversed(self.like):
-            for known in lock.pypi:
+            for known in (one for one in lock.pypi if one.build):  # else it was never built
                 same_python = lock.python.startswith(f"{self.stack.python}.")
                 if same_python and replace(known, build=[]) == package and self._allowed(known):
                     return known

@@ -73,15 +73,15 @@ def solve(
     out, asked, command = _output_folder(request), combine(request.asked), _command(request)
     environment, records = out / delivery.ENVIRONMENT, out / RECORDS
     sources = Sources(request.project, asked.find_links, asked.indexes)
-    registry = Registry(sources, progress, map(package_name, asked.requirements))
+    registry = Registry(sources, others=map(package_name, asked.requirements))
     pythons = [request.python] if request.python else released_pythons()
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rlh-")))
         (probes := scratch / "probes").mkdir()
         executor = delivery.FolderExecutor(environment, reuse=command is None)
         folder, journal = request.project if command else probes, Journal(scratch / "journal")
-        engine = Engine(records, folder, executor, journal, rules=load_rules(), progress=progress)
-        sets = Sets(engine, registry, atlas, asked, pythons, needs_probes=command is None)
+        engine = Engine(records, folder, executor, journal, rules=load_rules())
+        sets = Sets(engine, registry, atlas, asked, pythons, command is None, progress)
         if (first := sets.newest(asked.requirements)) is None:
             return Solution(solved=False, clash=_clash(sets, request.python))
         stack.enter_context(claim_output(records))

@@ -73,7 +73,8 @@ class Search:
         engine, stack, like = self.sets.engine, delivered_stack(resolved), [resolved.lock]
         for proof in self.proofs(resolved, engine.project):
             name = f"attempt-{len(self.attempts)}-{proof.smoke.name}"
-            outcome = engine.run(Probe(stack=stack, like=like, smoke=proof.smoke, name=name))
+            probe = Probe(stack=stack, like=like, smoke=proof.smoke, name=name)
+            outcome = engine.run(probe, self.sets.progress)
             if not outcome.passed:
                 break
         return proof, outcome

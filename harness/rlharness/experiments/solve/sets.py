@@ -18,6 +18,7 @@ from rlharness.knowledge.atlas.wishes import Wish
 from rlharness.model.errors import BuildFailed, Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine
+from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.companions import companion_pair
 from rlharness.packages.distributions import base_name
@@ -42,6 +43,7 @@ class Sets:
     asked: Packages
     pythons: Sequence[str]
     needs_probes: bool  # so the sets also hold what the probes import
+    progress: Progress
     ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)
     refusal: str = ""  # why the likeliest set of the last search could not be resolved
 
@@ -123,7 +125,7 @@ class Sets:
         }
 
     def _resolve(self, chooser: Chooser, choice: Choice) -> Resolved | None:
-        self.engine.progress(f"resolve for Python {choice.python}: {_headline(choice)}")
+        self.progress(f"resolve: Python {choice.python}, {_headline(choice)}")
         try:
             repairs = self._repairs(chooser, choice)
             lock = repairs.adopt(Recipe())

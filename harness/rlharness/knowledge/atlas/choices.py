@@ -113,7 +113,7 @@ class Chooser:
             windows = _within_declared_bounds(self.atlas, windows)
             if all(windows[name] for name in [*chosen, *required]):
                 inside = {x: one for x, one in windows.items() if one and x not in outside}
-                yield Choice(python, wishes, hubs, inside, sure and not outside)
+                yield Choice(python, wishes, hubs, inside, sure and not outside & {*hubs, *required})
 
     def _columns(
         self, hub: str, pool: list[AxisRelease], wishes: dict[str, Wish], python: str
@@ -161,7 +161,9 @@ def companion_bounds(
         if one.version in plain and pair.accepts(Version(version), one.version)
         if not pypi_only or (one.is_ordinary and one.is_built_for(python))
     ]
-    return f"{pair.partner}>={fit[0]},<={fit[-1]}" if fit else None
+    if len(fit) > 1:
+        return f"{pair.partner}>={fit[0]},<={fit[-1]}"
+    return f"{pair.partner}=={fit[0]}" if fit else None
 
 
 def _within_declared_bounds(atlas: Atlas, windows: Windows) -> Windows:
