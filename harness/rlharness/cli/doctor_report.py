@@ -31,7 +31,7 @@ class Report(Struct, kw_only=True):
 
 def build_report(log: str, given: Installation, matrix: Matrix) -> Report:
     """Diagnose the log, plan each fix, and find the known-good stack nearest to the packages."""
-    knowledge = Knowledge(matrix.rules)
+    knowledge = Knowledge(matrix.rules, matrix.folder)
     findings, installation = diagnose(log, given, knowledge)
     plans = {fix: plan_fix(fix, installation, knowledge) for one in findings for fix in one.fix}
     obstacles = {fix: obstacle(moves, installation) for fix, moves in plans.items()}

@@ -5,7 +5,15 @@ from typing import NamedTuple
 from rlharness.diagnosis.failure import AnalysedFailure, analyse
 from rlharness.diagnosis.fixes import is_possible, smallest_first
 from rlharness.diagnosis.installation import Installation
-from rlharness.diagnosis.sources import api_changes, imports, messages, pairs, rules, tracebacks
+from rlharness.diagnosis.sources import (
+    api_changes,
+    atlas,
+    imports,
+    messages,
+    pairs,
+    rules,
+    tracebacks,
+)
 from rlharness.knowledge.base import Knowledge
 from rlharness.logs.tracebacks import Failure, read_log
 from rlharness.model.results import Finding
@@ -62,6 +70,7 @@ def _explain(
         clash = _mismatched_companion(failure, installation)
         if not clash and not finding:
             clash = messages.version_named_in_error(failure, installation)
+            clash = clash or atlas.explain_by_pair(failure, installation, knowledge)
             clash = clash or tracebacks.guess_clash(failure, installation, knowledge)
         if clash:
             return [clash]
@@ -84,7 +93,9 @@ def _predict(installation: Installation, knowledge: Knowledge) -> list[Finding]:
     by_rule = list(rules.rules_matching_versions(installation, knowledge))
     covered = [set(finding.packages) for finding in by_rule]
     others = list(pairs.mismatched_companions(installation))
-    others += imports.failing_imports(installation, knowledge)
+    measured = list(atlas.failing_pairs(installation, knowledge))
+    others += [finding for finding in measured if finding.confidence == "proven"]
+    others += [*imports.failing_imports(installation, knowledge), *measured]
     return by_rule + [finding for finding in others if set(finding.packages) not in covered]
 
 

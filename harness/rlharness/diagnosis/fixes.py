@@ -1,11 +1,13 @@
 """Turns a fix, such as `jax<0.4.24`, into the releases to install and the command for that."""
 
 from functools import lru_cache
+from itertools import chain
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from rlharness.diagnosis.installation import Installation, requirement
+from rlharness.diagnosis.sources.atlas import failing_pairs
 from rlharness.diagnosis.sources.imports import failing_imports
 from rlharness.knowledge.base import Knowledge
 from rlharness.packages.catalogue import catalogue, matching
@@ -28,7 +30,7 @@ def is_possible(fix: str, installation: Installation) -> bool:
 
 @lru_cache
 def plan_fix(fix: str, installation: Installation, knowledge: Knowledge) -> Plan:
-    """The releases to install: the smallest change that meets the fix and breaks no import.
+    """The releases to install: the smallest change that meets the fix and breaks nothing else.
 
     Empty for a package that is not in the catalogue.
     """
@@ -37,7 +39,7 @@ def plan_fix(fix: str, installation: Installation, knowledge: Knowledge) -> Plan
         moves: Plan = {}
         for name, wanted in bounds.items():
             moves |= _move_with_companions(name, wanted, _after(moves, installation))
-        if not (extra := _bound_for_broken_import(bounds, moves, installation, knowledge)):
+        if not (extra := _bound_for_new_clash(bounds, moves, installation, knowledge)):
             break
         bounds |= extra
     return moves
@@ -47,11 +49,12 @@ def _after(moves: Plan, installation: Installation) -> Installation:
     return installation.changed({name: str(release.version) for name, release in moves.items()})
 
 
-def _bound_for_broken_import(
+def _bound_for_new_clash(
     bounds: Bounds, moves: Plan, installation: Installation, knowledge: Knowledge
 ) -> Bounds:
-    """A further bound that repairs an import that the plan breaks, or nothing."""
-    for finding in failing_imports(_after(moves, installation), knowledge, moves.keys()):
+    """A further bound that repairs an import or a pair that the plan breaks, or nothing."""
+    asking = _after(moves, installation), knowledge, moves.keys()
+    for finding in chain(failing_imports(*asking), failing_pairs(*asking)):
         options = sorted(map(requirement, finding.fix), key=lambda one: one.name not in bounds)
         for option in options:
             wanted = option.specifier & bounds.get(option.name, SpecifierSet())

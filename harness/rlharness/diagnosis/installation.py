@@ -44,6 +44,10 @@ class Installation:
         unlisted = {name: text for name, text in mentioned.items() if not self.version(name)}
         return Installation({**self.packages, **unlisted}, self.python or python)
 
+    @property
+    def python_minor(self) -> str:
+        return ".".join((self.python or "").split(".")[:2])
+
     @cached_property
     def _installed_as(self) -> dict[str, str]:
         aliases = {main_names().get(name, name): name for name in self.packages}

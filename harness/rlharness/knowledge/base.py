@@ -2,10 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
 
 from rlharness.knowledge import api_history, proofs
+from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.rules import Placeholder, load_placeholders, load_rules
 from rlharness.model.rules import Rule
+
+_bundled_atlas = cache(Atlas)
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that answers from it can be cached
@@ -16,6 +21,11 @@ class Knowledge:
     """
 
     rules: Mapping[str, Rule] = field(default_factory=load_rules)
+    project: Path | None = None  # the folder of a matrix, whose own atlas is read too
+
+    @cached_property
+    def atlas(self) -> Atlas:
+        return Atlas(self.project) if self.project else _bundled_atlas()
 
     def is_proven(self, rule: Rule) -> bool:
         """Whether a recorded experiment confirms the rule as it is now written."""

@@ -1,14 +1,10 @@
 """One self-contained HTML page. The answers and the grid are plain HTML; details open from JSON."""
 
-import base64
-import hashlib
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import msgspec
-from markupsafe import Markup
 
 from rlharness.model.results import CellResult
 from rlharness.reports.cells import (
@@ -26,7 +22,7 @@ from rlharness.reports.cells import (
 from rlharness.reports.grid import stack_packages, version_columns
 from rlharness.reports.logs import find_log, read_tail
 from rlharness.reports.report import Report
-from rlharness.reports.templating import TEMPLATES
+from rlharness.reports.templating import render_page
 from rlharness.reports.text import counted, printable
 from rlharness.reports.versions import COLUMNS, installed
 
@@ -36,9 +32,13 @@ STYLES = ("page.css", "details.css", "narrow.css")
 
 def render(report: Report, folder: Path) -> str:
     """`folder` is where the page goes, and where the results' `log` paths start from."""
-    script = _assets(SCRIPTS)
     agents = {cell.agent for cell in report.cells if cell.agent}
-    return TEMPLATES.get_template("page.html").render(
+    return render_page(
+        "page.html",
+        SCRIPTS,
+        STYLES,
+        _data(report, folder),
+        has_atlas=(folder / "atlas.html").exists(),
         report=report,
         index={cell.key: number for number, cell in enumerate(report.cells)},
         agents={a: AGENTS.get(a, a) for a in sorted(agents, key=lambda a: listed_order(AGENTS, a))},
@@ -47,16 +47,7 @@ def render(report: Report, folder: Path) -> str:
         cause=cause,
         counted=counted,
         version_columns=version_columns,
-        style=Markup(_assets(STYLES)),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=Markup(msgspec.json.encode(_data(report, folder)).decode().replace("<", r"\u003c")),
     )
-
-
-def _assets(names: tuple[str, ...]) -> str:
-    folder = files("rlharness.reports") / "templates"
-    return "\n".join((folder / name).read_text("utf-8") for name in names)
 
 
 def _data(report: Report, folder: Path) -> dict[str, Any]:

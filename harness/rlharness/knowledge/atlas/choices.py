@@ -113,7 +113,9 @@ class Chooser:
             windows = _within_declared_bounds(self.atlas, windows)
             if all(windows[name] for name in [*chosen, *required]):
                 inside = {x: one for x, one in windows.items() if one and x not in outside}
-                yield Choice(python, wishes, hubs, inside, sure and not outside & {*hubs, *required})
+                yield Choice(
+                    python, wishes, hubs, inside, sure and not outside & {*hubs, *required}
+                )
 
     def _columns(
         self, hub: str, pool: list[AxisRelease], wishes: dict[str, Wish], python: str

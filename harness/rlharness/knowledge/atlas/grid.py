@@ -101,14 +101,27 @@ class Grid:
 
     def witness(self, square: Position) -> Position:
         """The measured square that best stands for an inferred one."""
-        status = self.status(square)
-        pairs = [(a, b) for a, b, span in self._spans(status) if self.has(span, square)]
-        alike = [(a, b) for a, b in pairs if self.marks[a] == self.marks[b]]
 
         def distance(other: Position) -> int:
             return abs(other[0] - square[0]) + abs(other[1] - square[1])
 
-        return min((one for pair in alike or pairs for one in pair), key=distance)
+        alike, unlike = (
+            [one for one, spanned in reach.items() if self.has(spanned, square)]
+            for reach in self._reach[self.status(square)]
+        )
+        return min(alike or unlike, key=distance)
+
+    @cached_property
+    def _reach(self) -> dict[Status, list[dict[Position, int]]]:
+        """What each measured square spans with others: those with its own error, and the rest."""
+        found: dict[Status, list[dict[Position, int]]] = {}
+        for status, spans in self._all_spans.items():
+            found[status] = [defaultdict(int), defaultdict(int)]
+            for first, last, span in spans:
+                reach = found[status][self.marks[first] != self.marks[last]]
+                reach[first] |= span
+                reach[last] |= span
+        return found
 
     @cached_property
     def rays(self) -> list[Ray]:

@@ -21,3 +21,18 @@ const numbers = new Intl.NumberFormat("en", {
   roundingPriority: "morePrecision",
 });
 const number = (value) => numbers.format(value + 0); // adding zero turns -0 into 0
+
+async function copy(button) {
+  const command = button.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(command.textContent);
+    button.textContent = "Copied";
+  } catch {
+    // A page served over plain HTTP has no clipboard.
+    getSelection().selectAllChildren(command);
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+document.addEventListener("click", ({ target }) => target.matches(".copy") && copy(target));

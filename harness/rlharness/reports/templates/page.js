@@ -9,19 +9,6 @@ function neighbour(button, [down, across]) {
   return column[column.indexOf(button) + down];
 }
 
-async function copy(button) {
-  const command = button.previousElementSibling;
-  try {
-    await navigator.clipboard.writeText(command.textContent);
-    button.textContent = "Copied";
-  } catch {
-    // A page served over plain HTTP has no clipboard.
-    getSelection().selectAllChildren(command);
-    button.textContent = "Selected";
-  }
-  setTimeout(() => (button.textContent = "Copy"), 1500);
-}
-
 function followAnchor() {
   const cell = data.cells.find((candidate) => anchorOf(candidate) === location.hash);
   if (cell) openCell(cell);
@@ -32,8 +19,6 @@ document.addEventListener("click", ({ target }) => {
   if (cell) {
     openCell(cell);
     history.replaceState(null, "", anchorOf(cell));
-  } else if (target.matches(".copy")) {
-    copy(target);
   }
 });
 

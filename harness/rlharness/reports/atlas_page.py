@@ -1,0 +1,71 @@
+"""The atlas as one self-contained HTML page. Its script draws everything from JSON."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rlharness.knowledge.atlas.grid import Grid, Position
+from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.atlas.table import Table
+from rlharness.reports.templating import render_page
+from rlharness.reports.text import printable
+
+FILE = "atlas.html"
+SCRIPTS = ("dom.js", "atlas_tables.js", "atlas_map.js", "atlas_answers.js", "atlas.js")
+STYLES = ("page.css", "atlas.css")
+_LETTERS = {"works": "w", "fails": "f", "unknown": "u"}  # a capital if it was measured
+_EXCLUDED = "x"
+
+
+def render(atlas: Atlas) -> str:
+    tables = [table for pair in atlas.pairs if (table := atlas.table(*pair)).measurements]
+    names = sorted({name for table in tables for name in (table.library, table.partner)})
+    data = {
+        "hubs": [hub for hub in atlas.spokes if hub in names],
+        "packages": {name: _package(atlas, name) for name in names},
+        "tables": list(map(_table, tables)),
+    }
+    days = [one.date for table in tables for one in table.measurements.values()]
+    return render_page(FILE, SCRIPTS, STYLES, data, measured=len(days), last=max(days, default=""))
+
+
+def _package(atlas: Atlas, name: str) -> dict[str, Any]:
+    entry = atlas.entry(name)
+    return {
+        "versions": [one.version for one in atlas.releases(name)],
+        "asked": f"{name}[{','.join(entry.extras)}]" if entry.extras else name,
+        "byMinor": entry.by == "minor",
+    }
+
+
+def _table(table: Table) -> dict[str, Any]:
+    grid = table.grid
+    letters = [[_EXCLUDED] * grid.columns for _ in range(grid.rows)]
+    for letter, squares in (
+        (_LETTERS["unknown"], grid.allowed),
+        *((_LETTERS[status], squares) for status, squares in grid.inferred.items()),
+    ):
+        for row, column in grid.members(squares):
+            letters[row][column] = letter
+    for (row, column), mark in grid.marks.items():
+        letters[row][column] = _LETTERS[mark.status].upper()
+    return {
+        "library": table.library,
+        "partner": table.partner,
+        "squares": list(map("".join, letters)),
+        "measured": [
+            [*at, one.python, one.date, one.error and printable(one.error), one.through]
+            for at, one in table.measurements.items()
+        ],
+        "witnesses": [[*at, *grid.witness(at)] for at in _inferred_edges(grid, letters)],
+    }
+
+
+def _inferred_edges(grid: Grid, letters: list[list[str]]) -> Iterator[Position]:
+    """The inferred failures that end a run of failures in their row or their column."""
+    for row, column in grid.members(grid.inferred["fails"]):
+        around = (row - 1, column), (row + 1, column), (row, column - 1), (row, column + 1)
+        if not all(
+            0 <= down < grid.rows and 0 <= right < grid.columns and letters[down][right] in "fF"
+            for down, right in around
+        ):
+            yield row, column
