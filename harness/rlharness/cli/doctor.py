@@ -48,7 +48,8 @@ def command(
         text = _read(log, LOG_LIMIT) if log else ""
         if log and not text.strip() and not (packages or python):
             raise BadInput(f"{_name(log)} is empty; errors go to standard error, so add `2>&1`")
-        report = build_report(text, installation, load_matrix(matrix_path))
+        project = matrix_path.parent if matrix_path else Path.cwd()
+        report = build_report(text, installation, load_matrix(matrix_path), project)
     finally:
         gc.enable()
     if as_json:

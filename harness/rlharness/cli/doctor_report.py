@@ -1,6 +1,7 @@
 """What `rlharness doctor` prints: the fields of its JSON, and the same as text."""
 
 import textwrap
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -29,9 +30,11 @@ class Report(Struct, kw_only=True):
     python: str | None
 
 
-def build_report(log: str, given: Installation, matrix: Matrix) -> Report:
+def build_report(
+    log: str, given: Installation, matrix: Matrix, project: Path | None = None
+) -> Report:
     """Diagnose the log, plan each fix, and find the known-good stack nearest to the packages."""
-    knowledge = Knowledge(matrix.rules, matrix.folder)
+    knowledge = Knowledge(matrix.rules, project)
     findings, installation = diagnose(log, given, knowledge)
     plans = {fix: plan_fix(fix, installation, knowledge) for one in findings for fix in one.fix}
     obstacles = {fix: obstacle(moves, installation) for fix, moves in plans.items()}

@@ -10,15 +10,8 @@ from rlharness.system.output import DEFAULT_OUT
 
 MOST_PROJECT_FILES = 5000
 CODE_SUFFIXES = (".py", ".sh", ".gin", ".toml", ".yaml", ".yml", ".cfg", ".ini")
-_OUR_OUTPUT = {
-    "results.json",
-    "index.html",
-    "atlas.html",
-    "report.md",
-    "junit.xml",
-    "badges",
-    "logs",
-}
+_OUR_PAGES = {"index.html", "atlas.html"}
+_OUR_OUTPUT = {"results.json", "report.md", "junit.xml", "badges", "logs", *_OUR_PAGES}
 
 
 def module_files(module: str, staged: dict[str, Path]) -> dict[str, Path]:

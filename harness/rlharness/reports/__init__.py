@@ -1,4 +1,4 @@
-"""Reports, made from results alone."""
+"""Reports, made from results and the atlas alone."""
 
 from pathlib import Path
 

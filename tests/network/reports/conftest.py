@@ -27,23 +27,32 @@ def browser():
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens the page of some runs. Any error in it, or request from it, fails the test."""
+def open_file(browser):
+    """Opens a page. Any error in it, or request from it, fails the test."""
     faults, pages = [], []
-    address = (tmp_path / "index.html").as_uri()
 
-    def open_page(runs, against=None, now=None, **options):
-        write_reports(Results(cells=runs), tmp_path, against and Results(cells=against))
+    def open_page(path, anchor="", now=None, **options):
         pages.append(page := browser.new_page(offline=True, **options))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: faults.append(message.text))
-        page.on("request", lambda r: r.url.startswith(address) or faults.append(r.url))
+        page.on("request", lambda r: r.url.startswith(path.as_uri()) or faults.append(r.url))
         if now:
             page.clock.install(time=now)
-        page.goto(address)
+        page.goto(path.as_uri() + anchor)
         return page
 
     yield open_page
     for page in pages:
         page.close()
     assert faults == []
+
+
+@pytest.fixture
+def show(open_file, tmp_path):
+    """Opens the page of some runs."""
+
+    def open_page(runs, against=None, **options):
+        write_reports(Results(cells=runs), tmp_path, against and Results(cells=against))
+        return open_file(tmp_path / "index.html", **options)
+
+    return open_page

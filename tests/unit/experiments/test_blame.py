@@ -3,7 +3,17 @@ import pytest
 from rlharness.experiments.blame import Blame, blame
 from rlharness.logs.tracebacks import Failure, Frame
 
-INSTALLED = ["jax", "jaxlib", "chex", "optax", "dm-haiku", "scipy", "tfp-nightly", "my-lib"]
+INSTALLED = [
+    "jax",
+    "jaxlib",
+    "chex",
+    "optax",
+    "dm-haiku",
+    "scipy",
+    "tfp-nightly",
+    "my-lib",
+    "numpy",
+]
 
 
 @pytest.mark.parametrize(
@@ -33,6 +43,7 @@ INSTALLED = ["jax", "jaxlib", "chex", "optax", "dm-haiku", "scipy", "tfp-nightly
             Blame(["tfp-nightly", "my-lib"], "jax"),
             "tfp-nightly",
         ),
+        (["jaxlib/a.py"], "_ARRAY_API not found", Blame(["jaxlib"], "numpy"), "jaxlib"),
         ([], "module 'chex' has no attribute 'typo'", Blame([], "chex"), None),
         (["optax/a.py", "jax/b.py"], "something else", Blame(["jax", "optax"]), "jax"),
     ],

@@ -46,10 +46,8 @@ def _failing(
         at = table.row_of[row.version], table.column_of[column.version]
         if table.grid.status(at) != "fails":
             continue
-        square, pins = (
-            table.square(at, partner),
-            ((library, row.version), (partner, column.version)),
-        )
+        square = table.square(at, partner)
+        pins = (library, row.version), (partner, column.version)
         is_measured = square.basis == "measured" and all(
             installation.version(name) == Version(version) for name, version in pins
         )

@@ -18,7 +18,7 @@ from rlharness.experiments.solve.proofs import COMMAND, from_elsewhere
 from rlharness.experiments.solve.search import Attempt, Search, delivered_stack
 from rlharness.experiments.solve.sets import Resolved, Sets
 from rlharness.knowledge.atlas.choices import released_pythons
-from rlharness.knowledge.atlas.clash import Clash, add_smallest_change, explain, fewest_that_clash
+from rlharness.knowledge.atlas.clash import Clash, find_clash
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.rules import load_rules
 from rlharness.model.locks import Lock
@@ -28,9 +28,9 @@ from rlharness.model.results import Finding
 from rlharness.model.stacks import Packages, Smoke
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
-from rlharness.system.files import replace_file
+from rlharness.system.files import read_text, replace_file
 from rlharness.system.output import claim_output
-from rlharness.system.privacy import without_credentials
+from rlharness.system.privacy import without_login
 
 RECORDS = ".solve"  # in the output folder: the logs
 
@@ -120,6 +120,7 @@ def _deliver(
 ) -> None:
     stack, out = delivered_stack(resolved), environment.parent
     paths = delivery.write_matrix(out, stack, lock, smokes, environment)
+    replace_file(paths[0], without_login(read_text(paths[0])))  # it is made to be shared
     text = export(lock, Sources.of(stack, "cpu"), hashed=False).text
     replace_file(listing := out / "requirements.txt", text)
     solution.python, solution.packages = lock.python_minor, lock.versions
@@ -128,25 +129,10 @@ def _deliver(
 
 
 def _clash(sets: Sets, python: str | None) -> Clash:
-    """A bound from a `-c` file may be one of the pins, so here each counts as a requirement."""
-    everything = [*sets.asked.requirements, *sets.asked.constraints]
-    bounds = set(sets.asked.constraints) - set(sets.asked.requirements)
-
-    def possible(pins: Sequence[str], *, surely: bool = False) -> bool:
-        sets.asked.constraints = [pin for pin in pins if pin in bounds]
-        required = [pin for pin in pins if pin not in bounds]
-        return not required or sets.newest(required, surely=surely) is not None
-
-    pins = fewest_that_clash(everything, possible)
-    possible(pins)
-    if sets.refusal or not (clash := explain(sets.atlas, pins, python)):
-        where = f"Python {python}" if python else "one version of Python"
-        reason = sets.refusal or f"No releases of these that fit each other exist for {where}."
-        clash = Clash(pins=list(map(without_credentials, pins)), reason=reason)
-    add_smallest_change(clash, sets.atlas, everything, lambda pins: possible(pins, surely=True))
+    bounds = sets.asked.constraints
+    clash = find_clash(sets.atlas, sets.asked, python, sets)
     if python and not clash.change:
-        sets.pythons = released_pythons()
-        sets.asked.constraints = sorted(bounds)
+        sets.pythons, sets.asked.constraints = released_pythons(), bounds
         if found := sets.newest(sets.asked.requirements):
             clash.replace, clash.change = f"--python {python}", f"--python {found.choice.python}"
     return clash

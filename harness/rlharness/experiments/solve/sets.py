@@ -64,6 +64,10 @@ class Sets:
         found = self._first(chooser, sure=True)
         return found or (None if surely else self._first(chooser, sure=False))
 
+    def can_meet(self, required: Sequence[str], bounds: Sequence[str], *, surely: bool) -> bool:
+        self.asked.constraints = list(bounds)
+        return self.newest(required, surely=surely) is not None
+
     def _without_hub(self, chooser: Chooser) -> Resolved | None:
         usual = python_of(date.today())  # most packages have wheels for it
         for python in sorted(self.pythons, key=lambda x: (int(x[2:]) > usual, -int(x[2:]))):

@@ -5,7 +5,7 @@ every other package has a window, and an installer can do the rest.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from heapq import merge
 from itertools import product
@@ -56,6 +56,7 @@ class Chooser:
     pythons: Sequence[str] = field(default_factory=released_pythons)
     pypi_only: bool = False  # take no hub whose companion PyPI has deleted
     ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)  # a release, and a hub's
+    refusal: str = ""  # as a `Solver`, it asks no installer
 
     def __iter__(self) -> Iterator[Choice]:
         """Those that are sure, and then the others. There are none if no hub is involved."""
@@ -68,6 +69,11 @@ class Chooser:
             return places, python_rank(choice.python)
 
         return merge(*(self._on(python, sure) for python in self.pythons), key=age)
+
+    def can_meet(self, required: Sequence[str], bounds: Sequence[str], *, surely: bool) -> bool:
+        other = replace(self, requirements=required, constraints=bounds)
+        has_hub = any(other.hubs(other.wishes(python)) for python in self.pythons)
+        return not has_hub or any(other.choices(sure=surely))
 
     def wishes(self, python: str) -> dict[str, Wish]:
         return wishes_on(python, self.requirements, self.constraints)
@@ -113,9 +119,8 @@ class Chooser:
             windows = _within_declared_bounds(self.atlas, windows)
             if all(windows[name] for name in [*chosen, *required]):
                 inside = {x: one for x, one in windows.items() if one and x not in outside}
-                yield Choice(
-                    python, wishes, hubs, inside, sure and not outside & {*hubs, *required}
-                )
+                is_sure = sure and not outside & {*hubs, *required}
+                yield Choice(python, wishes, hubs, inside, is_sure)
 
     def _columns(
         self, hub: str, pool: list[AxisRelease], wishes: dict[str, Wish], python: str

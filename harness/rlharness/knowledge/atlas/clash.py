@@ -1,7 +1,9 @@
 """Why some requirements cannot be met together, and the smallest change that ends that."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice, product
+from typing import Protocol
 
 from msgspec import Struct
 from packaging.requirements import Requirement
@@ -10,6 +12,7 @@ from rlharness.knowledge.atlas.records import AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import Wish, candidates, wishes_on
 from rlharness.model.package_lists import BARE_URL
+from rlharness.model.stacks import Packages
 from rlharness.packages.companions import companions
 from rlharness.system.privacy import without_credentials
 
@@ -26,6 +29,33 @@ class Clash(Struct, kw_only=True):
     change: str | None = None  # what to ask for in its place
 
 
+class Solver(Protocol):
+    refusal: str  # why an installer refused the last requirements, if one did
+
+    def can_meet(self, required: Sequence[str], bounds: Sequence[str], *, surely: bool) -> bool:
+        """With `surely`, only by a set that the atlas knows to work."""
+
+
+def find_clash(atlas: Atlas, asked: Packages, python: str | None, solver: Solver) -> Clash:
+    """For requirements that cannot be met. A bound from a `-c` file may be one of the pins."""
+    everything = [*asked.requirements, *asked.constraints]
+    bounds = set(asked.constraints) - set(asked.requirements)
+
+    def possible(pins: Sequence[str], *, surely: bool = False) -> bool:
+        required = [pin for pin in pins if pin not in bounds]
+        bounded = [pin for pin in pins if pin in bounds]
+        return not required or solver.can_meet(required, bounded, surely=surely)
+
+    pins = fewest_that_clash(everything, possible)
+    possible(pins)
+    if solver.refusal or not (clash := _explain(atlas, pins, python)):
+        where = f"Python {python}" if python else "one version of Python"
+        reason = solver.refusal or f"No releases of these that fit each other exist for {where}."
+        clash = Clash(pins=list(map(without_credentials, pins)), reason=reason)
+    _add_smallest_change(clash, atlas, everything, partial(possible, surely=True))
+    return clash
+
+
 def fewest_that_clash(requirements: Sequence[str], possible: Possible) -> list[str]:
     """Drop what is not needed for the clash: halves at first, and then one at a time."""
     left, size = list(requirements), max(len(requirements) // 2, 1)
@@ -37,7 +67,7 @@ def fewest_that_clash(requirements: Sequence[str], possible: Possible) -> list[s
     return left
 
 
-def add_smallest_change(
+def _add_smallest_change(
     clash: Clash, atlas: Atlas, requirements: Sequence[str], possible: Possible
 ) -> None:
     """The change of one pin, by the fewest releases, with which all the requirements can be met."""
@@ -72,7 +102,7 @@ def _changes(atlas: Atlas, pin: str) -> Iterator[tuple[int, bool, bool, str, str
                 yield distance, package in atlas.spokes, place < places[0], pin, change
 
 
-def explain(atlas: Atlas, pins: Sequence[str], python: str | None) -> Clash | None:
+def _explain(atlas: Atlas, pins: Sequence[str], python: str | None) -> Clash | None:
     """What the atlas has against these pins. None if it is not the atlas that rules them out."""
     wishes = wishes_on(python or "3.10", pins)
     clash = Clash(pins=list(map(without_credentials, pins)), reason="")

@@ -1,6 +1,5 @@
 """Bounds for `pip install -c`, from the atlas alone. Nothing is built, so they are cautious."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -8,12 +7,11 @@ from typing import NamedTuple
 from packaging.version import Version
 
 from rlharness.knowledge.atlas.choices import Choice, Chooser, companion_bounds, released_pythons
-from rlharness.knowledge.atlas.clash import Clash, add_smallest_change, explain, fewest_that_clash
+from rlharness.knowledge.atlas.clash import Clash, find_clash
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import Wish
 from rlharness.model.stacks import Packages
 from rlharness.packages.companions import companion_pair
-from rlharness.system.privacy import without_credentials
 
 
 class Constraints(NamedTuple):
@@ -38,7 +36,7 @@ def constraints_for(
             return _constraints(atlas, choice, asked, usual)
     if choice := next(iter(with_pip), None) or next(iter(chooser), None):
         return _constraints(atlas, choice, asked, usual)
-    return _clash(chooser, python)
+    return find_clash(atlas, asked, python, chooser)
 
 
 def _constraints(atlas: Atlas, choice: Choice, asked: Packages, usual_python: str) -> Constraints:
@@ -90,22 +88,3 @@ def _as_measured(atlas: Atlas, choice: Choice) -> Choice:
             within = [x for x in window if Version(x.version).release[:2] <= limit.release[:2]]
             windows[name] = within or window[:1]
     return replace(choice, windows=windows)
-
-
-def _clash(chooser: Chooser, python: str | None) -> Clash:
-    everything = [*chooser.requirements, *chooser.constraints]
-    bounds = set(chooser.constraints) - set(chooser.requirements)
-
-    def possible(pins: Sequence[str], *, sure: bool = False) -> bool:
-        required = [pin for pin in pins if pin not in bounds]
-        one = replace(chooser, requirements=required, constraints=sorted(bounds.intersection(pins)))
-        return not one.hubs(one.wishes(python or "3.10")) or any(one.choices(sure=sure))
-
-    pins = fewest_that_clash(everything, possible)
-    where = f"Python {python}" if python else "one version of Python"
-    clash = explain(chooser.atlas, pins, python) or Clash(
-        pins=list(map(without_credentials, pins)),
-        reason=f"No releases of these that fit each other exist for {where}.",
-    )
-    add_smallest_change(clash, chooser.atlas, everything, lambda pins: possible(pins, sure=True))
-    return clash

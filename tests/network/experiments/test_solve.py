@@ -1,0 +1,109 @@
+"""`rlharness solve`, with a user's own atlas of tiny wheels. The atlas is wrong about `rash`."""
+
+import json
+import subprocess
+
+import pytest
+
+import support
+from own_atlas import write_atlas
+
+TABLES = {"lib": ["WWF", "xWW"], "other": ["WFF", "FFW"], "rash": ["WWW"]}
+CODE = {
+    ("core", "1"): "old = 1",
+    ("core", "2"): "old = new = 1",
+    ("core", "3"): "new = newest = 1",
+    ("lib", "1"): "import core; core.old",
+    ("lib", "2"): "import core; core.new",
+    ("other", "1"): "import core; assert not hasattr(core, 'new')",
+    ("other", "2"): "import core; core.newest",
+    ("rash", "1"): "import core, six; core.old",
+    ("six", "1"): "",
+    ("plain", "1"): "",
+    ("plain", "2"): "",
+}
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+    for (name, version), code in CODE.items():
+        requires = ["core"] if name in TABLES else []
+        support.wheel(folder, name, version, {f"{name}.py": code}, requires)
+    return folder
+
+
+@pytest.fixture
+def run(files, tmp_path):
+    write_atlas(tmp_path, TABLES, python=f"=={support.PYTHON}")
+    with support.index(files) as url:
+        yield lambda *words, index=url: support.rlharness(
+            *words, cwd=tmp_path, env={"UV_DEFAULT_INDEX": index}
+        )
+
+
+@pytest.fixture
+def solve(run):
+    def answer(*arguments):
+        done = run("solve", "--json", *arguments)
+        assert done.stdout, done.stderr
+        found = json.loads(done.stdout)
+        assert done.returncode == (0 if found["solved"] else 1)
+        return found
+
+    return answer
+
+
+def test_the_newest_set_is_built_proved_and_can_be_rebuilt(solve, run, tmp_path):
+    (tmp_path / "wanted.txt").write_text("Lib==1\r\n\r\nplain\r\n", encoding="utf-16")
+    found = solve("-r", "wanted.txt")
+    assert found["packages"] == {"core": "2", "lib": "1", "plain": "2"}
+    assert (found["attempts"], found["python"], len(found["proofs"])) == (1, support.PYTHON, 2)
+    subprocess.run([f"{found['environment']}/bin/python", "-c", "import lib, plain"], check=True)
+    listed = (tmp_path / "solved/requirements.txt").read_text().splitlines()
+    assert [x for x in listed if not x.startswith("#")] == ["core==2", "lib==1", "plain==2"]
+    assert run("lock", "--check", "--matrix", found["matrix"]).returncode == 0
+    assert run("smoke", "--all", "--matrix", found["matrix"]).returncode == 0
+    refused = run("solve", "lib", "--out", "solved")
+    assert (refused.returncode, "not an empty folder" in refused.stderr) == (2, True)
+
+
+def test_a_failed_proof_teaches_the_next_attempt(solve):
+    found = solve("rash")
+    assert found["packages"] == {"core": "2", "rash": "1", "six": "1"}
+    learned = [one["learned"] for one in found["runs"]]
+    assert (learned[:2], learned[-1]) == (["rash also needs six", "it needs core<3"], None)
+
+
+def test_the_users_command_is_the_proof_and_its_own_bug_ends_the_search(solve, tmp_path):
+    support.write(tmp_path / "train.py", "import lib; 1 / 0")
+    found = solve("lib", "--", "python", "train.py")
+    assert (found["solved"], found["attempts"], found["environment"]) == (False, 1, None)
+    assert "ZeroDivisionError" in found["error"]
+    assert not (tmp_path / "solved/.venv").exists()
+    support.write(tmp_path / "train.py", "import lib")
+    found = solve("lib", "--", "python", "train.py")
+    assert found["proofs"] == [["python", "train.py"]]
+    assert found["environment"] == str(tmp_path / "solved/.venv")
+
+
+def test_a_clash_names_two_pins_and_the_smallest_change(solve, tmp_path):
+    clash = solve("lib==1", "plain", "other==2")["clash"]
+    assert clash["pins"] == ["lib==1", "other==2"]
+    assert (clash["replace"], clash["change"]) == ("lib==1", "lib==2")
+    assert solve("lib", "plain==9")["clash"]["pins"] == ["plain==9"]
+    assert not (tmp_path / "solved").exists()
+
+
+def test_a_registry_that_is_down_is_no_clash(run):
+    with support.broken_registry("403") as url:
+        assert run("solve", "lib", index=url).returncode == 3
+
+
+def test_a_login_is_not_written_down(solve, files, tmp_path):
+    with support.index(files, password="hunter2hunter2") as url:
+        url = url.replace("://", "://user:hunter2hunter2@")
+        support.write(tmp_path / "wanted.txt", f"--extra-index-url {url}\nlib\n")
+        found = solve("-r", "wanted.txt")
+    written = [found[key] for key in ("matrix", "lock", "requirements")]
+    assert not [path for path in written if "hunter2" in (tmp_path / path).read_text()]

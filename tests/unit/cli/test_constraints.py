@@ -1,0 +1,99 @@
+"""`rlharness constraints`, and bad input to it and to `solve`."""
+
+from itertools import product
+from random import Random
+
+import pytest
+from click.testing import CliRunner
+from packaging.requirements import Requirement
+
+import support
+from own_atlas import write_atlas
+from rlharness.cli import main
+from rlharness.knowledge.atlas.clash import fewest_that_clash
+
+
+@pytest.fixture(autouse=True)
+def in_a_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_atlas(tmp_path, {"lib": ["W.WF", "xW.W"], "other": ["WFFF", "FWWF", "FFFW"]})
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def bounds(done):
+    assert done.exit_code == 0, done.stderr
+    lines = [Requirement(x) for x in done.stdout.splitlines() if not x.startswith("#")]
+    return {one.name: one.specifier for one in lines}
+
+
+def test_the_hub_is_the_newest_that_keeps_the_pin():
+    found = bounds(run("constraints", "lib==1", "tqdm"))
+    assert found == {"core": "==3", "lib": "==1", "other": "==2"}
+
+
+def test_a_clash_prints_no_file():
+    done = run("constraints", "lib==1", "core==4", "other")
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert "lib==1 and core==4 cannot be had together" in done.stderr
+    assert "fails (measured): AttributeError: It is gone." in done.stderr
+    assert "The smallest change is lib==2 in place of lib==1." in done.stderr
+
+
+def test_a_bound_from_a_constraints_file_can_be_half_of_a_clash(tmp_path):
+    support.write(tmp_path / "site.txt", "core>=4")
+    support.write(tmp_path / "wanted.txt", "-c site.txt\nlib==1")
+    assert "lib==1 and core>=4 cannot" in run("constraints", "-r", "wanted.txt").stderr
+
+
+def test_it_says_when_it_knows_nothing():
+    done = run("constraints", "tqdm")
+    assert (bounds(done), "has nothing to say" in done.stderr) == ({}, True)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_it_agrees_with_trying_every_set(tmp_path, seed):
+    random = Random(seed)
+    tables = {x: ["".join(random.choices("WF", k=5)) for _ in range(3)] for x in ("lib", "other")}
+    write_atlas(tmp_path, tables)
+    pinned = random.randint(1, 3)
+    working = [
+        (core, other)
+        for core, other in product(range(1, 6), range(1, 4))
+        if tables["lib"][pinned - 1][core - 1] == tables["other"][other - 1][core - 1] == "W"
+    ]
+    done = run("constraints", f"lib=={pinned}", "other")
+    assert done.exit_code == (0 if working else 1)
+    if working:
+        found = bounds(done)
+        every = product(range(1, 6), range(1, 4))
+        allowed = [x for x in every if str(x[0]) in found["core"] and str(x[1]) in found["other"]]
+        assert allowed == [one for one in working if one[0] == max(working)[0]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_only_the_pins_that_clash_are_named(seed):
+    random = Random(seed)
+    pins = list(map(str, range(random.randint(3, 40))))
+    clashing = set(random.sample(pins, random.randint(1, 3)))
+    assert set(fewest_that_clash(pins, lambda some: not clashing <= set(some))) == clashing
+
+
+@pytest.mark.parametrize("command", ["solve", "constraints"])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "at least one requirement"),
+        (["flax=0.7"], "flax=0.7"),
+        (["wanted.txt"], "write: -r wanted.txt"),
+        (["-r", "absent.txt"], "absent.txt"),
+        (["lib", "--python", "2.7"], "from 3.7 on"),
+        ([f"package{n}" for n in range(1001)], "the limit of 1000"),
+    ],
+)
+def test_bad_input_is_explained(tmp_path, command, arguments, message):
+    support.write(tmp_path / "wanted.txt", "lib")
+    done = run(command, *arguments)
+    assert (done.exit_code, message in done.stderr) == (2, True), done.stderr
