@@ -84,7 +84,7 @@ def rules(session: nox.Session) -> None:
 @nox.session(reuse_venv=True)
 def index(session: nox.Session) -> None:
     """Generate doctor's index of when names came and went, from the real releases."""
-    use_harness(session, "tools")
+    use_harness(session)
     session.run("python", "-m", "tools.api_index", *session.posargs)
 
 

@@ -78,7 +78,14 @@ def with_uv(request: Request, python: Path, folder: Path, as_of: date | None) ->
     shutil.rmtree(environment := folder / "peer", ignore_errors=True)
     run(folder, find_uv_bin(), "venv", "--python", python, environment).check_returncode()
     # jax did not always require jaxlib, which a user would know to add.
-    install = ["pip", "install", "--python", environment, *options, *request.requirements, "jaxlib"]
+    install = [
+        "pip",
+        "install",
+        f"--python={environment}",
+        *options,
+        *request.requirements,
+        "jaxlib",
+    ]
     if run(folder, find_uv_bin(), *install).returncode:
         return "not installed"
     return judge(request, environment)

@@ -14,7 +14,10 @@ def with_numpy() -> Any:
 
 
 def with_keras() -> Any:
-    layer = tf.keras.layers.Dense(2, kernel_initializer="identity")
+    import keras  # before 2.6, tf.keras is a copy of its own
+
+    tf.keras.layers.ReLU()
+    layer = keras.layers.Dense(2, kernel_initializer="identity")
     layer.build((1, 2))
     return lambda weights: tf.reduce_sum((layer(weights[None]) - TARGET) ** 2) / 2
 

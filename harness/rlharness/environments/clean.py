@@ -35,17 +35,22 @@ def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
         yield Entry(cache.DOWNLOADS if folder == downloads else label, size, in_use)
 
 
-def bound_downloads(limit: int, largest: Sequence[str]) -> None:
-    """Keep the downloads under `limit` bytes. The packages in `largest` go first, and then all."""
+def bound_downloads(limit: int, largest: Sequence[str]) -> int:
+    """Keep the downloads under `limit` bytes, and return their size.
+
+    The packages in `largest` go first, and then all.
+    """
     downloads = cache_folder() / cache.DOWNLOADS
-    if disk_use(downloads, set()) <= limit:
-        return
+    if (size := disk_use(downloads, set())) <= limit:
+        return size
     with cache.locked(cache.lock_file(cache.DOWNLOADS), "other builds", silent):
         for name in largest:
             _remove_whole(downloads / cache.UNPACKED / name)
         uv.evict_from_cache(largest)
-        if disk_use(downloads, set()) > limit * 3 / 4:
-            _remove_whole(downloads)
+        if (size := disk_use(downloads, set())) <= limit * 3 / 4:
+            return size
+        _remove_whole(downloads)
+        return 0
 
 
 def _remove_whole(folder: Path) -> None:

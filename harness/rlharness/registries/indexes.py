@@ -1,20 +1,17 @@
 """Asking the package indexes directly: what they list, and whether they work at all."""
 
 import hashlib
-import io
 import logging
 import os
 import re
 import ssl
 import sys
 import threading
-import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from importlib.metadata import PathDistribution
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import pypi_simple
@@ -34,7 +31,6 @@ from rlharness.system.files import MIB, is_remote, local_path, read_bytes
 logger = logging.getLogger(__name__)
 _ON_EVERY_MIRROR = "pip"
 _MOST_PACKAGES_TRIED = 40
-_SMALL_WHEEL = 16 * MIB
 _ARCHIVES = (b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
 _ADVICE = {
     401: "it wants a login, so check the credentials",
@@ -114,7 +110,7 @@ def require_archive(url: str, sha256: str | None = None) -> None:
     """Raise CannotRun if a server sends a login page for this file, or a file with another hash."""
     if not is_remote(url):
         return
-    with _get(url, "*/*") as reply:
+    with get(url, "*/*") as reply:
         chunks = reply.iter_content(2**16)
         if not (first := next(chunks, b"")).startswith(_ARCHIVES):
             raise RegistryFault(url, "is not an archive", "it may be a login page, so log in")
@@ -123,21 +119,6 @@ def require_archive(url: str, sha256: str | None = None) -> None:
             digest.update(chunk)
     if sha256 and digest.hexdigest() != sha256:
         raise not_as_listed(url)
-
-
-def declared_requirements(files: Sequence[DistributionPackage]) -> list[str]:
-    """What a release requires, read from its smallest wheel. Empty if it has no small one."""
-    wheels = [one for one in files if one.package_type == "wheel"]
-    wheel = min(wheels, key=lambda one: one.size or 0, default=None)
-    if wheel is None or (wheel.size or 0) > _SMALL_WHEEL or not is_remote(wheel.url):
-        return []
-    with _get(wheel.url, "*/*") as reply:
-        content = io.BytesIO(reply.content)
-    with suppress(zipfile.BadZipFile):  # uv will say what is wrong with it
-        for folder in zipfile.Path(content).iterdir():
-            if folder.name.endswith(".dist-info"):
-                return PathDistribution(folder).requires or []
-    return []
 
 
 def not_as_listed(url: str) -> CannotRun:
@@ -158,7 +139,7 @@ def _project_url(index: str, name: str) -> str:
 
 
 def _first_projects(index: str) -> Iterator[str]:
-    with suppress(CannotRun), _get(index) as reply:  # many indexes have no front page
+    with suppress(CannotRun), get(index) as reply:  # many indexes have no front page
         names = IndexPage.from_response(reply).projects[:3]
         yield from (package_name(name.strip("/")) for name in names if re.match(r"\w", name))
 
@@ -172,7 +153,7 @@ def _page(
             return ProjectPage.from_html(name, read_bytes(html, 64 * MIB)).packages
         links = [pypi_simple.Link(file.name, str(file), {}) for file in path.glob("*")]
         return [DistributionPackage.from_link(link, name) for link in links]
-    with _get(place, allowed=absent) as reply:
+    with get(place, allowed=absent) as reply:
         if not reply.ok:
             return []
         page = ProjectPage.from_response(reply, name)
@@ -189,12 +170,25 @@ def _not_a_listing(url: str) -> CannotRun:
 
 
 @contextmanager
-def _get(
+def get(
     url: str,
     accept: str = pypi_simple.ACCEPT_JSON_PREFERRED,  # only JSON has the dates
     allowed: Iterable[int] = (),
 ) -> Iterator[requests.Response]:
-    """Ask as uv would. Any failure, also to read the reply within the block, is CannotRun."""
+    """Any failure, also to read the reply within the block, is CannotRun."""
+    with (
+        asking(url) as (session, options),
+        session.get(url, headers={"Accept": accept}, stream=True, **options) as reply,
+    ):
+        if not reply.ok and (status := reply.status_code) not in allowed:
+            advice = _ADVICE.get(status, "try again later")
+            raise RegistryFault(url, f"answered {status} {reply.reason}", advice)
+        yield reply
+
+
+@contextmanager
+def asking(url: str) -> Iterator[tuple[requests.Session, dict[str, Any]]]:
+    """A session, and the options of its requests, to ask as uv would."""
     settings = mirrors.uv_settings()
     if settings.get("offline") or mirrors.is_on("UV_OFFLINE"):
         raise RegistryFault(url, "was not asked, as uv is set to be offline", "unset UV_OFFLINE")
@@ -212,21 +206,14 @@ def _get(
         with requests.Session() as session:
             for scheme in ("http://", "https://"):
                 session.mount(scheme, HTTPAdapter(max_retries=retry))
-            reply = session.get(
-                url,
-                headers={"Accept": accept},
-                auth=_named_login(url),
-                proxies={} if bypassed else proxies,
-                verify=_certificates(url),
-                cert=os.environ.get("SSL_CLIENT_CERT") or None,
-                timeout=mirrors.http_timeout(),
-                stream=True,
-            )
-            with reply:
-                if not reply.ok and (status := reply.status_code) not in allowed:
-                    advice = _ADVICE.get(status, "try again later")
-                    raise RegistryFault(url, f"answered {status} {reply.reason}", advice)
-                yield reply
+            options = {
+                "auth": _named_login(url),
+                "proxies": {} if bypassed else proxies,
+                "verify": _certificates(url),
+                "cert": os.environ.get("SSL_CLIENT_CERT") or None,
+                "timeout": mirrors.http_timeout(),
+            }
+            yield session, options
     except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
         raise _not_a_listing(url) from error
     except OSError as error:

@@ -13,10 +13,11 @@ from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
+from rlharness.model.targets import DEFAULT_PLATFORM
 from rlharness.packages.companions import Pair, companion_pair
-from rlharness.packages.registry import Registry
+from rlharness.packages.registry import Registry, wheel_pythons
 from rlharness.packages.releases import Release
-from rlharness.registries.indexes import declared_requirements
+from rlharness.registries.wheels import declared_requirements
 
 SINCE = date(2022, 1, 1)
 
@@ -59,7 +60,7 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
                     version=str(release.version),
                     day=release.day or date.today(),
                     python=_as_specifier(pythons),
-                    requires=_bounds(release, entry.extras, atlas.packages),
+                    requires=_bounds(release, pythons, entry.extras, atlas.packages),
                 )
             )
     if added:
@@ -77,14 +78,17 @@ def _as_specifier(pythons: list[str]) -> str:
     return ",".join([f">={pythons[0]}", *highest, *(f"!={x}" for x in span if x not in pythons)])
 
 
-def _bounds(release: Release, extras: list[str], packages: Collection[str]) -> dict[str, str]:
-    """Its bounds on these packages that hold on every Python. uv will find any others."""
+def _bounds(
+    release: Release, pythons: list[str], extras: list[str], packages: Collection[str]
+) -> dict[str, str]:
+    """Its bounds on these packages that hold on all its Pythons. uv will find any others."""
     bounds: dict[str, SpecifierSet] = {}
-    for line in declared_requirements(release.files):
+    wheels = [one for one in release.files if wheel_pythons(one.filename, DEFAULT_PLATFORM)]
+    for line in declared_requirements(wheels):
         with suppress(InvalidRequirement):
             need, name = Requirement(line), package_name(line)
             always = not need.marker or any(
-                all(need.marker.evaluate(_markers(python, extra)) for python in PYTHONS)
+                all(need.marker.evaluate(_markers(python, extra)) for python in pythons)
                 for extra in ["", *extras]
             )
             if always and need.specifier and name in packages:

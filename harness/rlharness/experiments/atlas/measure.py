@@ -1,6 +1,5 @@
 """Extending the atlas: table after table, square after square, until the budget is spent."""
 
-import math
 import shutil
 import tempfile
 import time
@@ -62,7 +61,8 @@ class Survey:
     measured: list[Measured] = field(default_factory=list)
     closed: list[ClosedWindow] = field(default_factory=list)
     _built: Built = field(default_factory=dict)
-    _free_when_counted: float = math.inf
+    _room: int = 0  # by how many bytes the downloads may still grow
+    _last_free: int = 0
 
     def extend(self, pairs: Sequence[Pair]) -> None:
         """Add new releases, find every edge of these tables, and audit them."""
@@ -106,14 +106,12 @@ class Survey:
         self.report(self.measured[-1])
 
     def _bound_disk(self) -> None:
-        """Counting the downloads is slow, so wait until the disk has filled by a tenth of them."""
+        """Counting the downloads is slow, so wait until the disk has filled by the room left."""
         free = shutil.disk_usage(cache_folder()).free
-        if self._free_when_counted - free > self.cache_bytes / 10:
-            bound_downloads(self.cache_bytes, _LARGEST)
-            self._free_when_counted = 0
-        self._free_when_counted = max(
-            self._free_when_counted, shutil.disk_usage(cache_folder()).free
-        )
+        self._room -= max(self._last_free - free, 0)
+        if self._room <= 0:
+            self._room = self.cache_bytes - bound_downloads(self.cache_bytes, _LARGEST)
+        self._last_free = shutil.disk_usage(cache_folder()).free
 
 
 @contextmanager
