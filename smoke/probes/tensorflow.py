@@ -17,7 +17,7 @@ def with_keras() -> Any:
     import keras  # before 2.6, tf.keras is a copy of its own
 
     tf.keras.layers.ReLU()
-    layer = keras.layers.Dense(2, kernel_initializer="identity")
+    layer = keras.layers.Dense(2, kernel_initializer=keras.initializers.Identity())
     layer.build((1, 2))
     return lambda weights: tf.reduce_sum((layer(weights[None]) - TARGET) ** 2) / 2
 

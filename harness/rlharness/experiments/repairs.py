@@ -90,6 +90,14 @@ class Repairs:
         self.base = replace(self.base, packages=combine(self.base.packages, tools))
         return True
 
+    def take_wheels_of(self, package: str) -> bool:
+        """Pass over a third package's source archives, as one does not build. False if done."""
+        if not self.is_third(package) or package in self.base.packages.only_binary:
+            return False
+        wheels = Packages(only_binary=[package])
+        self.base = replace(self.base, packages=combine(self.base.packages, wheels))
+        return True
+
     def adopt(self, recipe: Recipe) -> Lock:
         lock, self.recipe = self.lock(recipe), recipe
         return lock

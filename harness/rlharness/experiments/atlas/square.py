@@ -62,6 +62,8 @@ class Trial:
         try:
             return self._search(self._first_lock())
         except BuildFailed as error:
+            if isinstance(error, SourceBuildFailed) and self.repairs.take_wheels_of(error.package):
+                return self.measure()
             return self._result("unknown", f"cannot be installed here: {error}")
 
     def _search(self, lock: Lock) -> Measurement:

@@ -1,5 +1,6 @@
 """One library against one partner: a square for each pair of their releases."""
 
+import re
 from collections.abc import Iterable
 from datetime import date
 from functools import cached_property
@@ -10,6 +11,8 @@ from msgspec import Struct
 
 from rlharness.knowledge.atlas.grid import Grid, Mark, Position
 from rlharness.knowledge.atlas.records import AxisRelease, Measurement, Status
+
+_VERSION = re.compile(r"(?<=version )(?:>= )?\d+(?:\.\d+)+")
 
 
 class Square(Struct, kw_only=True):
@@ -47,12 +50,18 @@ class Table:
     @cached_property
     def grid(self) -> Grid:
         rows, columns = len(self.rows), len(self.columns)
-        marks = {  # an installer's refusal names versions, so no two would be alike
-            at: Mark(one.status, one.error if one.runs else None)
-            for at, one in self.measurements.items()
-        }
+        marks = {at: self._mark(at) for at in self.measurements}
         every = product(range(rows), range(columns))
         return Grid(rows, columns, marks, filter(self.exclusion, every))
+
+    def _mark(self, at: Position) -> Mark:
+        """Errors that differ only in the versions that they name are alike."""
+        seen = self.measurements[at]
+        if seen.runs:
+            return Mark(seen.status, seen.error and _VERSION.sub("", seen.error))
+        # So are refusals, unless the pair's own time, and so perhaps a window, lies between them.
+        is_newer = self.columns[at[1]].day > self.rows[at[0]].day
+        return Mark(seen.status, "refused as newer" if is_newer else "refused as older")
 
     def exclusion(self, at: Position) -> str | None:
         """Why no installer would put these two releases together, if none would."""
