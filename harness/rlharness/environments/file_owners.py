@@ -10,9 +10,9 @@ from typing import NamedTuple
 from rlharness.model.errors import TwoOwners
 from rlharness.model.package_lists import package_name
 
-# Careless wheels drop these beside their package, and scripts go to ../../../bin. Nothing
-# imports them.
-_STRAY_FOLDERS = {"..", "doc", "docs", "example", "examples", "test", "tests"}
+# Careless wheels drop these beside their package, and scripts go to ../../../bin, or to bin
+# in a folder that is no environment. Nothing imports them.
+_STRAY_FOLDERS = {"..", "bin", "doc", "docs", "example", "examples", "test", "tests"}
 
 
 class OwnedFile(NamedTuple):

@@ -21,6 +21,7 @@ from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.companions import companion_pair
+from rlharness.packages.distributions import base_name
 from rlharness.packages.registry import Registry
 
 MOST_MOVES = 4
@@ -82,12 +83,17 @@ class Trial:
             if found.provider and not found.user:
                 return self._result("unknown", f"the probe does not suit this release: {error}")
             thirds = list(filter(self.repairs.is_third, found.suspects))
-            if not thirds or (error == last_error and not found.provider):
+            if not thirds:
                 return self._result("fails", error)
+            # With nothing missing, and no trace of the partner, the library's company may be wrong.
+            is_pairs = found.provider or self.partner in map(base_name, found.callers)
+            if error == last_error and not found.provider:
+                return self._result("fails" if is_pairs else "unknown", error)
             if moves == MOST_MOVES:
                 return self._result("unknown", error, thirds[0])
             if (moved := self.repairs.move_a_third(found, lock)) is None:
-                return self._result("fails" if len(thirds) == 1 else "unknown", error, thirds[0])
+                is_charged = is_pairs and len(thirds) == 1
+                return self._result("fails" if is_charged else "unknown", error, thirds[0])
             lock, moves, last_error = moved, moves + 1, error
         return self._result("works")
 
