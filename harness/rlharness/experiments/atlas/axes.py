@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
+from operator import itemgetter
 from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -55,14 +56,7 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
         if release in earlier[:-1] or atlas.release(package, release.version):
             continue
         if pythons := _pythons(package, release, registry):
-            added.append(
-                AxisRelease(
-                    version=str(release.version),
-                    day=release.day or date.today(),
-                    python=_as_specifier(pythons),
-                    requires=_bounds(release, pythons, entry.extras, atlas.packages),
-                )
-            )
+            added.append(axis_release(release, pythons, entry.extras, atlas.packages))
     if added:
         atlas.add_releases(package, added)
 
@@ -78,22 +72,37 @@ def _as_specifier(pythons: list[str]) -> str:
     return ",".join([f">={pythons[0]}", *highest, *(f"!={x}" for x in span if x not in pythons)])
 
 
-def _bounds(
+def axis_release(
     release: Release, pythons: list[str], extras: list[str], packages: Collection[str]
-) -> dict[str, str]:
-    """Its bounds on these packages that hold on all its Pythons. uv will find any others."""
-    bounds: dict[str, SpecifierSet] = {}
+) -> AxisRelease:
+    """The release, with the bounds that it declares on these packages."""
     wheels = [one for one in release.files if wheel_pythons(one.filename, DEFAULT_PLATFORM)]
+    needs: list[tuple[str, SpecifierSet, list[str]]] = []
     for line in declared_requirements(wheels):
         with suppress(InvalidRequirement):
             need, name = Requirement(line), package_name(line)
-            always = not need.marker or any(
-                all(need.marker.evaluate(_markers(python, extra)) for python in pythons)
-                for extra in ["", *extras]
-            )
-            if always and need.specifier and name in packages:
-                bounds[name] = bounds.get(name, SpecifierSet()) & need.specifier
-    return {name: str(bounds[name]) for name in sorted(bounds)}
+            if need.specifier and name in packages:
+                needs.append((name, need.specifier, _holds_on(need, pythons, extras)))
+    bounds: dict[str, dict[str, str]] = {}
+    for name, specifier, holds_on in sorted(needs, key=itemgetter(0)):
+        if holds_on:
+            here = bounds.setdefault(_as_specifier(holds_on), {})
+            here[name] = str(specifier & here.get(name, ""))
+    return AxisRelease(
+        version=str(release.version),
+        day=release.day or date.today(),
+        python=_as_specifier(pythons),
+        requires=bounds.pop(_as_specifier(pythons), {}),
+        requires_on=bounds,
+    )
+
+
+def _holds_on(need: Requirement, pythons: list[str], extras: list[str]) -> list[str]:
+    return [
+        python
+        for python in pythons
+        if not need.marker or any(need.marker.evaluate(_markers(python, x)) for x in ["", *extras])
+    ]
 
 
 def _markers(python: str, extra: str) -> dict[str, str]:

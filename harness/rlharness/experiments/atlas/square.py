@@ -46,7 +46,7 @@ class Trial:
         self.library, self.partner = table.library, table.partner
         self.row, self.column = table.rows[at[0]], table.columns[at[1]]
         self.pair = {self.library: self.row, self.partner: self.column}
-        self.python = choose_python(self.row.pythons & self.column.pythons)
+        self.python = choose_python(table.pythons(at))
         self.undeclared: dict[str, list[str]] = {}
         self.runs = 0
         companions = {

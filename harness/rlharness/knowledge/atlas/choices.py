@@ -116,7 +116,7 @@ class Chooser:
                 tiers = (self._window(name, pools[name], chosen, one) for one in (sure, False))
                 window = next(filter(None, tiers), None) if sure else None
                 windows[name] = window or pools[name]
-            windows = _within_declared_bounds(self.atlas, windows)
+            windows = _within_declared_bounds(self.atlas, windows, python)
             if all(windows[name] for name in [*chosen, *required]):
                 inside = {x: one for x, one in windows.items() if one and x not in outside}
                 is_sure = sure and not outside & {*hubs, *required}
@@ -173,7 +173,7 @@ def companion_bounds(
     return f"{pair.partner}=={fit[0]}" if fit else None
 
 
-def _within_declared_bounds(atlas: Atlas, windows: Windows) -> Windows:
+def _within_declared_bounds(atlas: Atlas, windows: Windows, python: str) -> Windows:
     """Without the releases whose own bounds on another package leave nothing of its window."""
 
     def can_be_met(name: str, bounds: str) -> bool:
@@ -188,7 +188,7 @@ def _within_declared_bounds(atlas: Atlas, windows: Windows) -> Windows:
             name: [
                 one
                 for one in window
-                if all(can_be_met(*need) for need in one.requires.items() if need[0] in windows)
+                if all(can_be_met(*need) for need in one.bounds_on(python) if need[0] in windows)
             ]
             for name, window in windows.items()
         }

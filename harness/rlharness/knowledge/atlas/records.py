@@ -47,18 +47,34 @@ class AxisRelease(Record, kw_only=True):
     day: date
     python: str  # a specifier of the Pythons for which it, and a companion for it, can be had
     requires: dict[str, str] = {}  # its declared bounds on the atlas's other packages
+    requires_on: dict[str, dict[str, str]] = {}  # further ones, by a specifier of some Pythons
 
     def __post_init__(self) -> None:
         Version(self.version)
-        for bounds in (self.python, *self.requires.values()):
-            _specifier(bounds)
+        for pythons, bounds in self._declared:
+            for specifier in (pythons, *bounds.values()):
+                _specifier(specifier)
 
     @property
     def pythons(self) -> frozenset[str]:
         return _pythons(self.python)
 
-    def allows(self, package: str, version: str) -> bool:
-        return package not in self.requires or _within(version, self.requires[package])
+    @property
+    def _declared(self) -> list[tuple[str, dict[str, str]]]:
+        return [(self.python, self.requires), *self.requires_on.items()]
+
+    def bounds_on(self, python: str) -> list[tuple[str, str]]:
+        return [
+            x for on, bounds in self._declared if python in _pythons(on) for x in bounds.items()
+        ]
+
+    def refusals(self, package: str, version: str) -> dict[frozenset[str], str]:
+        """The declared bounds that leave out this version, by the Pythons on which they hold."""
+        return {
+            _pythons(pythons): bounds[package]
+            for pythons, bounds in self._declared
+            if package in bounds and not _within(version, bounds[package])
+        }
 
 
 class Measurement(Record, kw_only=True):

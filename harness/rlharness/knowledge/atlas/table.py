@@ -63,16 +63,26 @@ class Table:
         is_newer = self.columns[at[1]].day > self.rows[at[0]].day
         return Mark(seen.status, "refused as newer" if is_newer else "refused as older")
 
+    def pythons(self, at: Position) -> frozenset[str]:
+        """Those on which an installer would put these two releases together."""
+        row, column = self.rows[at[0]], self.columns[at[1]]
+        return (row.pythons & column.pythons).difference(
+            *row.refusals(self.partner, column.version), *column.refusals(self.library, row.version)
+        )
+
     def exclusion(self, at: Position) -> str | None:
         """Why no installer would put these two releases together, if none would."""
+        if self.pythons(at):
+            return None
         row, column = self.rows[at[0]], self.columns[at[1]]
         for name, release, other, version in (
             (self.library, row, self.partner, column.version),
             (self.partner, column, self.library, row.version),
         ):
-            if not release.allows(other, version):
-                return f"{name} {release.version} requires {other}{release.requires[other]}"
-        return None if row.pythons & column.pythons else "no version of Python has builds of both"
+            for pythons, bounds in release.refusals(other, version).items():
+                if pythons == release.pythons or pythons & row.pythons & column.pythons:
+                    return f"{name} {release.version} requires {other}{bounds}"
+        return "no version of Python has builds of both"
 
     def status(self, version: str, against: str) -> Status:
         if version in self.row_of and against in self.column_of:

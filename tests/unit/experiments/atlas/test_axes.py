@@ -5,9 +5,10 @@ import pytest
 from packaging.version import Version
 
 import support
-from rlharness.experiments.atlas.axes import extend_axis
-from rlharness.knowledge.atlas.records import choose_python
+from rlharness.experiments.atlas.axes import axis_release, extend_axis
+from rlharness.knowledge.atlas.records import AxisRelease, choose_python
 from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.atlas.table import Table
 from rlharness.packages.releases import Release
 
 
@@ -58,3 +59,22 @@ def test_a_series_keeps_the_release_that_first_stood_for_it(atlas):
     listed += [release(version, "2023-01-01", "3.10") for version in ("1.0.2", "1.1", "2.0rc1")]
     extend_axis(atlas, "lib", registry({"lib": listed}))
     assert [one.version for one in atlas.releases("lib")] == ["0.9", "1.0.1", "1.1"]
+
+
+def test_a_bound_that_differs_by_python_picks_the_python_or_excludes_the_pair(monkeypatch):
+    declared = [
+        'core>=2,<3; python_version < "3.12"',
+        'core>=3; python_version >= "3.12"',
+        "core<5",
+        'core<1; extra == "unused"',
+    ]
+    monkeypatch.setattr(
+        "rlharness.experiments.atlas.axes.declared_requirements", lambda _: declared
+    )
+    row = axis_release(release("1", "2024-01-01"), ["3.10", "3.11", "3.12"], [], ["core"])
+    columns = [AxisRelease(version=one, day=row.day, python=">=3.10") for one in "1235"]
+    table = Table("lib", "core", [row], columns, [])
+    assert [table.pythons((0, at)) for at in range(4)] == [set(), {"3.10", "3.11"}, {"3.12"}, set()]
+    assert table.exclusion((0, 1)) is None
+    assert table.exclusion((0, 3)) == "lib 1 requires core<5"
+    assert row.bounds_on("3.12") == [("core", "<5"), ("core", ">=3")]
