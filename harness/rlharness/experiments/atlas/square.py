@@ -1,5 +1,6 @@
 """Measuring one square, so that a failure is charged to the pair only if the pair caused it."""
 
+import os
 import re
 from dataclasses import replace
 from datetime import date
@@ -115,6 +116,7 @@ class Trial:
 
     def _run(self, lock: Lock) -> Outcome:
         smoke = probe_smoke(self.atlas, self.library, self.partner, self.engine.project)
+        smoke.env = {"PATH": os.defpath}  # the evidence must not depend on this machine's tools
         name = "-".join(f"{name}-{one.version}" for name, one in self.pair.items())
         stack, lock = self.repairs.stack(self.repairs.recipe), self._installable(lock)
         outcome = self.engine.run(Probe(stack=stack, lock=lock, smoke=smoke, name=name))
