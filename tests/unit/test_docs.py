@@ -38,7 +38,7 @@ def flags_under(heading):
     text = prose(ROOT / "docs/reference/commands.md")
     section = re.search(rf"(?ms)^## {heading}\n(.*?)^## ", text)
     assert section, f"the command reference has no section on {heading}"
-    return set(re.findall(r"--[a-z][a-z-]*", section[1]))
+    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", section[1]))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -94,6 +94,7 @@ def _predict(installation: Installation, knowledge: Knowledge) -> list[Finding]:
     covered = [set(finding.packages) for finding in by_rule]
     others = list(pairs.mismatched_companions(installation))
     measured = list(atlas.failing_pairs(installation, knowledge))
+    measured = [] if measured and atlas.is_a_working_stack(installation) else measured
     others += [finding for finding in measured if finding.confidence == "proven"]
     others += [*imports.failing_imports(installation, knowledge), *measured]
     return by_rule + [finding for finding in others if set(finding.packages) not in covered]

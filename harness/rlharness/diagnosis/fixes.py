@@ -55,6 +55,8 @@ def _bound_for_new_clash(
     """A further bound that repairs an import or a pair that the plan breaks, or nothing."""
     asking = _after(moves, installation), knowledge, moves.keys()
     for finding in chain(failing_imports(*asking), failing_pairs(*asking)):
+        if set(finding.packages) == {"tensorflow", "tensorflow-probability"}:
+            continue  # TFP may be used with JAX alone, so `obstacle` only warns of this
         options = sorted(map(requirement, finding.fix), key=lambda one: one.name not in bounds)
         for option in options:
             wanted = option.specifier & bounds.get(option.name, SpecifierSet())

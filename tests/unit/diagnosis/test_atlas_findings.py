@@ -35,6 +35,9 @@ def test_a_failing_pair_explains_only_its_own_kind_of_error(findings):
         log = f'Traceback (most recent call last):\n  File "{file}", line 1, in f\n    g()\n{error}'
         return [one.packages for one in findings(log, lib="1", core="3") if one.kind == "drift"]
 
-    assert packages("/v/site-packages/lib/a.py", "AttributeError: gone") == [["lib", "core"]]
+    assert packages("/v/site-packages/lib/a.py", "AttributeError: It 'x' is gone.") == [
+        ["lib", "core"]
+    ]
+    assert packages("/v/site-packages/lib/a.py", "AttributeError: 'None' object has no") == []
     assert packages("/v/site-packages/lib/a.py", "FileNotFoundError: data") == []
-    assert packages("train.py", "AttributeError: gone") == []
+    assert packages("train.py", "AttributeError: It is gone.") == []

@@ -1,5 +1,6 @@
 """Findings from the atlas: pairs of installed releases that were seen, or inferred, to fail."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from packaging.version import Version
@@ -10,7 +11,9 @@ from rlharness.knowledge.atlas.records import AxisRelease
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.base import Knowledge
 from rlharness.model.results import Finding
+from rlharness.model.targets import CPU
 from rlharness.packages.releases import version_of
+from rlharness.system.files import bundled_folder
 
 
 def failing_pairs(
@@ -23,14 +26,34 @@ def failing_pairs(
 def explain_by_pair(
     failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
 ) -> Finding | None:
-    """A failing pair that the traceback ends in, if its probe raised the same type of error."""
+    """A failing pair that the traceback ends in, if its probe raised a like error."""
     last = {frame.package for frame in (*failure.frames[-1:], failure.caller) if frame}
     passed = {frame.package for frame in failure.frames if frame.package}
     for finding, error in _failing(installation, knowledge.atlas, passed):
-        is_alike = error.partition(":")[0].rpartition(".")[2] == failure.type.rpartition(".")[2]
+        kind, _, message = error.partition(":")
+        is_alike = _wording(kind, message) == _wording(failure.type, failure.message)
         if is_alike and finding.packages[0] in passed and last & set(finding.packages):
             return finding
     return None
+
+
+def _wording(kind: str, message: str) -> list[str]:
+    """An error's type and first words. Which name is found to be missing first may differ."""
+    return [kind.rpartition(".")[2], *re.sub(r"'[^']*'|\S*\d\S*", "", message).split()[:3]]
+
+
+def is_a_working_stack(installation: Installation) -> bool:
+    """A bundled stack's training outweighs a probe: it may have patches, or not use that part."""
+    from rlharness.locking.lockfiles import stored_lock
+    from rlharness.matrix.read import load_matrix
+
+    locks = (
+        stored_lock(stack, CPU)
+        for stack in load_matrix(bundled_folder() / "matrix.toml").stacks.values()
+        if set(stack.smokes) - set(stack.expect)
+        if all(map(installation.meets, filter(lambda x: "==" in x, stack.packages.requirements)))
+    )
+    return any(lock and lock.versions.items() <= installation.packages.items() for lock in locks)
 
 
 def _failing(
