@@ -60,6 +60,15 @@ def smoke(*arguments, cwd, env=None):
     return done.returncode, json.loads(done.stdout)["cells"]
 
 
+def shell(script, folder):
+    env = {"PATH": "/usr/bin:/bin", "HOME": str(folder)}
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
 def write(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(textwrap.dedent(text), encoding="utf-8")
@@ -176,7 +185,7 @@ def broken_registry(fault):
 
 
 @contextmanager
-def index(folder, *, dates=None, password=None, token=None, fault=None, tls=None):
+def index(folder, *, dates=None, password=None, token=None, fault=None, tls=None, yanked=()):
     """Serve the files in `folder` as an index on the loopback, and give its URL.
 
     `dates` gives a file's upload day by its name; if it is False, no file has one.
@@ -213,6 +222,7 @@ def index(folder, *, dates=None, password=None, token=None, fault=None, tls=None
         return {
             "filename": path.name,
             "url": f"/files/{path.name}" + (f"?token={token}" if token else ""),
+            "yanked": path.name in yanked,
             "size": path.stat().st_size,
             "hashes": {"sha256": hashlib.sha256(path.read_bytes()).hexdigest()},
         } | ({} if dates is False else {"upload-time": f"{day}T12:00:00Z"})

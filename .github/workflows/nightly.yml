@@ -70,6 +70,34 @@ jobs:
           path: results
           overwrite: true
 
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+      - run: |
+          rlharness smoke --out results
+          rlharness env qrdqn "$RUNNER_TEMP/env" && "$RUNNER_TEMP/env/bin/python" -c "import jax"
+          rlharness doctor --python "$RUNNER_TEMP/env" < /dev/null
+          rlharness solve dm-haiku optax --out "$RUNNER_TEMP/solved"
+        timeout-minutes: 30
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: macos
+          path: results
+          overwrite: true
+
+  withdrawn-files:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+      - run: "rlharness lock --check --online 2>&1 | sed 's/^warning: /::warning::/'"
+        shell: bash
+
   # It warns of tomorrow's breaks, so its failure does not fail the night.
   canary:
     needs: plan

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -10,7 +11,7 @@ import pytest
 
 import rlharness as public
 from rlharness.environments.cached import cached_environment
-from rlharness.locking.lockfiles import current_lock
+from rlharness.locking.lockfiles import current_lock, in_locking_order
 from rlharness.model.targets import CPU, Target
 from rlharness.process.supervised import Supervised
 from rlharness.registries.uv import Sources
@@ -21,13 +22,11 @@ MATRIX = public.load_matrix(ROOT / "matrix.toml")
 
 def test_every_lock_is_current_fully_hashed_and_names_no_registry():
     assert rlharness("lock", "--check", cwd=ROOT).returncode == 0
-    paths = {
-        stack.lock_path(d): (stack, d) for stack in MATRIX.stacks.values() for d in stack.devices
-    }
+    paths = {s.lock_path(t): (s, t) for s, t in in_locking_order(MATRIX, [], writing=False)}
     assert set(ROOT.glob("lockfiles/*")) == set(paths)
-    for path, (stack, device) in paths.items():
+    for path, (stack, target) in paths.items():
         assert "://" not in path.read_text()
-        for package in current_lock(stack, Target(device=device)).pypi:
+        for package in current_lock(stack, target).pypi:
             assert package.sha256, (path.name, package.name)
             assert bool(package.build) == package.source, (path.name, package.name)
 
@@ -82,6 +81,26 @@ def test_the_smokes_own_tests_pass_in_their_stack(tmp_path, stack, files):
             output = b"".join(process.output()).decode()
     assert process.exit_code == 0, output
     assert re.search(r"Ran [1-9]", output)
+
+
+def test_a_jupyter_kernel_imports_reverb_and_the_example_without_activate(tmp_path):
+    done = rlharness("env", "3.9-jax0.3.25", "e", "--with", "ipykernel", cwd=tmp_path)
+    assert "example of qrdqn: cd e/examples && python -m smoke.acme_jax.qrdqn" in done.stdout
+    code = """
+from jupyter_client.manager import run_kernel
+with run_kernel(startup_timeout=300) as client:
+    reply = client.execute_interactive("import reverb, smoke.acme_jax.qrdqn", timeout=300)
+assert reply["content"]["status"] == "ok"
+"""
+    with Supervised(
+        [tmp_path / "e/bin/python", "-c", code],
+        variables={"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"},
+        folder=tmp_path / "e/examples",
+        isolate=True,
+    ) as process:
+        output = b"".join(process.output()).decode()
+    assert process.exit_code == 0, output
+    shutil.rmtree(tmp_path / "e")
 
 
 def test_the_stacks_need_no_library_that_a_server_lacks():

@@ -9,6 +9,6 @@ runs:
     - run: pip install --quiet --editable .
       shell: bash
     # Ubuntu 24.04 forbids a user's namespaces to do anything. A runner of one's own is left alone.
-    - if: runner.environment == 'github-hosted'
+    - if: runner.environment == 'github-hosted' && runner.os == 'Linux'
       run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       shell: bash

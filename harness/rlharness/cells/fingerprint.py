@@ -10,7 +10,6 @@ import msgspec
 from rlharness.cells.plan import Cell
 from rlharness.execution.inputs import (
     CODE_SUFFIXES,
-    MOST_PROJECT_FILES,
     command_words,
     module_files,
     project_files,
@@ -18,7 +17,9 @@ from rlharness.execution.inputs import (
 from rlharness.execution.job import source_files
 from rlharness.locking.lockfiles import stored_lock
 from rlharness.model.stacks import Stack
+from rlharness.packages.local_projects import source_of
 from rlharness.system.files import digest_of, file_digest, replace_file
+from rlharness.system.project_files import MOST_PROJECT_FILES
 
 # The parts of rlharness that build, run and judge a cell.
 _JUDGING_CODE = ("model", "process", "logs", "environments", "execution", "cells")
@@ -45,6 +46,9 @@ def inputs_of(cell: Cell) -> Inputs | None:
         files = module_files(cell.smoke.module, source_files(cell.smoke, folder))
     else:
         files = project_files(folder, cell.smoke)
+    for project in lock.projects:
+        its_files = source_of((cell.stack.folder / (project.path or "")).resolve())
+        files |= {ascii(os.path.relpath(path, folder))[1:-1]: path for path in its_files}
     if len(files) > MOST_PROJECT_FILES:
         return None
     # In a clone of rlharness its source is a part of the project, which --since compares.

@@ -1,5 +1,6 @@
 """From what the user asked for to a list of cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from rlharness.model.interpreter import Interpreter
 from rlharness.model.results import EXTERNAL, CellResult, RunKey
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.model.targets import DEFAULT_PLATFORM, Device, Target
-from rlharness.system.host import host_platform
+from rlharness.system.host import host_platform, target_here
 
 FROZEN = "frozen"
 
@@ -102,13 +103,27 @@ def plan(matrix: Matrix, selection: Selection) -> list[Cell]:
         pairs = list(_on_interpreter(matrix, selection, wanted, control))
     else:
         pairs = list(_on_stacks(matrix, selection, wanted, control))
-    platform = DEFAULT_PLATFORM if selection.python is None else host_platform()
+    platform = target_here().platform if selection.python is None else host_platform()
     cell = partial(Cell, matrix=matrix, platform=platform, device=selection.device, control=control)
     return [
         cell(stack=on, smoke=smoke, seed=n)
         for on, smoke in pairs
         for n in range(selection.seed, selection.seed + selection.seeds)
     ]
+
+
+def stacks_of(
+    matrix: Matrix, wanted: Sequence[str], ids: Sequence[str], all_stacks: bool, device: Device
+) -> list[Stack]:
+    """The stacks that `smoke` would build for these flags. With no names, it needs no smoke."""
+    selection = Selection(names=[*wanted], stacks=[*ids], all_stacks=all_stacks, device=device)
+    if wanted:
+        cells = plan(matrix, selection)
+        return [*{x.stack_id: x.stack for x in cells if isinstance(x.stack, Stack)}.values()]
+    stacks = [x for x in _chosen_stacks(matrix, selection) if device in x.devices or not all_stacks]
+    if not stacks:
+        raise BadInput(f"no stack of {matrix.path.name} has a variant for {device}")
+    return stacks
 
 
 def _pick(smokes: list[Smoke], wanted: list[str], control: str | None) -> list[Smoke]:
@@ -158,7 +173,7 @@ def _on_stacks(
             )
     pairs = picked(stacks, wanted)
     for stack in {stack.id: stack for stack, _ in pairs}.values():
-        require_not_stale(stack, Target(device=device))
+        require_not_stale(stack, target_here(device))
     return pairs
 
 

@@ -14,6 +14,7 @@ from rlharness.system.privacy import without_credentials
 
 COMMANDS = (
     *("list", "smoke", "lock", "report", "env", "export", "init", "clean"),
+    *("download", "pack"),
     *("doctor", "bisect", "revive", "atlas", "solve", "constraints"),
 )
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -7,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from rlharness.model.targets import PLATFORMS
+from rlharness.system.mirrors import OFFLINE
 from rlharness.system.privacy import without_credentials, without_secrets
 
 if TYPE_CHECKING:
@@ -67,6 +70,22 @@ device_option = click.option(
     envvar="RLHARNESS_DEFAULT_DEVICE",
     show_default=True,
 )
+
+
+def _go_offline(context: click.Context, _: click.Parameter, offline: bool) -> None:
+    if offline:
+        os.environ[OFFLINE] = "1"
+        context.call_on_close(lambda: os.environ.pop(OFFLINE))
+
+
+offline_option = click.option(
+    "--offline",
+    is_flag=True,
+    expose_value=False,
+    callback=_go_offline,
+    help="Use only what `download` has put in the cache.",
+)
+platform_choice = click.Choice(list(PLATFORMS), case_sensitive=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 
 

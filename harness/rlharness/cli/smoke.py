@@ -11,7 +11,13 @@ from rlharness.cells.changes import reusable, touched_since
 from rlharness.cells.plan import Cell, Selection, plan
 from rlharness.cells.schedule import cells_of_shard, run_cells
 from rlharness.cli.display import EXPOSED, Display, describe, was_exposed
-from rlharness.cli.options import PATH, json_option, matrix_option, selection_options
+from rlharness.cli.options import (
+    PATH,
+    json_option,
+    matrix_option,
+    offline_option,
+    selection_options,
+)
 from rlharness.execution.local import local_executor
 from rlharness.matrix.read import load_matrix
 from rlharness.model.results import CellResult, Results, Shard
@@ -37,6 +43,7 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard | N
 @click.option("--changed", is_flag=True, help="Reuse results in --out that are as expected.")
 @click.option("--resume", is_flag=True, help="Reuse every finished result in --out.")
 @click.option("--out", type=PATH, default=DEFAULT_OUT, metavar="DIR", show_default=True)
+@offline_option
 @json_option
 @matrix_option
 def command(

@@ -5,12 +5,47 @@ downloads, under the inode and time of its source, so it outlives its environmen
 """
 
 import os
+import tempfile
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from rlharness.model.interpreter import Interpreter
+from rlharness.model.progress import Progress
+from rlharness.process.supervised import Supervised
 from rlharness.system.cache import DOWNLOADS, cache_folder
+from rlharness.system.files import digest_of, replace_file
+
+COMPILED = "__pycache__"  # in a prefix, it notes which imports have been compiled
+_IMPORT_EACH = """
+import sys
+for name in sys.argv[1:]:
+    try:
+        __import__(name)
+    except BaseException:
+        pass
+"""
+_LONGEST_IMPORT = 300
+
+
+def compile_imports(cached: Interpreter, modules: Sequence[str], progress: Progress) -> None:
+    """Import these once, for their bytecode. Compiling every file would take six times as long."""
+    note = cached.prefix / COMPILED / digest_of(modules)
+    if not modules or note.exists() or not os.access(cached.prefix, os.W_OK):
+        return
+    deadline, command = time.monotonic() + _LONGEST_IMPORT, [str(cached.executable), "-I", "-c"]
+    with tempfile.TemporaryDirectory(prefix="rlh-") as home:
+        variables = cached.variables | {"HOME": home, "PATH": os.defpath, "JAX_PLATFORMS": "cpu"}
+        with Supervised(
+            [*command, _IMPORT_EACH, *modules], variables=variables, folder=Path(home), isolate=True
+        ) as process:
+            for _ in process.output():
+                progress("compile the bytecode")
+                if time.monotonic() > deadline:
+                    process.stop()
+    replace_file(note, "")
 
 
 def keep_bytecode(prefix: Path) -> None:
@@ -32,9 +67,9 @@ def adopt_bytecode(prefix: Path) -> None:
         by_inode[kept.name.partition(" ")[0]].append(kept)
     for entry in _files(prefix / "lib", ".py") if by_inode else ():
         for kept in by_inode.get(str(entry.inode()), ()):
-            _, time, ending = kept.name.split(" ", 2)
+            _, written, ending = kept.name.split(" ", 2)
             with suppress(OSError):
-                if str(entry.stat().st_mtime_ns) == time:
+                if str(entry.stat().st_mtime_ns) == written:
                     (folder := Path(entry.path).with_name("__pycache__")).mkdir(exist_ok=True)
                     os.link(kept, folder / f"{entry.name.removesuffix('.py')}.{ending}")
 

@@ -33,6 +33,7 @@ class Receipt(msgspec.Struct):
     python: str
     packages: dict[str, str]
     inventory: str = ""
+    projects: str = ""  # the state of the user's folders that are installed in it
 
 
 def prefix_of(lock: Lock) -> Path:
@@ -47,9 +48,9 @@ def read_receipt(prefix: Path) -> Receipt | None:
     return receipt if receipt.prefix == str(prefix) else None
 
 
-def _receipt_if_intact(prefix: Path) -> Receipt | None:
+def _receipt_if_intact(prefix: Path, projects: str) -> Receipt | None:
     """The receipt, unless the environment is absent, half built or changed since its build."""
-    if (receipt := read_receipt(prefix)) is None:
+    if (receipt := read_receipt(prefix)) is None or receipt.projects != projects:
         return None
     now = inventory(prefix, leaving_out=RECEIPT)
     untouched = now.digest == receipt.inventory and now.newest <= (prefix / RECEIPT).stat().st_mtime
@@ -64,9 +65,11 @@ def cached_environment(
     require_platform(lock.platform, lock.glibc)
     prefix = prefix_of(lock)
     in_use, checked = cache.lock_file(prefix.name), None
+    projects = _state_of_projects(lock, sources)
     while True:
         with cache.locked(in_use, "another build", progress, shared=True):
-            if receipt := (checked and read_receipt(prefix)) or _receipt_if_intact(prefix):
+            is_as_checked = checked is not None and checked == read_receipt(prefix)
+            if receipt := checked if is_as_checked else _receipt_if_intact(prefix, projects):
                 yield Interpreter(
                     executable=prefix / "bin" / "python",
                     version=receipt.python,
@@ -76,12 +79,22 @@ def cached_environment(
                 )
                 return
         with cache.locked(cache.lock_file(f"{prefix.name}.build"), "another build", progress):
-            if (checked := _receipt_if_intact(prefix)) is None:
+            if (checked := _receipt_if_intact(prefix, projects)) is None:
                 with cache.locked(in_use, "the runs in this environment to end", progress):
-                    checked = _build(lock, prefix, sources, progress)
+                    checked = _build(lock, prefix, sources, projects, progress)
 
 
-def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Receipt:
+def _state_of_projects(lock: Lock, sources: Sources) -> str:
+    if not lock.projects:  # as in an image's stacks, whose layer has no `packages`
+        return ""
+    from rlharness.packages.local_projects import installed_state
+
+    return installed_state(lock, sources.folder)
+
+
+def _build(
+    lock: Lock, prefix: Path, sources: Sources, projects: str, progress: Progress
+) -> Receipt:
     from rlharness.environments.bytecode import adopt_bytecode, keep_bytecode
     from rlharness.environments.existing import inspect_interpreter
 
@@ -99,7 +112,7 @@ def _build(lock: Lock, prefix: Path, sources: Sources, progress: Progress) -> Re
         raise
     files = inventory(prefix, leaving_out=RECEIPT)
     receipt = Receipt(
-        lock.stack, lock.device, str(prefix), seen.version, seen.packages, files.digest
+        lock.stack, lock.device, str(prefix), seen.version, seen.packages, files.digest, projects
     )
     replace_file(prefix / RECEIPT, msgspec.json.encode(receipt))
     if files.newest > time.time():  # an archive may date a file in the future

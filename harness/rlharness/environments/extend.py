@@ -1,48 +1,46 @@
-"""A stack's environment in a folder of the user's, with more packages than its lock has."""
+"""Adding packages to a stack's lock, and to an environment that was made from it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rlharness.environments.standalone import create_environment, require_empty
-from rlharness.locking.lockfiles import current_lock
-from rlharness.locking.resolve import resolve
-from rlharness.model.errors import Unresolvable
-from rlharness.model.locks import Lock
-from rlharness.model.package_lists import combine, package_name
+from rlharness.environments.furnish import LOCK_FILE
+from rlharness.model.errors import BadInput, Unresolvable
+from rlharness.model.locks import Lock, PypiPackage, render_lock
+from rlharness.model.package_lists import combine, local_project, package_name
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
-from rlharness.model.targets import Device, Target
 from rlharness.registries.uv import Sources
+from rlharness.system.files import replace_file
 
 
-def create_stack_environment(
-    stack: Stack, device: Device, folder: Path, extra: list[str], progress: Progress
-) -> Lock:
-    """The stack in `folder`, with `extra` requirements that move none of its packages."""
-    require_empty(folder)
-    lock = current_lock(stack, Target(device=device), progress)
-    if extra:
-        stack = replace(stack, packages=combine(stack.packages, Packages(requirements=extra)))
-        lock = _with_packages(stack, lock, extra, progress)
-    create_environment(lock, Sources.of(stack, device), folder, progress)
-    return lock
+def requirements_after(
+    before: Sequence[str], add: Sequence[str], remove: Sequence[str]
+) -> list[str]:
+    """What `--with` and `--without` make of those that were added before."""
+    by_name = {package_name(one): one for one in before}
+    for name in remove:
+        if by_name.pop(package_name(name), None) is None:
+            added = ", ".join(before) or "none"
+            raise BadInput(f"--without removes only what --with added ({added}), and not {name}")
+    kept = [one for name, one in by_name.items() if name not in map(package_name, add)]
+    return [*kept, *add]
 
 
-def _with_packages(stack: Stack, lock: Lock, extra: list[str], progress: Progress) -> Lock:
-    from packaging.requirements import Requirement
+def with_packages(
+    stack: Stack, lock: Lock, extra: list[str], like: Sequence[Lock], progress: Progress
+) -> tuple[Lock, Sources]:
+    """The stack's lock with `extra` requirements, which move none of its packages."""
+    stack = replace(stack, packages=combine(stack.packages, Packages(requirements=extra)))
+    sources = Sources.of(stack, lock.device)
+    if not extra:
+        return lock, sources
+    from rlharness.locking.resolve import resolve
 
-    # The resolver would pass over these in silence: overrides and conda's packages outrank them.
-    for requirement in (Requirement(text) for text in extra if "://" not in text):
-        version = lock.versions.get(name := package_name(requirement.name))
-        if version and not requirement.specifier.contains(version, prereleases=True):
-            raise Unresolvable(
-                f"{requirement} clashes with {name} {version}, which {stack.id} locks"
-            )
-        if name in map(package_name, stack.packages.exclude):
-            raise Unresolvable(f"{requirement} clashes with {stack.id}, which excludes it")
+    _require_no_clash(stack, lock, extra)
     exactly = {package.name: package.version for package in lock.pypi}
     try:
-        wider = resolve(stack, lock.target, like=[lock], exactly=exactly, progress=progress)
+        wider = resolve(stack, lock.target, like=[*like, lock], exactly=exactly, progress=progress)
     except Unresolvable as error:
         dated = f" The stack sees PyPI as of {stack.as_of}." if stack.as_of else ""
         raise Unresolvable(
@@ -50,6 +48,39 @@ def _with_packages(stack: Stack, lock: Lock, extra: list[str], progress: Progres
             f"To let packages move, extend the stack in a matrix of your own.\n{error}"
         ) from error
     # The locked files stay as they are, also where the registry has gained wheels since.
-    added = [package for package in wider.pypi if package.name not in exactly]
-    wider.conda, wider.pypi = lock.conda, sorted(lock.pypi + added, key=lambda p: p.name)
-    return wider
+    packages = {package.name: package for package in [*wider.pypi, *lock.pypi]}
+    wider.conda, wider.pypi = lock.conda, [packages[name] for name in sorted(packages)]
+    wider.added = list(map(sources.public, extra))
+    return wider, sources
+
+
+def _require_no_clash(stack: Stack, lock: Lock, extra: list[str]) -> None:
+    """uv would pass over these in silence: overrides and conda's packages outrank them."""
+    from packaging.requirements import Requirement
+
+    for requirement in (Requirement(x) for x in extra if "://" not in x and not local_project(x)):
+        version = lock.versions.get(name := package_name(requirement.name))
+        if version and not requirement.specifier.contains(version, prereleases=True):
+            raise Unresolvable(
+                f"{requirement} clashes with {name} {version}, which {stack.id} locks"
+            )
+        if name in map(package_name, stack.packages.exclude):
+            raise Unresolvable(f"{requirement} clashes with {stack.id}, which excludes it")
+
+
+def update_environment(
+    folder: Path, old: Lock, new: Lock, sources: Sources, progress: Progress
+) -> tuple[list[PypiPackage], list[PypiPackage]]:
+    """Install and remove packages in place, so that the user's own files stay. Returns both."""
+    from rlharness.environments.install import install_over
+
+    if (old.conda, old.patches) != (new.conda, new.patches):
+        raise BadInput(
+            f"the Python or the patches of {new.stack} have changed since {folder} was made: "
+            "choose a new folder"
+        )
+    added = [one for one in new.pypi if one not in old.pypi or (one.path and not one.editable)]
+    removed = [one for one in old.pypi if one.name not in new.versions]
+    install_over(new, folder.absolute(), added, removed, sources, progress)
+    replace_file(folder / LOCK_FILE, render_lock(new))
+    return added, removed

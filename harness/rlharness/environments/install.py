@@ -1,8 +1,9 @@
 """Filling a folder from a lock."""
 
+import shutil
 from pathlib import Path
 
-from rlharness.environments.file_owners import require_single_owners
+from rlharness.environments.file_owners import owned_files, require_single_owners
 from rlharness.model.errors import PatchDoesNotApply
 from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, PypiPackage
@@ -12,7 +13,7 @@ from rlharness.registries import conda
 from rlharness.registries.invalid_metadata import build_repaired_wheel
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
-from rlharness.system.files import replace_file
+from rlharness.system.files import digest_of, replace_file
 
 _INSTALL = "install the packages"
 _HASHED_TOOLS = ["--build-constraints=build.txt", "--require-hashes"]
@@ -36,13 +37,54 @@ def install(
     fill_loader_folder(prefix, site_packages)
 
 
+def install_over(
+    lock: Lock,
+    prefix: Path,
+    added: list[PypiPackage],
+    removed: list[PypiPackage],
+    sources: Sources,
+    progress: Progress,
+) -> None:
+    """Bring an environment that was built from an earlier lock to this one."""
+    site_packages = lock.site_packages(prefix)
+    with cache.scratch_folder(progress) as scratch:
+        names = [package.name for package in lock.pypi]
+        uv = Uv(prefix / "bin" / "python", lock.uv_platform, sources, scratch, progress, names)
+        if added or removed:  # also the added, or uv would leave a patched one as it is
+            uv.uninstall([package.name for package in (*added, *removed)])
+        install_packages(uv, added, ["--link-mode=copy"])
+    owners = {one.file: one.owner for one in owned_files(prefix, site_packages)}
+    for patch in lock.patches:
+        if owners.get(patch.file) in [package.name for package in added]:
+            _apply(patch, site_packages)
+    shutil.rmtree(prefix / LOADER_FOLDER, ignore_errors=True)
+    fill_loader_folder(prefix, site_packages)
+    require_single_owners(prefix, site_packages)
+
+
 def install_packages(uv: Uv, packages: list[PypiPackage], options: list[str]) -> None:
     """Install these of a lock's packages from PyPI, under their hashes, with uv's `options`."""
-    for group in _groups([package for package in packages if not package.mended]):
+    for group in _groups([one for one in packages if not (one.mended or one.path)]):
         _install_group(uv, [*_arguments(uv, group), *options])
     for package in (package for package in packages if package.mended):
+        uv.run(
+            _INSTALL, "install", "--no-deps", "--no-cache", _repaired_wheel(uv, package), *options
+        )
+    for package in (package for package in packages if package.path):
+        # Named on the command line, a folder is built afresh, whatever uv has cached.
+        tools = [one for one in _arguments(uv, [package]) if "--requirements=" not in one]
+        folder = uv.sources.absolute(package.pin).split(" ")
+        _install_group(uv.building_apart(), [*tools, *folder, *options])
+
+
+def _repaired_wheel(uv: Uv, package: PypiPackage) -> Path:
+    """It is kept among the downloads, since building it needs the network."""
+    key = digest_of([package, uv.platform, uv.python.resolve().name])
+    folder = cache.cache_folder() / cache.DOWNLOADS / "repaired" / key
+    if (kept := next(folder.glob("[!.]*.whl"), None)) is None:
         wheel, _ = build_repaired_wheel(uv, _arguments(uv, [package]), _HASHED_TOOLS)
-        uv.run(_INSTALL, "install", "--no-deps", "--no-cache", wheel, *options)
+        replace_file(kept := folder / wheel.name, wheel.read_bytes())
+    return kept
 
 
 def _install_group(uv: Uv, arguments: list[str]) -> None:
@@ -75,7 +117,8 @@ def _arguments(uv: Uv, group: list[PypiPackage]) -> list[str]:
         f"--requirements={uv.file('pins.txt', [package.hashed_pin for package in group]).name}",
         f"--build-constraints={uv.file('build.txt', needs).name}",
         "--require-build-hashes",
-        *([] if group[0].is_git else ["--require-hashes"]),  # a commit is its own hash
+        # A commit is its own hash, and a folder has none.
+        *([] if group[0].is_git or group[0].path else ["--require-hashes"]),
     ]
 
 

@@ -25,7 +25,6 @@ from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, render_lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke, Stack
-from rlharness.model.targets import CPU
 from rlharness.registries.uv import Sources
 from rlharness.system.files import replace_file
 
@@ -110,8 +109,8 @@ def write_matrix(
     replace_file(matrix := environment.parent / "matrix.toml", text)
     written = load_matrix(matrix).stacks[stack.id]
     lock = replace(lock, find_links=list(map(Sources.of(written, "cpu").public, links)))
-    replace_file(environment / "lock.toml", render_lock(store_lock(written, CPU, lock)))
-    return matrix, written.lock_path(CPU)
+    replace_file(environment / "lock.toml", render_lock(store_lock(written, lock.target, lock)))
+    return matrix, written.lock_path(lock.target)
 
 
 def _relative(link: str, project: Path) -> str:

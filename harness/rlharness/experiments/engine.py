@@ -29,10 +29,11 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.results import CellResult
 from rlharness.model.rules import Rule
 from rlharness.model.stacks import Smoke, Stack
-from rlharness.model.targets import CPU, Target
+from rlharness.model.targets import Target
 from rlharness.process.workers import Workers
 from rlharness.registries.uv import Sources
 from rlharness.system.files import digest_of, file_digest
+from rlharness.system.host import target_here
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class Probe(Struct, kw_only=True, frozen=True):
     """A set of versions, and a smoke to run with them. Without a smoke they are only locked."""
 
     stack: Stack
-    target: Target = CPU
+    target: Target = target_here()
     like: list[Lock] = []  # their versions hold where they can, the later lock's first
     exactly: dict[str, str] = {}  # these versions must hold
     versions_only: bool = False  # no source package is built, so the lock cannot be installed

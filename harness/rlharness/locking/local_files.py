@@ -11,8 +11,11 @@ from msgspec.structs import replace
 from packaging import tags
 from packaging.utils import canonicalize_version, parse_sdist_filename, parse_wheel_filename
 
+from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock, PypiPackage
+from rlharness.model.package_lists import package_name
 from rlharness.model.targets import PLATFORMS
+from rlharness.packages.local_projects import project_name
 from rlharness.registries.uv import Sources
 from rlharness.system.files import local_path
 
@@ -38,6 +41,21 @@ def with_local_hashes(lock: Lock, sources: Sources) -> Lock:
         return replace(package, sha256=sorted(digests), build=list(map(completed, package.build)))
 
     return replace(lock, pypi=list(map(completed, lock.pypi)))
+
+
+def require_own_name(lock: Lock, sources: Sources) -> None:
+    """Raise if the name of the project beside the matrix has led to a registry's package."""
+    if (own := project_name(sources.folder)) is None:
+        return
+    linked = _linked_files(sources)
+    for one in lock.pypi:
+        if one.name != package_name(own) or one.path or one.url:
+            continue
+        if set(one.sha256) - set(map(_sha256, _files_of(one, lock, linked))):
+            raise BadInput(
+                f"{lock.stack} would take {one.pin} from a registry, but {own} is the name of "
+                'the project in this folder: add "." or "-e ." to the requirements'
+            )
 
 
 _Linked = dict[tuple[str, str], list[tuple[Path, frozenset[tags.Tag]]]]

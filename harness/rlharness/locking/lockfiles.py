@@ -7,20 +7,26 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from rlharness.locking.local_files import changed_files
+from rlharness.locking.local_files import changed_files, require_own_name
 from rlharness.matrix.model import Matrix
 from rlharness.model.errors import BadInput, HarnessError
 from rlharness.model.locks import Lock, render_lock
-from rlharness.model.package_lists import package_name, packages_on
+from rlharness.model.package_lists import local_project, package_name, packages_on
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Packages, Stack
-from rlharness.model.targets import Target
+from rlharness.model.targets import CPU, DEFAULT_PLATFORM, PLATFORMS, Target
+from rlharness.packages.local_projects import declarations
 from rlharness.registries.uv import Sources
 from rlharness.system.files import replace_file
+from rlharness.system.host import needs_container, target_here
 from rlharness.system.privacy import without_login
 from rlharness.system.stored import read_lock
 
 State = Literal["current", "missing", "stale"]
+
+
+def locked_platforms(stack: Stack) -> list[str]:
+    return [name for name in PLATFORMS if stack.lock_path(Target(name)).exists()]
 
 
 def stored_lock(stack: Stack, target: Target) -> Lock | None:
@@ -45,7 +51,9 @@ def _inputs(stack: Stack, target: Target, *, as_first_released: bool = False) ->
         key: sorted(map(_normalised, entries))
         for key, entries in msgspec.to_builtins(packages).items()
     }
-    recipe = [stack.python, stack.as_of, stack.glibc, asked, stack.patches, held]
+    recipe: list[object] = [stack.python, stack.as_of, stack.glibc, asked, stack.patches, held]
+    projects = filter(None, map(local_project, packages.requirements))
+    recipe += [declarations(stack.folder / project.path) for project in projects]
     return hashlib.sha256(msgspec.json.encode(recipe, order="sorted")).hexdigest()[:16]
 
 
@@ -68,7 +76,7 @@ def _with_plain_opencv(
 
 
 def _normalised(entry: str) -> str:
-    if "/" in entry:
+    if "/" in entry or local_project(entry):
         return without_login(entry)
     name = package_name(entry)
     return name + "".join(entry.strip()[len(name) :].lower().split())
@@ -94,8 +102,14 @@ def write_lock(
         on_cpu = Target(target.platform)
         if start.folder == stack.folder and state(start, on_cpu) != "current":
             write_lock(start, on_cpu, progress=progress)
-        like.append(current_lock(start, on_cpu, progress))
-    return store_lock(stack, target, resolve(stack, target, like=like, progress=progress))
+        has_lock = start.lock_path(on_cpu).exists() or not start.is_bundled
+        like.append(current_lock(start, on_cpu if has_lock else CPU, progress))
+    elif target != CPU and not upgrade and (usual := stored_lock(stack, CPU)):
+        like.insert(0, replace(usual, conda=[]))  # so that the platforms agree where they can
+    _inputs(stack, target)  # it names a folder that is no project, more clearly than uv would
+    lock = resolve(stack, target, like=like, progress=progress)
+    require_own_name(lock, Sources.of(stack, target.device))
+    return store_lock(stack, target, lock)
 
 
 def store_lock(stack: Stack, target: Target, lock: Lock) -> Lock:
@@ -121,14 +135,27 @@ def refresh(stack: Stack, target: Target, *, upgrade: bool, progress: Progress) 
 
 
 def in_locking_order(
-    matrix: Matrix, names: Sequence[str], *, writing: bool
+    matrix: Matrix, names: Sequence[str], platforms: Sequence[str] = (), *, writing: bool
 ) -> list[tuple[Stack, Target]]:
-    """The locks of the named stacks, or of all: parents before their children."""
+    """The locks of the named stacks, or of all: parents before their children.
+
+    With no `platforms`, a stack keeps those that it has locks for. A new one gets this machine's.
+    """
     stacks = {s.id: s for s in map(matrix.stack, names)} if names else matrix.stacks
     if writing and (foreign := stacks.keys() - matrix.stacks.keys()):
         raise BadInput(f"{min(foreign)} is bundled: to change its lock, extend it in your matrix")
     ordered = sorted(stacks.values(), key=_ancestors)
-    return [(stack, Target(device=device)) for stack in ordered for device in stack.devices]
+    return [
+        (stack, Target(platform, device))
+        for stack in ordered
+        for platform in dict.fromkeys(
+            platforms or locked_platforms(stack) or [target_here().platform]
+        )
+        for device in stack.devices
+        if device == "cpu"
+        or platform == DEFAULT_PLATFORM
+        or stack.lock_path(Target(platform, device)).exists()
+    ]
 
 
 def _ancestors(stack: Stack) -> int:
@@ -149,4 +176,12 @@ def current_lock(stack: Stack, target: Target, progress: Progress = silent) -> L
     if target.device not in stack.devices:
         raise BadInput(f"{stack.id} has no CUDA variant: `rlharness list` shows which stacks do")
     require_not_stale(stack, target)
+    if (
+        stack.is_bundled
+        and target.platform != DEFAULT_PLATFORM
+        and not stack.lock_path(target).exists()
+    ):
+        raise needs_container(
+            f"{stack.id} has no lock for {PLATFORMS[target.platform].title}", stack.id
+        )
     return stored_lock(stack, target) or write_lock(stack, target, progress=progress)

@@ -1,12 +1,14 @@
 """Between a lock's packages and the rows of the pylock.toml that uv reads and writes."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from rlharness.model.errors import BadInput, BuildFailed
+from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import PypiPackage
+from rlharness.model.package_lists import dotted
 from rlharness.model.toml import toml_value
 from rlharness.registries.uv import Uv
 
@@ -18,11 +20,11 @@ def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
         inside = f"#subdirectory={git['subdirectory']}" if "subdirectory" in git else ""
         url = f"git+{uv.sources.public(git['url'])}@{git['commit-id']}{inside}"
         return replace(package, url=url, revision=git.get("requested-revision"), source=True)
-    if "directory" in row:
-        raise BadInput(
-            f"{stack_id}: {package.name} is a folder, which has no hash to lock; "
-            "give a wheel or a git URL"
-        )
+    if folder := row.get("directory"):
+        place = (uv.scratch / folder["path"]).resolve()
+        path = dotted(os.path.relpath(place, uv.sources.folder.resolve()))
+        editable = folder.get("editable", False)
+        return replace(package, path=path, editable=editable, source=True)
     if archive := row.get("archive"):
         url = archive.get("url") or (uv.scratch / archive["path"]).resolve().as_uri()
         package = replace(package, url=uv.sources.public(url))
@@ -37,7 +39,7 @@ def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
 
 def as_pylock(packages: Sequence[PypiPackage]) -> list[str]:
     rows = []
-    for package in {package.name: package for package in packages}.values():
+    for package in {package.name: package for package in packages if not package.path}.values():
         row: dict[str, Any] = {"name": package.name, "version": package.version}
         if package.url and package.is_git:
             url, _, commit = package.url.removeprefix("git+").partition("#")[0].rpartition("@")

@@ -122,7 +122,8 @@ class Resolver:
 
     def _as_locked_before(self, package: PypiPackage) -> PypiPackage | None:
         for lock in reversed(self.like):
-            for known in (one for one in lock.pypi if one.build):  # else it was never built
+            # One with no tools was never built, and a folder may have changed its own.
+            for known in (one for one in lock.pypi if one.build and not one.path):
                 same_python = lock.python.startswith(f"{self.stack.python}.")
                 if same_python and replace(known, build=[]) == package and self._allowed(known):
                     return known
@@ -130,7 +131,7 @@ class Resolver:
 
     def _build_requirements(self, uv: Uv, package: PypiPackage) -> tuple[str, ...]:
         """Build a source package to learn its tools: a back end may ask for more as it runs."""
-        printed = self.mended.get(package.pin) or uv.run(
+        printed = self.mended.get(package.pin) or uv.building_apart().run(
             f"build {package.name} from source",
             "install",
             *("--no-deps", "--no-cache", "--verbose", f"--target=built-{package.name}"),

@@ -36,6 +36,8 @@ def resolve(
     if (host := host_platform()) not in PLATFORMS:
         require_platform(platform, stack.glibc)
     packages = packages_on(stack, device)
+    folders = {project.name for lock in like for project in lock.projects}
+    exactly = {name: one for name, one in (exactly or {}).items() if name not in folders}
     held = {package.name: package for lock in like for package in lock.conda}
     with cache.scratch_folder(progress):
         from_conda = conda.solve(
@@ -60,7 +62,7 @@ def resolve(
             overrides=packages.overrides,
             excludes=sorted(excluded),
             constraints=[
-                *(f"{name}=={version}" for name, version in (exactly or {}).items()),
+                *(f"{name}=={version}" for name, version in exactly.items()),
                 *packages.constraints,
                 *(f"--only-binary {name}" for name in packages.only_binary),
             ],

@@ -26,11 +26,12 @@ _WORD_IS = "up to 80 letters, digits and . _ + -, starting with a letter or a di
 class StackEntry(Packages, kw_only=True):
     description: str = ""
     extends: str | None = None
-    axes: dict[str, list[str]] = {}
+    axes: dict[str, list[Any]] = {}
     python: str | None = None
     as_of: date | None = None
     glibc: str | None = None
     include: list[str] = []
+    groups: list[str] = []
     patches: list[Patch] | None = None
     cuda: Cuda | bool | None = None
     smokes: list[str] | None = None
@@ -82,19 +83,41 @@ def read_stacks(template: str, table: object) -> Iterator[tuple[str, StackEntry]
     if template.isdigit() and isinstance(table, dict) and any(key[:1].isdigit() for key in table):
         whole = f"{template}.{next(iter(table))}"
         raise BadInput(f'{where}: TOML splits at dots, so put the id in quotes: [stacks."{whole}"]')
-    entry = convert(table, StackEntry, where)
-    for axis, values in entry.axes.items():
-        if not values or f"{{{axis}}}" not in template:
-            raise BadInput(f"{where}.axes: {axis!r} needs values, and {{{axis}}} in the stack's id")
-    if math.prod(map(len, entry.axes.values())) > MOST_STACKS:
+    entry = convert(_without_templates(table), StackEntry, where)
+    axes = [_rows(axis, values, template, f"{where}.axes") for axis, values in entry.axes.items()]
+    if math.prod(map(len, axes)) > MOST_STACKS:
         raise BadInput(f"{where}.axes make more than the limit of {MOST_STACKS} stacks")
-    for combination in itertools.product(*entry.axes.values()):
-        chosen = dict(zip(entry.axes, combination, strict=True))
+    for combination in itertools.product(*axes):
+        chosen = {name: value for row in combination for name, value in row.items()}
         stack_id = _filled(template, chosen)
-        filled = convert(_filled(table, chosen), StackEntry, where) if chosen else entry
+        filled = convert(_filled(table, chosen), StackEntry, where)
         filled.python = filled.python or chosen.get("python")
+        if "as-of" in chosen and not filled.as_of:
+            filled.as_of = convert(chosen["as-of"], date, f"{where}.axes.as-of")
         _check_stack(stack_id, filled, key_path("stacks", stack_id))
         yield stack_id, filled
+
+
+def _without_templates(table: object) -> object:
+    """A value such as `as-of = "{day}"` has its right form only once it is filled in."""
+    if not isinstance(table, dict):
+        return table
+    return {
+        k: v for k, v in table.items() if not (isinstance(v, str) and re.fullmatch(r"\{.+\}", v))
+    }
+
+
+def _rows(axis: str, values: list[Any], template: str, where: str) -> list[dict[str, str]]:
+    """What each value of an axis fills in. A table fills in several names, which move together."""
+    tables = [value if isinstance(value, dict) else {axis: value} for value in values]
+    dated = [{k: str(v) if type(v) is date else v for k, v in one.items()} for one in tables]
+    rows = convert(dated, list[dict[str, str]], key_path(where, axis))
+    if any(row.keys() != rows[0].keys() for row in rows):
+        raise BadInput(f"{where}: every row of {axis!r} must give the same names")
+    if not rows or not any(f"{{{name}}}" in template for name in rows[0]):
+        name = next(iter(rows[0] if rows else ()), axis)
+        raise BadInput(f"{where}: {axis!r} needs values, and {{{name}}} in the stack's id")
+    return rows
 
 
 def _filled(value: Any, chosen: dict[str, str]) -> Any:
@@ -125,7 +148,7 @@ def _check_stack(stack_id: str, entry: StackEntry, where: str) -> None:
 def _check_packages(packages: Packages, where: str) -> None:
     for key in ("requirements", "overrides", "constraints", "build-constraints"):
         for requirement in getattr(packages, key.replace("-", "_")):
-            check_requirement(requirement, f"{where}.{key}")
+            check_requirement(requirement, f"{where}.{key}", folders=key == "requirements")
     for name in packages.exclude:
         _require(name, _WORD, f"{where}.exclude", "a package's name, with no version")
     for spec in packages.conda:

@@ -13,7 +13,7 @@ from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import combine, inherit
 from rlharness.model.stacks import Cuda, Stack, Table
-from rlharness.packages.requirements import read_requirements
+from rlharness.packages.requirements import read_groups, read_requirements
 from rlharness.system.files import bundled_folder, read_text
 
 FORMAT = 1
@@ -119,7 +119,10 @@ def _stack(
     base = parent or Stack(id=stack_id, python="", folder=matrix.folder)
     if not (entry.python or base.python):
         raise BadInput(f'{where}: give `python = "3.12"`, or a stack that it `extends`')
-    included = combine(*(read_requirements(matrix.folder / file) for file in entry.include))
+    included = combine(
+        *(read_requirements(matrix.folder / file, folders=True) for file in entry.include),
+        read_groups(matrix.folder / "pyproject.toml", entry.groups),
+    )
     smokes = base.smokes
     if entry.smokes is not None:
         smokes = [names.choose(n, matrix.smokes, "smoke", f"{where}.smokes") for n in entry.smokes]
@@ -133,6 +136,7 @@ def _stack(
         id=stack_id,
         python=entry.python or base.python,
         folder=matrix.folder,
+        is_bundled=matrix.folder.resolve() == bundled_folder(),
         description=entry.description,
         parent=parent,
         as_of=entry.as_of or base.as_of,

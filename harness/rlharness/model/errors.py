@@ -73,3 +73,16 @@ class PatchDoesNotApply(BuildFailed):
 
 class NotInStack(HarnessError):
     """A command would run outside the environment that its result names."""
+
+
+def worst_exit_code(codes: set[int]) -> int:
+    """Wrong input outranks a failure, which outranks a fault of the machine."""
+    return next((code for code in (2, 1, 3) if code in codes), 0)
+
+
+def needs_wsl() -> CannotRun:
+    return CannotRun(
+        "unsupported-platform",
+        "this command needs Linux or macOS. On Windows, run `wsl --install`, and install rlharness "
+        "inside WSL. `doctor` and `constraints` work without it.",
+    )

@@ -34,6 +34,8 @@ class PypiPackage(Table, kw_only=True):
     version: Word
     url: Annotated[str, Meta(pattern=r"^\w\S*\Z")] | None = None  # git at a commit, or one file
     revision: str | None = None  # the branch or tag that led to the commit
+    path: Annotated[str, Meta(pattern=r"^\.[^\x00-\x1f]*\Z")] | None = None  # from the matrix
+    editable: bool = False
     sha256: list[Sha256] = []
     source: bool = False  # it has no wheel for this stack
     mended: bool = False  # its metadata is invalid, and is put right once it is built
@@ -45,6 +47,8 @@ class PypiPackage(Table, kw_only=True):
 
     @property
     def pin(self) -> str:
+        if self.path:
+            return f"-e {self.path}" if self.editable else self.path
         return f"{self.name} @ {self.url}" if self.url else f"{self.name}=={self.version}"
 
     @property
@@ -60,6 +64,7 @@ class Lock(Table, kw_only=True):
     inputs: str  # a digest of what was asked for; the lock is stale when that changes
     python: Annotated[str, Meta(pattern=r"^3\.\d+\.\w+\Z")]
     glibc: Annotated[str, Meta(pattern=r"^2\.\d+\Z")]
+    added: list[str] = []  # the requirements that `env --with` added to the stack's own
     find_links: list[str] = []
     indexes: list[str] = []
     patches: list[Patch] = []
@@ -79,6 +84,11 @@ class Lock(Table, kw_only=True):
         """Every Python package, whichever registry it comes from."""
         from_conda = {p.name: p.version for p in self.conda if p.python_package}
         return dict(sorted((from_conda | {p.name: p.version for p in self.pypi}).items()))
+
+    @property
+    def projects(self) -> list[PypiPackage]:
+        """The packages that come from folders of the user's."""
+        return [package for package in self.pypi if package.path]
 
     @property
     def python_minor(self) -> str:

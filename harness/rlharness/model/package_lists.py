@@ -1,6 +1,8 @@
 """What a stack takes from its parent, and what the CUDA device adds."""
 
+import posixpath
 import re
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from packaging.utils import canonicalize_name
@@ -54,10 +56,31 @@ def packages_on(stack: Stack, device: Device) -> Packages:
 
 
 def package_name(requirement: str) -> str:
-    """The package that a PyPI requirement or a conda spec names. A bare URL is its own name."""
+    """The package that a requirement or a conda spec names. A URL or a folder is its own name."""
+    if project := local_project(requirement):
+        return project.path
     if BARE_URL.fullmatch(requirement):
         return requirement
     return canonicalize_name(re.split(r"[^\w.-]", requirement.strip(), maxsplit=1)[0])
 
 
 BARE_URL = re.compile(r"(git\+)?(https?|ssh|file)://\S+")
+_LOCAL = re.compile(r"((?:-e|--editable)[ =]?)?(\.\.?(?:/[^\x00-\x1f\[]*)?)(\[[\w, .-]*\])?")
+
+
+class LocalProject(NamedTuple):
+    path: str  # from the matrix's folder, and beginning with a dot
+    extras: str  # with their brackets
+    editable: bool
+
+
+def local_project(requirement: str) -> LocalProject | None:
+    """The folder that a requirement such as `-e .` or `./library[extra]` names, if it names one."""
+    if not (found := _LOCAL.fullmatch(requirement.strip())):
+        return None
+    return LocalProject(dotted(found[2].strip()), found[3] or "", bool(found[1]))
+
+
+def dotted(relative_path: str) -> str:
+    path = posixpath.normpath(relative_path)
+    return path if path.partition("/")[0] in (".", "..") else f"./{path}"

@@ -73,6 +73,7 @@ class Stack:
     id: str
     python: str
     folder: Path  # of its matrix; the locks are in `lockfiles` there
+    is_bundled: bool = False  # it came with rlharness, so only `lock` may write a lock for it
     description: str = ""
     parent: "Stack | None" = None
     as_of: date | None = None

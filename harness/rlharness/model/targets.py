@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 Device = Literal["cpu", "cuda"]
 DEFAULT_PLATFORM = "linux-x86_64"  # of a lock or a result that names none
 DEFAULT_GLIBC = "2.28"
+OLDEST_MACOS = (13, 0)  # as uv assumes
 
 
 class Platform(NamedTuple):
@@ -32,7 +33,7 @@ PLATFORMS = {
     "macos-arm64": Platform(
         "macOS arm64",
         "osx-arm64",
-        {"__osx": "13.0", "__unix": "0"},
+        {"__osx": ".".join(map(str, OLDEST_MACOS)), "__unix": "0"},
         "aarch64-apple-darwin",
         r"macosx.*(arm64|universal2)",
     ),

@@ -6,6 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.system.files import MIB, read_text
 
@@ -30,6 +31,47 @@ class Pyproject:
         if not isinstance(listed, list | None):
             raise BadInput(f"{self._path}: `project.dependencies` must be a list")
         return listed
+
+    def _table(self, *keys: str) -> dict[str, Any]:
+        table = self._document
+        for key in keys:
+            table = found if isinstance(found := table.get(key), dict) else {}
+        return table
+
+    def name(self) -> str | None:
+        name = self._table("project").get("name") or self._table("tool", "poetry").get("name")
+        return name if isinstance(name, str) else None
+
+    def is_buildable(self) -> bool:
+        return bool(self.name() or self._table("build-system"))
+
+    def is_static(self) -> bool:
+        """Whether this file alone says what the project requires."""
+        return bool(self.name()) and "dependencies" not in str(
+            self._table("project").get("dynamic")
+        )
+
+    def requirement_tables(self) -> list[object]:
+        keys = ("name", "requires-python", "dependencies", "optional-dependencies", "extras")
+        tables = [self._table("project"), self._table("tool", "poetry")]
+        others = [self._table("build-system"), self._table("tool", "uv", "sources")]
+        return [*(table.get(key) for table in tables for key in keys), *others]
+
+    def extras_and_groups(self) -> tuple[list[str], list[str]]:
+        return [*self._table("project", "optional-dependencies")], [
+            *self._table("dependency-groups")
+        ]
+
+    def groups(self, wanted: list[str]) -> list[str]:
+        from packaging.dependency_groups import resolve_dependency_groups
+
+        table = self._table("dependency-groups")
+        chosen = [names.choose(one, table, "dependency group", self._path.name) for one in wanted]
+        try:
+            return list(resolve_dependency_groups(table, *chosen))
+        except (ExceptionGroup, TypeError, ValueError, LookupError) as errors:
+            error = errors.exceptions[0] if isinstance(errors, ExceptionGroup) else errors
+            raise BadInput(f"{self._path.name}: a dependency group is wrong: {error}") from error
 
     def requires_python(self) -> object:
         return self._document.get("project", {}).get("requires-python")

@@ -13,10 +13,11 @@ from pypi_simple import DistributionPackage
 
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import Progress, silent
-from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS
+from rlharness.model.targets import PLATFORMS
 from rlharness.packages.releases import Release, closest, version_of
 from rlharness.registries import indexes
 from rlharness.registries.uv import Sources
+from rlharness.system.host import target_here
 
 _PYTHONS = [f"3.{minor}" for minor in range(5, 30)]
 
@@ -32,9 +33,10 @@ class Registry:
         sources: Sources,
         progress: Progress = silent,
         others: Iterable[str] = (),
-        platform: str = DEFAULT_PLATFORM,
+        platform: str | None = None,
     ) -> None:
-        self._sources, self._progress, self._platform = sources, progress, platform
+        self._sources, self._progress = sources, progress
+        self._platform = platform or target_here().platform
         self._names = list(others)
         self.releases = cache(self._ask_indexes)
         self.conda_releases = cache(self._ask_conda_forge)

@@ -6,9 +6,10 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from rlharness.model.errors import BadInput
-from rlharness.model.package_lists import BARE_URL
+from rlharness.model.package_lists import BARE_URL, local_project
 from rlharness.model.stacks import Packages
 from rlharness.packages.pip_files import read_entries
+from rlharness.packages.pyproject import Pyproject
 from rlharness.system.privacy import without_credentials
 
 # A lock always has hashes, takes a wheel where there is one, takes a pre-release where no final
@@ -16,9 +17,9 @@ from rlharness.system.privacy import without_credentials
 _WITHOUT_EFFECT = ("--pre", "--require-hashes", "--prefer-binary", "--no-binary", "--trusted-host")
 
 
-def check_requirement(text: str, where: str) -> None:
-    """Raise BadInput, naming `where`, unless the text is a requirement or a bare URL."""
-    if BARE_URL.fullmatch(text):
+def check_requirement(text: str, where: str, *, folders: bool = False) -> None:
+    """Raise BadInput, naming `where`, unless it is a requirement, a URL or an allowed folder."""
+    if BARE_URL.fullmatch(text) or (folders and local_project(text)):
         return
     shown = without_credentials(text)
     try:
@@ -30,14 +31,19 @@ def check_requirement(text: str, where: str) -> None:
         raise BadInput(f"{where}: {shown!r} must be one line of plain text")
 
 
-def read_requirements(path: Path) -> Packages:
+def read_requirements(path: Path, *, folders: bool = False) -> Packages:
     """What a requirements file or a pyproject.toml asks for, with each requirement as written.
 
     Anything that a lock cannot hold is BadInput. `project.find` reads the same files leniently.
     """
     found = Packages()
     for option, value, where, _, is_constraint in read_entries(path):
-        if not option or (option == "--editable" and (is_constraint or BARE_URL.fullmatch(value))):
+        line = f"-e {value}" if option == "--editable" else option or value
+        if folders and not is_constraint and local_project(line):
+            found.requirements.append(line)
+        elif not option or (
+            option == "--editable" and (is_constraint or BARE_URL.fullmatch(value))
+        ):
             check_requirement(value, where)
             (found.constraints if is_constraint else found.requirements).append(value)
         elif option == "--find-links":
@@ -52,3 +58,8 @@ def read_requirements(path: Path) -> Packages:
     while ":none:" in found.only_binary:  # pip's word for "forget those named so far"
         del found.only_binary[: found.only_binary.index(":none:") + 1]
     return found
+
+
+def read_groups(path: Path, groups: list[str]) -> Packages:
+    """What these dependency groups of a pyproject.toml ask for."""
+    return Packages(requirements=Pyproject(path).groups(groups) if groups else [])

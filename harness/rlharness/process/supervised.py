@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from rlharness.model.errors import CannotRun
+from rlharness.model.errors import CannotRun, needs_wsl
 
 if TYPE_CHECKING:
     import psutil
@@ -33,6 +33,8 @@ class Supervised:
         folder: Path,
         isolate: bool = False,
     ) -> None:
+        if os.name != "posix":
+            raise needs_wsl()
         logger.debug("running %s in %s", shlex.join(map(str, command)), folder)
         self._link, far_end = socket.socketpair()
         with far_end:

@@ -1,8 +1,8 @@
 """A small process between the harness and a command, run as a script.
 
-It adopts every descendant that is orphaned, so one that leaves its process group is still
-found. Its standard input is a socket to the harness. When that closes, for whatever reason
-(SIGKILL too), it ends them all.
+It finds every descendant, even one that has left its process group.
+Its standard input is a socket to the harness. When that closes, for whatever reason (SIGKILL
+too), it ends them all.
 """
 
 import ctypes
@@ -27,18 +27,53 @@ CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
 MOST_DUMPS = 16
-LINUX = sys.platform == "linux"
 
 libc = ctypes.CDLL(None)
 
 
-def isolate() -> bool:
-    """Leave only the loopback interface in reach, if the system allows it."""
-    if not LINUX:
+class Portable:
+    """What any POSIX system allows. Descendants are known by a variable that they inherit."""
+
+    def __init__(self) -> None:
+        self.variables = {"RLHARNESS_SUPERVISOR": os.urandom(16).hex()}
+
+    def isolate(self) -> bool:
+        """Leave only the loopback interface in reach, and say whether that worked."""
         return False
-    if can_isolate():
-        enter_namespace()
-    return all(name == "lo" or not stats.isup for name, stats in psutil.net_if_stats().items())
+
+    def before_command(self) -> None:
+        """Runs in the command's process."""
+
+    def descendants(self) -> list[psutil.Process]:
+        found = {one.pid: one for one in psutil.Process().children(recursive=True)}
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if self.variables.items() <= process.environ().items():
+                    found[process.pid] = process
+        return list(found.values())
+
+
+class Linux(Portable):
+    """Orphans are adopted, so none can hide, and the command can have a network of its own."""
+
+    def __init__(self) -> None:
+        self.variables = {}
+        libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+    def isolate(self) -> bool:
+        if can_isolate():
+            enter_namespace()
+        return all(name == "lo" or not stats.isup for name, stats in psutil.net_if_stats().items())
+
+    def before_command(self) -> None:
+        libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+
+    def descendants(self) -> list[psutil.Process]:
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:  # the usual case, which spares a look at every process
+            return []
+        return psutil.Process().children(recursive=True)
 
 
 def can_isolate() -> bool:
@@ -69,9 +104,9 @@ def say(text: str) -> None:
         os.write(1, f"\n[rlharness] {text}\n".encode(errors="replace"))
 
 
-def dump_stacks() -> None:
+def dump_stacks(system: Portable) -> None:
     """Under PYTHONFAULTHANDLER, SIGABRT makes Python print every thread's stack as it dies."""
-    for process in psutil.Process().children(recursive=True)[:MOST_DUMPS]:
+    for process in system.descendants()[:MOST_DUMPS]:
         with suppress(psutil.Error):
             if not Path(process.exe()).name.startswith("python"):
                 continue
@@ -82,20 +117,22 @@ def dump_stacks() -> None:
                 time.sleep(0.01)
 
 
-def end_descendants(group: int) -> None:
+def end_descendants(system: Portable, group: int) -> None:
     with suppress(OSError):
         os.killpg(group, signal.SIGKILL)
-    with suppress(ChildProcessError):
-        while True:
+    while True:
+        with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
-            for process in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error):
-                    process.kill()
-            time.sleep(0.005)
+        if not (left := system.descendants()):
+            return
+        for process in left:
+            with suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.005)
 
 
-def watch(child: int, harness: socket.socket) -> int | None:
+def watch(system: Portable, child: int, harness: socket.socket) -> int | None:
     """The command's exit code, or None if the harness asked to stop, or is gone."""
     while True:
         ended, status = os.waitpid(-1, os.WNOHANG)
@@ -104,7 +141,7 @@ def watch(child: int, harness: socket.socket) -> int | None:
         if not ended and select.select([harness], [], [], 0.02)[0]:
             with suppress(OSError):
                 if harness.recv(16) == b"dump":
-                    dump_stacks()
+                    dump_stacks(system)
             return None
 
 
@@ -119,26 +156,26 @@ def main() -> None:
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(stop, lambda *_: harness.shutdown(socket.SHUT_RD))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    tell(isolated=order["isolate"] and isolate())
-    if LINUX:
-        libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    is_linux = sys.platform == "linux" and not os.environ.get("RLHARNESS_PORTABLE")
+    system = Linux() if is_linux else Portable()
+    tell(isolated=order["isolate"] and system.isolate())
     try:
         child = subprocess.Popen(
             order["command"],
             cwd=order["folder"],
-            env=order["variables"],
+            env=order["variables"] | system.variables,
             stdin=subprocess.DEVNULL,
             start_new_session=True,
-            preexec_fn=lambda: LINUX and libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0),
+            preexec_fn=system.before_command,
         )
     except OSError as error:
         say(f"cannot start {order['command'][0]!r}: {error.strerror}")
         tell(exit_code=127)
         return
     try:
-        tell(exit_code=watch(child.pid, harness))
+        tell(exit_code=watch(system, child.pid, harness))
     finally:
-        end_descendants(child.pid)
+        end_descendants(system, child.pid)
 
 
 if __name__ == "__main__":

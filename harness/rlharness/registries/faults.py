@@ -3,6 +3,7 @@
 import re
 
 from rlharness.model.errors import CannotRun
+from rlharness.system import mirrors
 from rlharness.system.privacy import without_secrets
 
 DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
@@ -41,10 +42,20 @@ def machine_fault(doing: str, cause: str) -> CannotRun | None:
     if tool := _NO_COMPILER.search(cause):
         message = f"cannot {doing}: a package is built from source, so install {tool[1]} first"
         return CannotRun("system", message)
+    if mirrors.is_on(mirrors.OFFLINE) and _NETWORK.search(cause):
+        return not_downloaded(doing)
     if _NETWORK.search(cause):
         message = f"cannot {doing}; {_CHECK_THE_MIRRORS}: {_one_line(cause)}"
         return CannotRun("registry-unreachable", message)
     return None
+
+
+def not_downloaded(doing: str) -> CannotRun:
+    return CannotRun(
+        "offline",
+        f"cannot {doing} offline, as the cache lacks something: run `rlharness download` with "
+        "the same stacks, --device and RLHARNESS_CACHE where there is a network",
+    )
 
 
 def unexplained(doing: str, cause: str) -> CannotRun:

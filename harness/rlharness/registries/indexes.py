@@ -23,7 +23,7 @@ from rlharness.model.errors import CannotRun
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import Progress
 from rlharness.model.targets import uv_platform
-from rlharness.registries.faults import RegistryFault, unexplained
+from rlharness.registries.faults import RegistryFault, not_downloaded, unexplained
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache, mirrors
 from rlharness.system.files import MIB, is_remote, local_path, read_bytes
@@ -190,7 +190,9 @@ def get(
 def asking(url: str) -> Iterator[tuple[requests.Session, dict[str, Any]]]:
     """A session, and the options of its requests, to ask as uv would."""
     settings = mirrors.uv_settings()
-    if settings.get("offline") or mirrors.is_on("UV_OFFLINE"):
+    if mirrors.is_on(mirrors.OFFLINE):
+        raise not_downloaded("ask the index")
+    if mirrors.is_offline():
         raise RegistryFault(url, "was not asked, as uv is set to be offline", "unset UV_OFFLINE")
     logger.debug("asking %s", url)
     retry = Retry(

@@ -2,14 +2,15 @@
 
 import re
 import subprocess
+import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from rlharness.model.errors import CannotRun
-from rlharness.model.package_lists import packages_on
+from rlharness.model.package_lists import local_project, packages_on
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import Device
@@ -41,6 +42,13 @@ class Sources:
     def arguments(self) -> list[str]:
         links = [link if "://" in link else self.folder / link for link in self.find_links]
         return [*(f"--find-links={x}" for x in links), *(f"--index={x}" for x in self.indexes)]
+
+    def absolute(self, requirement: str) -> str:
+        """The requirement as uv needs it in another folder."""
+        if (project := local_project(requirement)) is None:
+            return requirement
+        url = (self.folder / project.path).resolve().as_uri()
+        return f"{'-e ' * project.editable}{url}{project.extras}"
 
     def local_folders(self) -> list[Path]:
         """The find-links that are on this machine."""
@@ -80,10 +88,12 @@ class Uv:
     progress: Progress
     packages: Sequence[str] = ()  # those in play: an index that lists one is known to work
     settings: dict[str, Any] = field(default_factory=dict)  # ours, as in a uv.toml
+    variables: dict[str, str] = field(default_factory=dict)  # for the source builds
 
     def file(self, name: str, lines: Sequence[str]) -> Path:
         path = self.scratch / name
-        path.write_text(self.sources.with_credentials("\n".join(lines)) + "\n", encoding="utf-8")
+        text = self.sources.with_credentials("\n".join(map(self.sources.absolute, lines)))
+        path.write_text(text + "\n", encoding="utf-8")
         return path
 
     def run(self, doing: str, verb: str, *arguments: str | Path) -> str:
@@ -97,6 +107,18 @@ class Uv:
     def build(self, doing: str, *arguments: str | Path) -> str:
         """As `run`, for `uv build`."""
         return self._checked(doing, *self._call(doing, ["build"], arguments))
+
+    def building_apart(self) -> "Uv":
+        """For a user's folder. setuptools would leave a `build` there, and reuse its old files."""
+        build = Path(tempfile.mkdtemp(dir=self.scratch))
+        config = self.file(
+            f"{build.name}.cfg", ["[build]", f"build_base = {str(build).replace('%', '%%')}"]
+        )
+        return replace(self, variables={"DIST_EXTRA_CONFIG": str(config)})
+
+    def uninstall(self, names: Sequence[str]) -> None:
+        doing = "remove the packages"
+        self._checked(doing, *self._call(doing, ["pip", "uninstall"], ["--", *names]))
 
     def _checked(self, doing: str, worked: bool, printed: str) -> str:
         if not worked:
@@ -117,11 +139,11 @@ class Uv:
         command: list[str | Path] = [
             *(find_uv_bin(), *verbs, "--color=never", "--no-python-downloads"),
             *(f"--config-file={config}", f"--python={self.python}"),
-            *self.sources.arguments(),
+            *([] if "uninstall" in verbs else self.sources.arguments()),
             *arguments,
         ]
-        output, status = "", doing
-        with Supervised(command, variables=uv_variables(), folder=self.scratch) as process:
+        output, status, variables = "", doing, uv_variables() | self.variables
+        with Supervised(command, variables=variables, folder=self.scratch) as process:
             for chunk in process.output():
                 output += (text := chunk.decode(errors="replace"))
                 if steps := _WORTH_SHOWING.findall(text):

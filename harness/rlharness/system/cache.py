@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rlharness.model.errors import needs_wsl
 from rlharness.model.progress import Progress, silent
 
 DOWNLOADS = "downloads"
@@ -21,8 +22,10 @@ UNPACKED = "unpacked"  # within the downloads
 @contextmanager
 def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
     """Hold a file lock if it is free, and say whether it was. It is released if we die."""
-    import fcntl
-
+    try:
+        import fcntl
+    except ImportError:
+        raise needs_wsl() from None
     path.parent.mkdir(parents=True, exist_ok=True)
     # NFS wants a writable file for a sole lock; an image's cache is read-only.
     descriptor = os.open(path, (os.O_RDONLY if shared else os.O_RDWR) | os.O_CREAT, 0o666)

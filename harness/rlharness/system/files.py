@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import threading
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -39,12 +38,23 @@ def read_text(path: Path, limit: int = 4 * MIB, encoding: str | None = None) -> 
 def replace_file(path: Path, content: str | bytes) -> None:
     """Write a file atomically. Other hard links to the old file keep the old content."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}-{threading.get_ident()}")
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")  # nodes may share a folder
     try:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def create_file(path: Path, content: bytes) -> bool:
+    """Write a file unless it exists. Returns whether it was written."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with path.open("xb") as file:
+            file.write(content)
+    except FileExistsError:
+        return False
+    return True
 
 
 def bundled_folder() -> Path:

@@ -9,13 +9,19 @@ from packaging.version import Version
 
 from rlharness.model.errors import CannotRun
 from rlharness.model.results import Hardware
-from rlharness.model.targets import PLATFORMS, platform_name
+from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS, Device, Target, platform_name
 from rlharness.system.gpus import Gpu
 from rlharness.system.resources import usable_cores, usable_memory
 
 
 def host_platform() -> str:
     return platform_name(f"{platform.system()} {platform.machine()}")
+
+
+def target_here(device: Device = "cpu") -> Target:
+    """This machine's platform or, if nothing can be locked for it, the usual one."""
+    host = host_platform()
+    return Target(host if host in PLATFORMS else DEFAULT_PLATFORM, device)
 
 
 def require_platform(name: str, glibc: str) -> None:
@@ -25,11 +31,18 @@ def require_platform(name: str, glibc: str) -> None:
     if host_platform() == name and (is_new_enough or not name.startswith("linux")):
         return
     here = " ".join(filter(None, [platform.system(), platform.machine(), library, version]))
-    raise CannotRun(
+    needs = f" with glibc {glibc} or newer" if name.startswith("linux") else ""
+    raise needs_container(f"the lock is for {PLATFORMS[name].title}{needs}, and this is {here}")
+
+
+def needs_container(why: str, stack_id: str | None = None) -> CannotRun:
+    docker = "--platform linux/amd64"
+    arguments = f"--stack {stack_id}" if stack_id else "qrdqn"
+    return CannotRun(
         "unsupported-platform",
-        f"the locks are for {PLATFORMS[name].title} with glibc {glibc} or newer, and this is "
-        f"{here}. Use the image, from a clone: `docker build --platform linux/amd64 "
-        "-f Dockerfile.cpu -t rlharness:cpu . && docker run rlharness:cpu smoke qrdqn`",
+        f"{why}. Use {'WSL, or ' * (platform.system() == 'Windows')}the image, from a clone: "
+        f"`docker build {docker} -f Dockerfile.cpu -t rlharness:cpu . && "
+        f"docker run {docker} rlharness:cpu smoke {arguments}`",
     )
 
 

@@ -11,6 +11,8 @@ from rlharness.model.errors import BadInput, CannotRun
 from rlharness.system.cache import cache_folder
 from rlharness.system.files import read_text
 
+OFFLINE = "RLHARNESS_OFFLINE"  # `--offline` sets it
+
 # Any other setting, such as `resolution` or UV_OVERRIDE, would change what a lock means.
 _UV_KEYS = re.compile(
     r"index|(extra-)?index-url|find-links|no-index|offline|keyring-provider|(https?|no)-proxy"
@@ -37,12 +39,17 @@ def uv_variables() -> dict[str, str]:
         for name, value in os.environ.items()
         if _ACCESS_VARIABLES.fullmatch(name) or not name.startswith(_TOOL_VARIABLES)
     }
+    kept |= {"UV_OFFLINE": "1"} if is_on(OFFLINE) else {}
     # Beside the environments, uv's cache can be hard-linked into them.
     return {"UV_CACHE_DIR": str(cache_folder() / "downloads" / "uv"), **kept}
 
 
 def is_on(variable: str) -> bool:
     return os.environ.get(variable, "").lower() in ("1", "true", "t", "yes", "y", "on")
+
+
+def is_offline() -> bool:
+    return is_on(OFFLINE) or is_on("UV_OFFLINE") or bool(uv_settings().get("offline"))
 
 
 def http_timeout() -> int:

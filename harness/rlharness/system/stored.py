@@ -17,14 +17,18 @@ _parse = lru_cache(maxsize=64)(tomllib.loads)
 
 
 def read_lock(path: Path) -> Lock:
+    return parse_lock(read_text(path), str(path))
+
+
+def parse_lock(text: str, name: str) -> Lock:
     try:
-        table = _parse(read_text(path))
+        table = _parse(text)
         if isinstance(found := table.get("format"), int) and found > LOCK_FORMAT:
-            raise BadInput(f"{path} is in lock format {found}: upgrade rlharness to read it")
+            raise BadInput(f"{name} is in lock format {found}: upgrade rlharness to read it")
         return msgspec.convert(table, Lock)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise BadInput(
-            f"{path} is damaged ({error}): restore it, or delete it and run `rlharness lock`"
+            f"{name} is damaged ({error}): restore it, or delete it and run `rlharness lock`"
         ) from error
 
 

@@ -75,6 +75,12 @@ def test_a_child_that_left_its_group_is_ended_after_a_pass(tmp_path):
     assert not is_alive((tmp_path / "daemon").read_text())
 
 
+def test_the_portable_path_ends_a_daemon_too_and_admits_that_it_does_not_isolate(tmp_path):
+    _, cell = run_own_smoke(tmp_path, DAEMON, env={"RLHARNESS_PORTABLE": "1"})
+    assert (cell["outcome"], cell["isolated"]) == ("pass", False)
+    assert not is_alive((tmp_path / "daemon").read_text())
+
+
 def test_a_hang_ends_a_tree_that_ignores_signals(tmp_path):
     code = DAEMON + "signal.signal(signal.SIGABRT, signal.SIG_IGN); time.sleep(600)"
     _, cell = run_own_smoke(tmp_path, code, "timeout = 3")

@@ -183,6 +183,7 @@ def test_list(tmp_path):
     assert listing["format"] == 1
     assert listing["stacks"] == [
         {"id": "base", "python": "3.9", "devices": ["cpu", "cuda"], "description": ""}
+        | {"platforms": []}
     ]
     assert listing["cells"] == [
         {"stack": "base", "agent": None, "smoke": "mine", "device": device, "expect": None}
@@ -190,3 +191,25 @@ def test_list(tmp_path):
     ]
     done = rlharness("list", "--matrix", "absent.toml", cwd=tmp_path)
     assert (done.returncode, "absent.toml" in done.stderr) == (2, True)
+
+
+def test_an_axis_of_rows_moves_its_values_together_and_an_axis_of_days_dates_a_stack(tmp_path):
+    text = """
+    [stacks."jax{jax}-{day}"]
+    axes.row = [{ python = "3.9", jax = "0.4.13" }, { python = "3.12", jax = "0.6.2" }]
+    axes.day = [2025-07-01]
+    as-of = "{day}"
+    requirements = ["jax=={jax}"]
+    [stacks."on-{as-of}"]
+    python = "3.12"
+    axes = { as-of = [2024-01-01, "2025-01-01"] }
+    """
+    stacks = load(tmp_path, text).stacks.values()
+    assert [(x.id, x.python, str(x.as_of), x.packages.requirements) for x in stacks] == [
+        ("jax0.4.13-2025-07-01", "3.9", "2025-07-01", ["jax==0.4.13"]),
+        ("jax0.6.2-2025-07-01", "3.12", "2025-07-01", ["jax==0.6.2"]),
+        ("on-2024-01-01", "3.12", "2024-01-01", []),
+        ("on-2025-01-01", "3.12", "2025-01-01", []),
+    ]
+    with pytest.raises(BadInput, match="must give the same names"):
+        load(tmp_path, text.replace('python = "3.9", ', ""))

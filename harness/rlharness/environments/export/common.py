@@ -1,9 +1,11 @@
 """What the formats share."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
 from rlharness.model.locks import Lock
+from rlharness.model.stacks import Patch
 from rlharness.model.targets import PLATFORMS
 from rlharness.registries.uv import Sources
 from rlharness.system.privacy import HIDDEN
@@ -26,8 +28,24 @@ class Export:
             f"{PLATFORMS[lock.platform].title}.",
             f"Install with: {self.install_with}",
             *(f"MISSING: {' '.join(gap.split())}" for gap in self.missing + hidden),
+            *(
+                ["Then, in that environment: sed -n 's/^# PATCH: //p' FILE | sh -e"]
+                * bool(lock.patches)
+            ),
+            *(f"PATCH: {_command_for(patch)}" for patch in lock.patches),
         ]
         return self.sources.without_secrets("".join(f"# {note}\n" for note in notes)) + body
+
+
+def _command_for(patch: Patch) -> str:
+    """One line of shell. It writes a new file, as the old one may be a link to a cache."""
+    code = (
+        f"import pathlib, sysconfig; old = {patch.old.encode()!r}; "
+        f"path = pathlib.Path(sysconfig.get_path('platlib'), {patch.file!a}); "
+        "text = path.read_bytes(); assert text.count(old) == 1, 'the patch does not apply'; "
+        f"path.unlink(); path.write_bytes(text.replace(old, {patch.new.encode()!r}))"
+    )
+    return shlex.join(["python", "-c", code])
 
 
 def missing_from_all_formats(lock: Lock) -> list[str]:

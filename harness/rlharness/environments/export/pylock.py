@@ -12,6 +12,7 @@ from rlharness.model.progress import silent
 from rlharness.model.toml import toml_value
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
+from rlharness.system.host import host_platform
 
 
 def export(lock: Lock, sources: Sources) -> Export:
@@ -19,7 +20,8 @@ def export(lock: Lock, sources: Sources) -> Export:
 
     with cache.scratch_folder() as scratch:
         python = Path(sys.executable)
-        if any(package.source for package in lock.pypi):  # uv may build it to read its metadata
+        # uv may build a source package to read its metadata.
+        if any(package.source for package in lock.pypi) and lock.platform == host_platform():
             conda.install(lock.conda, scratch / "python", silent)
             python = scratch / "python/bin/python"
         uv = Uv(python, lock.uv_platform, sources, scratch, silent, list(lock.versions))
@@ -60,6 +62,11 @@ def _as_locked(row: dict[str, Any], package: PypiPackage, scratch: Path) -> dict
         ]
 
     table: dict[str, Any] = {"name": package.name, "version": package.version}
+    if package.path:
+        return {
+            "name": package.name,
+            "directory": {"path": package.path, "editable": package.editable},
+        }
     if package.is_git:
         return table | {"vcs": row["vcs"]}
     if wheels := locked(row.get("wheels", [])):

@@ -11,8 +11,8 @@ from rlharness.experiments.bisect.plan import Plan, required_day
 from rlharness.experiments.bisect.pythons import usual_python
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.model.errors import BadInput
-from rlharness.model.targets import Target
 from rlharness.packages.companions import group_of, pairs_among
+from rlharness.system.host import target_here
 
 _FIRST_DAY = date(2005, 1, 1)
 
@@ -57,7 +57,7 @@ class DateSearch:
 
     def _lock(self, name: str, day: date, exactly: dict[str, str]) -> Locked:
         stack = replace(self.plan.stack, id=name, as_of=day)
-        probe = Probe(stack=stack, target=Target(device=self.plan.request.device), exactly=exactly)
+        probe = Probe(stack=stack, target=target_here(self.plan.request.device), exactly=exactly)
         return Locked(stack, self._engine.lock(probe), [])
 
 

@@ -12,9 +12,10 @@ from packaging.version import Version
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import inherit, package_name
+from rlharness.model.package_lists import inherit, local_project, package_name
 from rlharness.model.stacks import Packages, Stack
-from rlharness.model.targets import Device, Target
+from rlharness.model.targets import Device
+from rlharness.system.host import target_here
 
 
 class Locked(NamedTuple):
@@ -32,7 +33,7 @@ def lock_with(
     engine: Engine,
 ) -> Locked:
     """Lock the stack with `pins`, loosening it step by step. Raises the last BuildFailed."""
-    target = Target(device=device)
+    target = target_here(device)
 
     def needed_by(alone: Stack) -> dict[str, str]:
         try:
@@ -90,7 +91,7 @@ def _pin(name: str, version: Version, packages: Packages) -> str:
 
 
 def _unbounded(text: str) -> str:
-    if "://" in text:
+    if "://" in text or local_project(text):
         return text
     requirement = Requirement(text)
     if not requirement.specifier:

@@ -17,8 +17,9 @@ from rlharness.model.package_lists import packages_on
 from rlharness.model.progress import Progress
 from rlharness.model.rules import Rule
 from rlharness.model.stacks import Cuda, Smoke, Stack
-from rlharness.model.targets import Device, Target
+from rlharness.model.targets import Device
 from rlharness.packages.requirements import read_requirements
+from rlharness.system.host import target_here
 from rlharness.system.output import DEFAULT_OUT
 
 ALL = "all"
@@ -80,9 +81,7 @@ def make_plan(request: Request, matrix: Matrix, progress: Progress) -> Plan:
         request=request,
         package=package,
         matrix=matrix,
-        lock=current_lock(stack, Target(device=request.device), progress)
-        if request.stack
-        else None,
+        lock=current_lock(stack, target_here(request.device), progress) if request.stack else None,
         stack=replace(
             stack,
             as_of=as_of or stack.as_of,

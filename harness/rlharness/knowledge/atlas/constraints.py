@@ -33,13 +33,13 @@ def constraints_for(
     with_pip = replace(chooser, pypi_only=True)
     for one in (replace(with_pip, pythons=[usual]), with_pip, chooser):
         if choice := next(one.choices(sure=True), None):
-            return _constraints(atlas, choice, asked, usual)
+            return constraints_of(atlas, choice, asked, usual)
     if choice := next(iter(with_pip), None) or next(iter(chooser), None):
-        return _constraints(atlas, choice, asked, usual)
+        return constraints_of(atlas, choice, asked, usual)
     return find_clash(atlas, asked, python, chooser)
 
 
-def _constraints(atlas: Atlas, choice: Choice, asked: Packages, usual_python: str) -> Constraints:
+def constraints_of(atlas: Atlas, choice: Choice, asked: Packages, usual_python: str) -> Constraints:
     choice = _as_measured(atlas, choice)
     lines, install, warnings = choice.constraints(atlas), list(asked.requirements), []
     if choice.python != usual_python:

@@ -2,6 +2,15 @@
 
 from rlharness.registries.conda.access import CHANNEL, channel
 from rlharness.registries.conda.link import install, installing, shared_prefix
-from rlharness.registries.conda.query import builds, solve
+from rlharness.registries.conda.query import builds, solve, unlisted
 
-__all__ = ["CHANNEL", "builds", "channel", "install", "installing", "shared_prefix", "solve"]
+__all__ = [
+    "CHANNEL",
+    "builds",
+    "channel",
+    "install",
+    "installing",
+    "shared_prefix",
+    "solve",
+    "unlisted",
+]

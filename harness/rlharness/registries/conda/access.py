@@ -41,6 +41,11 @@ def downloads(name: str) -> Path:
 
 
 def client() -> rattler.Client:
+    def refuse(*_: str) -> None:
+        raise ConnectionError("the network is disabled")
+
+    if mirrors.is_on(mirrors.OFFLINE):  # rattler has no offline mode, but asks before each request
+        return rattler.Client([rattler.networking.AddHeadersMiddleware(refuse)])
     return rattler.Client.default_client(mirrors.http_retries(), timeout=mirrors.http_timeout())
 
 

@@ -115,6 +115,15 @@ def with_other_hashes(packages: Sequence[CondaPackage], progress: Progress) -> l
     return [one for one in packages if listed.get(one.file, one.sha256) != one.sha256]
 
 
+def unlisted(
+    packages: Sequence[CondaPackage], platform: str, progress: Progress
+) -> list[CondaPackage]:
+    names, subdir = [package.name for package in packages], PLATFORMS[platform].conda_subdir
+    found = wait(lambda: _records(_gateway(), names, subdir), f"ask {CHANNEL}", progress)
+    listed = set(map(_file, found))
+    return [package for package in packages if package.file not in listed]
+
+
 async def _records(
     gateway: rattler.Gateway, names: list[str], subdir: str
 ) -> list[rattler.RepoDataRecord]:

@@ -1,0 +1,75 @@
+"""A GitHub workflow for a user's repository, with the wheel of rlharness that it installs."""
+
+import json
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+
+from rlharness.environments.archive.wheels import wheel_from
+from rlharness.model.progress import silent
+from rlharness.model.targets import uv_platform
+from rlharness.registries.uv import Sources, Uv
+from rlharness.system import cache
+from rlharness.system.files import create_file, local_path
+
+WORKFLOW = ".github/workflows/rlharness.yml"
+WHEEL_FOLDER = ".github/rlharness"
+_TEXT = f"""\
+name: rlharness
+
+on:
+  push:
+  pull_request:
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  smoke:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install --quiet {WHEEL_FOLDER}/rlharness-*.whl
+      # Ubuntu forbids the network namespace in which smokes run, unless it is told otherwise.
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: rlharness smoke --all
+        timeout-minutes: 50
+      - if: ${{{{ always() }}}}
+        run: cat reports/local/report.md >> "$GITHUB_STEP_SUMMARY"
+      - if: ${{{{ always() }}}}
+        uses: actions/upload-artifact@v6
+        with:
+          name: rlharness-report
+          path: reports/local
+          overwrite: true
+"""
+
+
+def write_workflow(project: Path) -> dict[str, bool]:
+    """Each file's name, and whether it was written. One that exists is left as it is."""
+    folder = project / WHEEL_FOLDER
+    if kept := next(folder.glob("rlharness-*.whl"), None):
+        written = {f"{WHEEL_FOLDER}/{kept.name}": False}
+    else:
+        with cache.scratch_folder() as scratch:
+            wheel = _own_wheel(scratch)
+            written = {
+                f"{WHEEL_FOLDER}/{wheel.name}": create_file(folder / wheel.name, wheel.read_bytes())
+            }
+    return written | {WORKFLOW: create_file(project / WORKFLOW, _TEXT.encode())}
+
+
+def _own_wheel(scratch: Path) -> Path:
+    """rlharness is on no registry, where its name might be a stranger's."""
+    installed = distribution("rlharness")
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    if not origin.get("dir_info", {}).get("editable"):
+        return wheel_from(installed, Path(sys.prefix), scratch)
+    uv = Uv(Path(sys.executable), uv_platform(), Sources(scratch), scratch, silent)
+    uv.build("build a wheel of rlharness", "--wheel", local_path(origin["url"]), "--out-dir=.")
+    return next(scratch.glob("*.whl"))

@@ -1,0 +1,64 @@
+"""A folder of the user's that a stack installs: what it declares, and whether it has changed."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from rlharness.model.errors import BadInput
+from rlharness.model.locks import Lock
+from rlharness.packages.pyproject import Pyproject
+from rlharness.system.files import digest_of, file_digest, read_text
+from rlharness.system.project_files import MOST_PROJECT_FILES, files_under
+
+_BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
+_NAME_IN = {
+    "setup.cfg": r"(?m)^name *[=:] *([\w.-]+)",
+    "setup.py": r"""setup\([^()]*?\bname\s*=\s*["']([\w.-]+)["']""",
+}
+
+
+def is_project(folder: Path) -> bool:
+    """Whether it can be installed. A pyproject.toml may hold only the settings of tools."""
+    path = folder / "pyproject.toml"
+    return (folder / "setup.py").is_file() or (path.is_file() and Pyproject(path).is_buildable())
+
+
+def project_name(folder: Path) -> str | None:
+    """As its packaging spells it out. No code is run, so a name that is computed is not found."""
+    with suppress(BadInput):
+        if name := Pyproject(folder / "pyproject.toml").name():
+            return name
+    for file, pattern in _NAME_IN.items():
+        with suppress(BadInput):
+            if found := re.search(pattern, read_text(folder / file)):
+                return found[1]
+    return None
+
+
+def declarations(folder: Path) -> dict[str, object]:
+    """All that may decide what the project requires. A lock is stale when this changes."""
+    if not is_project(folder):
+        raise BadInput(f"{folder} cannot be installed: it has no setup.py, and no [project] table")
+    found: dict[str, object] = {}
+    if (path := folder / "pyproject.toml").is_file():
+        found[path.name] = (pyproject := Pyproject(path)).requirement_tables()
+        if pyproject.is_static():
+            return found
+    texts = [folder / "setup.py", folder / "setup.cfg", *folder.glob("requirements*.txt")]
+    return found | {path.name: read_text(path).split() for path in texts if path.is_file()}
+
+
+def installed_state(lock: Lock, folder: Path) -> str:
+    """A digest that changes when the lock's projects must be installed again."""
+    state: list[object] = []
+    for project in lock.projects:
+        place = (folder / project.path).resolve() if project.path else folder
+        files = [place / name for name in _BUILD_FILES] if project.editable else source_of(place)
+        too_many = len(files) > MOST_PROJECT_FILES and os.urandom(8)
+        state.append([str(place), too_many or {str(path): file_digest(path) for path in files}])
+    return digest_of(state)
+
+
+def source_of(folder: Path) -> list[Path]:
+    return files_under([folder], folder)
