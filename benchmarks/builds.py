@@ -62,31 +62,37 @@ def _ours(folder: Path, *arguments: str) -> float:
     return measure([*RLHARNESS, *arguments], folder, caches)
 
 
+def _environment(folder: Path, name: str) -> float:
+    """`env`, and the first import in what it made."""
+    made = _ours(folder, "env", ACME, name)
+    return made + measure([folder / name / "bin/python", *IMPORT], folder, {"JAX_PLATFORMS": "cpu"})
+
+
 def acme(folder: Path) -> Iterator[Row]:
     matrix = _checkout(folder)
     _prepare_peers(folder, [ACME], [IMPORT])
-    text = matrix.read_text().replace('"plain_jax/qrdqn",', '"plain_jax/qrdqn", "import",')
-    text = text.replace(
+    cold, counted = _environment(folder, ".first"), set[int]()
+    whole = disk_use(folder / ".cache", counted)
+    warm = median(_environment(folder, f".warm{number}") for number in range(ROUNDS))
+    added = disk_use(folder / ".warm0", counted)
+    yield Row("disk that an `env` adds / 300 MB", added / 1e6, 300, 1, "MB")
+    text = matrix.read_text().replace(
         'smokes = ["dopamine_jax/qdagger"]', 'smokes = ["dopamine_jax/qdagger", "import"]'
     )
     matrix.write_text(f"{text}\n[smokes.import]\ncommand = {json.dumps(['python', *IMPORT])}\n")
-    run = ["smoke", "import", "--stack"]
-    cold, warm = _ours(folder, *run, ACME), _ours(folder, *run, ACME)
-    counted: set[int] = set()
-    one = disk_use(folder / ".cache", counted)
-    _ours(folder, *run, ONE_APART)
+    _ours(folder, "smoke", "import", "--stack", ONE_APART)
     two = disk_use(folder / ".cache", set())
-    _ours(folder, "clean", "--keep-downloads")
-    rebuilt = _ours(folder, *run, ACME)
     yield Row(
-        "disk with a second stack, one package apart / with one", two / 1e6, one / 1e6, 1.05, "MB"
+        "cache with a second stack, one package apart / with one",
+        two / 1e6,
+        whole / 1e6,
+        1.05,
+        "MB",
     )
-    yield Row("Acme stack and its import, cold / nox with uv", cold, _peer(folder, "uv"), None)
-    yield Row("  warm / nox with uv", warm, warm_uv := _peer(folder, "uv"), 1 / 2)
-    yield Row("  downloads kept, environment deleted / nox with uv", rebuilt, warm_uv, 1 / 2)
-    yield Row("Acme stack and its import, cold / nox with pip", cold, _peer(folder, "venv"), 1 / 4)
-    yield Row("  warm / nox with pip", warm, warm_pip := _peer(folder, "venv"), 1 / 15)
-    yield Row("  downloads kept, environment deleted / nox with pip", rebuilt, warm_pip, 1 / 15)
+    for backend, name, at_most in (("uv", "uv", (1, 1 / 2)), ("venv", "pip", (None, 1 / 15))):
+        work = f"`env` of Acme and its import, cold / nox with {name}"
+        yield Row(work, cold, _peer(folder, backend), at_most[0])
+        yield Row(f"  warm / nox with {name}", warm, _peer(folder, backend), at_most[1])
 
 
 def five_stacks(folder: Path) -> Iterator[Row]:
@@ -104,7 +110,7 @@ def five_stacks(folder: Path) -> Iterator[Row]:
         rounds.append((ours, _peer(folder, "uv"), between - before, processor_seconds() - between))
         yield Row(f"five stacks, round {len(rounds)}", *rounds[-1][:2], None)
     cold, peer, our_work, their_work = map(median, zip(*rounds, strict=True))
-    yield Row("five stacks, two smokes each, cold / nox with uv", cold, peer, 0.7)
+    yield Row("five stacks, two smokes each, cold / nox with uv", cold, peer, 0.6)
     yield Row("  their processor time", our_work, their_work, None)
     with (folder / "smoke/plain_jax/qrdqn.py").open("a") as file:
         file.write("# changed\n")

@@ -14,6 +14,8 @@ from rlharness.system.resources import usable_cores
 SHARED_FILES = "shared-files.txt"  # startup.py reads it
 # Few files are this large, they make up most of the disk space, and nobody edits them.
 _SHARED_FROM = 256 * 1024
+# These are too many to check at each start. Python never writes into bytecode, nor reads a header.
+_SHARED_UNCHECKED = (".pyc", ".h", ".inc")
 
 
 class _CondaPath(Struct, rename={"path": "_path"}):
@@ -35,19 +37,20 @@ class _Cloner(NamedTuple):
     holding_prefix: set[str]
 
     def clone_files(self, names: list[str]) -> list[str]:
-        """Returns a line of SHARED_FILES for each file that was linked."""
+        """Returns a line of SHARED_FILES for each large file that was linked."""
         shared = []
         for name in names:
             source, target = f"{self.source}/{name}", f"{self.target}/{name}"
             status = os.stat(source)
-            is_large = status.st_size >= _SHARED_FROM and not name.endswith((".py", ".pyc"))
             # A file that the cache shares with its downloads cannot hold the prefix.
             if status.st_nlink == 1 and (name in self.holding_prefix or name.startswith("bin/")):
                 content = relocated(Path(source).read_bytes(), self.source, self.target)
                 Path(target).write_bytes(content)
                 Path(target).chmod(status.st_mode)
                 sign(Path(target), content)
-            elif is_large and _link(source, target, status):
+            elif name.endswith(_SHARED_UNCHECKED) and _link(source, target, status):
+                pass
+            elif status.st_size >= _SHARED_FROM and _link(source, target, status):
                 shared.append(f"{status.st_ino} {status.st_mtime_ns} {name}\n")
             else:
                 _copy(source, target, status)
@@ -55,7 +58,7 @@ class _Cloner(NamedTuple):
 
 
 def clone_environment(source: Path, target: Path, leaving_out: set[str]) -> None:
-    """Large files become read-only hard links. All others are copies, to edit freely."""
+    """Large files, bytecode and headers become read-only hard links. The rest are copies."""
     cloner = _Cloner(str(source), str(target), _holding_prefix(source))
     with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
         pending, cloning = [""], []
@@ -85,7 +88,8 @@ def _holding_prefix(prefix: Path) -> set[str]:
 
 def _link(source: str, target: str, status: os.stat_result) -> bool:
     try:
-        os.chmod(source, stat.S_IMODE(status.st_mode) & ~0o222)
+        if status.st_mode & 0o222:
+            os.chmod(source, stat.S_IMODE(status.st_mode) & ~0o222)
         os.link(source, target)
     except OSError:  # the cache is on another disk, or is another user's
         return False
@@ -99,7 +103,7 @@ def _copy(source: str, target: str, status: os.stat_result) -> None:
         open(source, "rb", buffering=0) as old,
         open(os.open(target, os.O_WRONLY | os.O_CREAT, mode), "wb") as new,
     ):
-        while chunk := old.read(2**20):
+        while chunk := old.read(min(status.st_size + 1, 2**20)):
             new.write(chunk)
         new.flush()
         os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
