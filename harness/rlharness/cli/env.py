@@ -94,6 +94,10 @@ def _made_earlier(folder: Path, stack_id: str, device: Device) -> Lock | None:
     old = read_lock(folder / LOCK_FILE)
     if (old.stack, old.device) != (stack_id, device):
         raise BadInput(f"{folder} holds {old.stack} for {old.device}: choose another folder")
+    if not (old.inputs or old.added):  # an earlier release did not record its --with
+        raise BadInput(
+            f"{folder} does not say which packages were added to it: choose a new folder"
+        )
     return old
 
 

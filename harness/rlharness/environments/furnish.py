@@ -1,6 +1,6 @@
 """What an environment needs for a person to work in it: pip, `activate`, and its own lock."""
 
-import shlex
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -27,7 +27,7 @@ export CONDA_PREFIX='{prefix}'
 export PATH="$CONDA_PREFIX/bin:$PATH"
 export LD_LIBRARY_PATH="$CONDA_PREFIX/{loader}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
 export PYTHONNOUSERSITE=1
-PS1={prompt}"${{PS1-}}"
+PS1="({prompt}) ${{PS1-}}"
 hash -r
 """
 _CHANGED = ("CONDA_PREFIX", "PATH", "LD_LIBRARY_PATH", "PYTHONNOUSERSITE", "PS1")
@@ -48,7 +48,7 @@ def furnish(prefix: Path, lock: Lock) -> None:
         restore="\n".join(map(_RESTORE.format, _CHANGED)),
         prefix=prefix,
         loader=LOADER_FOLDER,
-        prompt=shlex.quote(f"({lock.stack}) "),
+        prompt=re.sub(r"[^\w.+-]", "", lock.stack),  # a shell expands its prompt
     )
     (prefix / "bin/activate").write_text(script, encoding="utf-8")
     if not (site_packages / "pip").exists():

@@ -133,6 +133,8 @@ def unpack(path: Path, folder: Path) -> Lock:
     try:
         with zipfile.ZipFile(path) as archive, archive.open(LOCK_FILE) as file:
             lock = parse_lock(decode(file.read(4 * MIB)), f"the lock in {path}")
+    except FileNotFoundError as error:
+        raise BadInput(f"there is no file {path}") from error
     except (*restore.DAMAGE, OSError) as error:
         raise BadInput(f"{path} is damaged, or is no archive of rlharness ({error})") from error
     try:

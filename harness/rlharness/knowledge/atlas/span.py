@@ -7,6 +7,7 @@ from packaging.version import Version
 from rlharness.knowledge.atlas.choices import Choice, Chooser
 from rlharness.knowledge.atlas.constraints import Constraints, constraints_of
 from rlharness.knowledge.atlas.store import Atlas
+from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages
 
 HUB = "jax"
@@ -24,4 +25,12 @@ def oldest_and_newest(
         if HUB in choice.windows:
             first.setdefault(Version(choice.windows[HUB][0].version), choice)
     ends = [min(first), max(first)] if first else []
-    return {str(x): constraints_of(atlas, first[x], asked, first[x].python) for x in ends}
+    return {str(x): _constraints(atlas, first[x], asked) for x in ends}
+
+
+def _constraints(atlas: Atlas, choice: Choice, asked: Packages) -> Constraints:
+    """Without bounds on libraries that were not asked for, and that nothing is known to need."""
+    found = constraints_of(atlas, choice, asked, choice.python)
+    needed = {name for x in choice.windows for one in atlas.releases(x) for name in one.requires}
+    needed |= set(map(package_name, found.install))
+    return found._replace(lines=[line for line in found.lines if package_name(line) in needed])
