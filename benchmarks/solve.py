@@ -69,7 +69,13 @@ def judge(request: Request, environment: Path) -> str:
 def solve(folder: Path, *arguments: str) -> dict[str, Any]:
     done = run(folder, *RLHARNESS, "solve", "--json", *arguments)
     if not done.stdout:
-        sys.exit(f"solve {arguments} gave no answer:\n{done.stderr[-3000:]}")
+        return {
+            "solved": False,
+            "attempts": 0,
+            "runs": [],
+            "clash": None,
+            "error": done.stderr[-300:],
+        }
     return dict(json.loads(done.stdout))
 
 

@@ -48,5 +48,6 @@ def _repair_line(line: re.Match[bytes]) -> bytes:
 
 def repair_requirement(text: str) -> str:
     """Turn bounds that only old tools accept, such as `>=3.` and `>=3.6.*`, into valid ones."""
-    text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text.strip())
+    text = text.strip().replace("git+git://", "git+https://")  # uv refuses git's own protocol
+    text = re.sub(r"([<>]=?\s*[\d.]*\d)\.\*", r"\1", text)
     return re.sub(r"([<>=]\s*[\d.]*\d)\.(?![\w*])", r"\1", text)

@@ -122,7 +122,12 @@ class Sets:
     ) -> dict[str, Version]:
         """What uv gives the hubs with no help from the atlas, and regardless of companions."""
         partners = [pair.partner for hub in choice.hubs if (pair := companion_pair(hub))]
-        stack = self._stack(chooser, choice, Packages(constraints=bounds, exclude=partners))
+        # Without these floors, uv would go back through every old release, and build each.
+        floors = [f"{x}>={self.atlas.releases(x)[0].version}" for x in self._libraries(choice)]
+        more = Packages(
+            requirements=self._probes_need(choice), constraints=[*bounds, *floors], exclude=partners
+        )
+        stack = self._stack(chooser, choice, more)
         versions = self.engine.lock(Probe(stack=stack, versions_only=True)).versions
         return {
             base_name(x): Version(v) for x, v in versions.items() if base_name(x) in choice.hubs
@@ -142,11 +147,23 @@ class Sets:
             return None
         return Resolved(choice, repairs, lock)
 
-    def _repairs(self, chooser: Chooser, choice: Choice) -> Repairs:
-        more = Packages(constraints=choice.constraints(self.atlas))
+    def _libraries(self, choice: Choice) -> list[str]:
+        """Those that were asked for, and of which the atlas has every release."""
+        return [
+            x for x in choice.newest() if x not in choice.hubs and self.atlas.entry(x).by != "minor"
+        ]
+
+    def _probes_need(self, choice: Choice) -> list[str]:
+        needed = []
         for name in choice.newest() if self.needs_probes else ():
-            more.requirements += (entry := self.atlas.entry(name)).requirements
-            more.requirements += [f"{name}[{','.join(entry.extras)}]"] if entry.extras else []
+            needed += (entry := self.atlas.entry(name)).requirements
+            needed += [f"{name}[{','.join(entry.extras)}]"] if entry.extras else []
+        return needed
+
+    def _repairs(self, chooser: Chooser, choice: Choice) -> Repairs:
+        more = Packages(
+            requirements=self._probes_need(choice), constraints=choice.constraints(self.atlas)
+        )
         fixed = list(choice.hubs)
         companions: dict[str, Companion] = {}
         for hub in choice.hubs:

@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 from packaging.requirements import Requirement
 
+from rlharness.knowledge.atlas.choices import Chooser
 from rlharness.knowledge.atlas.records import AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import Wish, candidates, wishes_on
@@ -48,7 +49,10 @@ def find_clash(atlas: Atlas, asked: Packages, python: str | None, solver: Solver
 
     pins = fewest_that_clash(everything, possible)
     possible(pins)
-    if solver.refusal or not (clash := _explain(atlas, pins, python)):
+    clash = _explain(atlas, pins, python)
+    if clash and solver.refusal and not Chooser(atlas, []).can_meet(pins, [], surely=True):
+        clash.reason += f" Other releases do not install: {solver.refusal}"
+    elif solver.refusal or not clash:
         where = f"Python {python}" if python else "one version of Python"
         reason = solver.refusal or f"No releases of these that fit each other exist for {where}."
         clash = Clash(pins=list(map(without_credentials, pins)), reason=reason)
