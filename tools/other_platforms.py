@@ -1,9 +1,10 @@
 """Check the locks of a platform that this machine is not.
 
-    python -m tools.other_platforms files PLATFORM     every file has its hash and its processor
-    python -m tools.other_platforms emulate STACK DIR  an aarch64 Python in DIR, run by qemu-user
+    python -m tools.other_platforms files PLATFORM          every file has its hash and processor
+    python -m tools.other_platforms emulate STACK DIR QEMU  an aarch64 Python in DIR, run by QEMU
 
-The second needs Debian's qemu-user and libc6-arm64-cross. Then use `smoke --python DIR/python`.
+The second needs Debian's libc6-arm64-cross, and a `qemu-aarch64` of version 10, as in conda-forge's
+qemu-execve-aarch64: jaxlib crashes version 7.2. Then use `smoke --python DIR/python`.
 """
 
 import shlex
@@ -66,7 +67,7 @@ def check_files(platform: str) -> None:
     print(f"{len(locks)} locks, {len(files)} files, and {binaries} binaries in their wheels: right")
 
 
-def emulate(stack_id: str, folder: Path) -> None:
+def emulate(stack_id: str, folder: Path, qemu: str) -> None:
     stack = load_matrix().stack(stack_id)
     lock = stored_lock(stack, Target("linux-aarch64"))
     assert lock and not lock.patches
@@ -75,7 +76,8 @@ def emulate(stack_id: str, folder: Path) -> None:
         uv = Uv(Path(sys.executable), lock.uv_platform, Sources.of(stack, "cpu"), scratch, silent)
         options = [f"--python-version={lock.python}", f"--target={lock.site_packages(folder)}"]
         install_packages(uv, lock.pypi, options)
-    command = shlex.join(["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", f"{folder}/bin/python"])
+    machine = ["-cpu", "cortex-a72", "-L", "/usr/aarch64-linux-gnu"]
+    command = shlex.join([qemu, *machine, f"{folder}/bin/python"])
     (folder / "python").write_text(f'#!/bin/sh\nexec {command} "$@"\n', encoding="utf-8")
     (folder / "python").chmod(0o755)
 
@@ -84,7 +86,7 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case ["files", platform]:
             check_files(platform)
-        case ["emulate", stack_id, folder]:
-            emulate(stack_id, Path(folder).absolute())
+        case ["emulate", stack_id, folder, qemu]:
+            emulate(stack_id, Path(folder).absolute(), qemu)
         case _:
             sys.exit(__doc__)
