@@ -20,4 +20,5 @@ def step(mean: Any) -> Any:
 
 stepped, action = step(np.array([2.0, 4.0], np.float32))
 np.testing.assert_allclose(stepped, [1.0, 2.0], rtol=1e-5)
-assert action.shape == (2,)
+# Outside jit it is given real arrays, whose type has changed, and not tracers.
+np.testing.assert_allclose(policy(action).log_prob(action), -np.log(2 * np.pi), rtol=1e-5)

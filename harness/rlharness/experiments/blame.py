@@ -16,6 +16,7 @@ _BUILT_FOR_ANOTHER_NUMPY = re.compile(
     r"_ARRAY_API not found|numpy\._?core\.\w+ failed to import|numpy\.\w+ size changed"
     r"|compiled against API version|compiled using NumPy 1"
 )
+_ONLY_PASS_CALLS_ON = ("decorator", "wrapt")
 _LEFT_THE_STANDARD_LIBRARY = {"distutils": "setuptools"}
 
 
@@ -49,6 +50,8 @@ def blame(cause: Failure, installed: Collection[str]) -> Blame:
     places = (_IN_A_PACKAGE.search(frame.path) for frame in reversed(cause.frames))
     owners = (owner(".".join(filter(None, place.groups()))) for place in places if place)
     callers = [name for name, _ in groupby(owners) if name]
+    callers[1:] = [name for name in callers[1:] if name not in _ONLY_PASS_CALLS_ON]
+    callers = [name for name, _ in groupby(callers)]
     if _BUILT_FOR_ANOTHER_NUMPY.search(cause.message):
         return Blame(callers, owner("numpy"))
     missing = missing_in(cause, cause.frames[-1].source if cause.frames else "")

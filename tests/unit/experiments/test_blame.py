@@ -13,6 +13,7 @@ INSTALLED = [
     "tfp-nightly",
     "my-lib",
     "numpy",
+    "decorator",
 ]
 
 
@@ -45,6 +46,8 @@ INSTALLED = [
         ),
         (["jaxlib/a.py"], "_ARRAY_API not found", Blame(["jaxlib"], "numpy"), "jaxlib"),
         ([], "module 'chex' has no attribute 'typo'", Blame([], "chex"), None),
+        (["chex/a.py", "decorator.py", "chex/b.py"], "something else", Blame(["chex"]), "chex"),
+        (["chex/a.py", "decorator.py"], "its own", Blame(["decorator", "chex"]), "decorator"),
         (["optax/a.py", "jax/b.py"], "something else", Blame(["jax", "optax"]), "jax"),
     ],
 )
