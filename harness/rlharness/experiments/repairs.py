@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 
 from packaging.specifiers import SpecifierSet
+from packaging.utils import is_normalized_name
 from packaging.version import Version
 
 from rlharness.experiments.atlas.axes import Companion
@@ -15,7 +16,7 @@ from rlharness.experiments.engine import Engine, Probe
 from rlharness.knowledge.atlas.records import Status
 from rlharness.model.errors import BuildFailed, SourceBuildFailed
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import combine
+from rlharness.model.package_lists import combine, package_name
 from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release
@@ -28,6 +29,16 @@ OLDER_BUILD_TOOLS = (
     ("setuptools<58", "wheel<0.38", "cython<3"),
 )
 _MOST_ADDED = 12
+
+
+def by_importance(rivals: Sequence[str], asked: Collection[str]) -> list[str]:
+    """Packages that install the same files, with the one to leave out last."""
+
+    def is_expendable(name: str) -> tuple[bool, ...]:
+        from_pypi = is_normalized_name(name)  # one from conda cannot be left out
+        return from_pypi, name not in asked, "nightly" in name, "headless" not in name
+
+    return sorted(rivals, key=is_expendable)
 
 
 @dataclass(frozen=True)
@@ -78,7 +89,7 @@ class Repairs:
             if not self.take_older_build_tools():
                 raise
             return self.lock(recipe)
-        if stack.packages.exclude:
+        if stack.packages.exclude != self.base.packages.exclude:
             return self.lock(replace(recipe, as_of=None, like=(lock,)))
         return lock
 
@@ -97,6 +108,16 @@ class Repairs:
         wheels = Packages(only_binary=[package])
         self.base = replace(self.base, packages=combine(self.base.packages, wheels))
         return True
+
+    def leave_out_one_of(self, rivals: Sequence[str], lock: Lock) -> Lock | None:
+        """Of packages that install the same files. None if all were asked for."""
+        asked = list(map(package_name, self.base.packages.requirements))
+        spare = by_importance(rivals, asked)[-1]
+        if spare in asked or not self.is_third(spare):
+            return None
+        dropped = Packages(exclude=[spare])
+        self.base = replace(self.base, packages=combine(self.base.packages, dropped))
+        return self.adopt(replace(self.recipe, like=(lock,)))
 
     def adopt(self, recipe: Recipe) -> Lock:
         lock, self.recipe = self.lock(recipe), recipe

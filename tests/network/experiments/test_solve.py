@@ -9,6 +9,8 @@ import support
 from own_atlas import write_atlas
 
 TABLES = {"lib": ["WWF", "xWW"], "other": ["WFF", "FFW"], "rash": ["WWW"]}
+TABLES |= {"needy": ["WWW", "WWW"]}
+REQUIRES = {"left": ["tfp-nightly"], "right": ["tensorflow-probability"], "third": ["twin"]}
 CODE = {
     ("core", "1"): "old = 1",
     ("core", "2"): "old = new = 1",
@@ -18,7 +20,12 @@ CODE = {
     ("other", "1"): "import core; assert not hasattr(core, 'new')",
     ("other", "2"): "import core; core.newest",
     ("rash", "1"): "import core, six; core.old",
+    ("needy", "1"): "import core",
+    ("needy", "2"): "import core, a_module_that_no_package_has",
     ("six", "1"): "",
+    ("left", "1"): "",
+    ("right", "1"): "",
+    ("third", "1"): "",
     ("plain", "1"): "",
     ("plain", "2"): "",
 }
@@ -28,8 +35,10 @@ CODE = {
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
     for (name, version), code in CODE.items():
-        requires = ["core"] if name in TABLES else []
+        requires = ["core"] if name in TABLES else REQUIRES.get(name, [])
         support.wheel(folder, name, version, {f"{name}.py": code}, requires)
+    for name in ("tfp-nightly", "tensorflow-probability", "twin"):
+        support.wheel(folder, name, "1", {"shared.py": f"owner = {name!r}"})
     return folder
 
 
@@ -73,6 +82,21 @@ def test_a_failed_proof_teaches_the_next_attempt(solve):
     assert found["packages"] == {"core": "2", "rash": "1", "six": "1"}
     learned = [one["learned"] for one in found["runs"]]
     assert (learned[:2], learned[-1]) == (["rash also needs six", "it needs core<3"], None)
+
+
+@pytest.mark.parametrize(("other", "attempts"), [("left", 1), ("third", 2)])
+def test_of_two_packages_with_the_same_files_one_is_left_out(solve, other, attempts):
+    found = solve("right", other, "--", "python", "-c", "import shared")
+    assert (len(found["packages"]), found["attempts"]) == (3, attempts)
+    assert "tfp-nightly" not in found["packages"]
+
+
+def test_a_release_that_imports_what_nobody_has_is_given_up_at_once(solve):
+    found = solve("needy")
+    assert (found["packages"]["needy"], found["attempts"]) == ("1", 2)
+    found = solve("needy==2")
+    assert (found["solved"], found["attempts"]) == (False, 1)
+    assert "a_module_that_no_package_has" in found["error"]
 
 
 def test_the_users_command_is_the_proof_and_its_own_bug_ends_the_search(solve, tmp_path):

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name, is_normalized_name
+from packaging.utils import canonicalize_name
 
-from rlharness.experiments.repairs import OLDER_BUILD_TOOLS
+from rlharness.experiments.repairs import OLDER_BUILD_TOOLS, by_importance
 from rlharness.experiments.revive.recipe import Recipe
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
 from rlharness.packages.distributions import name_table
@@ -66,11 +66,7 @@ def _bounds(found: re.Match[str]) -> SpecifierSet:
 
 
 def _one_owner(recipe: Recipe, *names: str) -> Recipe:
-    def is_expendable(name: str) -> tuple[bool, ...]:
-        from_pypi = is_normalized_name(name)  # one from conda cannot be left out
-        return from_pypi, name not in recipe.requirements, "nightly" in name, "headless" not in name
-
-    kept, dropped = sorted(names, key=is_expendable)
+    kept, dropped = by_importance(names, recipe.requirements)
     return recipe.excluding(dropped, f"left out {dropped}, whose files {kept} has too")
 
 

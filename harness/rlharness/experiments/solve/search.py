@@ -1,5 +1,6 @@
 """Build the newest set, prove it, and learn from each proof that fails."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,7 +15,7 @@ from rlharness.experiments.journal import Outcome
 from rlharness.experiments.repairs import TIME_TO_ADAPT
 from rlharness.experiments.solve.proofs import Proof, probes_for
 from rlharness.experiments.solve.sets import Resolved, Sets
-from rlharness.model.errors import BuildFailed, SourceBuildFailed
+from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.results import Finding
@@ -84,11 +85,8 @@ class Search:
     ) -> Resolved | None:
         """The next set to try. None if no other versions can help."""
         lock, repairs = failed.lock, failed.repairs
-        if isinstance(outcome.error, SourceBuildFailed):
-            if repairs.take_older_build_tools():
-                attempt.learned = f"{outcome.error.package} may build with older tools"
-                return failed
-            return self._take_wheels_of(outcome.error.package, attempt)
+        if isinstance(outcome.error, SourceBuildFailed | TwoOwners):
+            return self._make_installable(failed, outcome.error, attempt)
         found = blame(outcome.cause, lock.versions) if outcome.cause else Blame([])
         finding = next((one for one in self.findings if one.explains), None)
         is_users = self.command is not None and not outcome.error
@@ -97,6 +95,8 @@ class Search:
                 if extended := repairs.add(found.package_to_add, lock):
                     attempt.learned = f"{found.user} also needs {found.package_to_add}"
                     return replace(failed, lock=extended)
+            if found.user in failed.choice.newest() and found.absent not in sys.stdlib_module_names:
+                return self._avoid(found.user, lock, f"it imports {found.absent}", attempt)
         elif is_users and (found.absent or not found.suspects) and not (finding and finding.fix):
             return None
         if finding and finding.kind != "drift" and not proof.about and not found.provider:
@@ -114,11 +114,29 @@ class Search:
             or self._rule_out(failed, [*found.suspects, *proof.about], attempt)
         )
 
-    def _take_wheels_of(self, package: str, attempt: Attempt) -> Resolved | None:
+    def _make_installable(
+        self, failed: Resolved, error: SourceBuildFailed | TwoOwners, attempt: Attempt
+    ) -> Resolved | None:
+        lock, repairs = failed.lock, failed.repairs
+        if isinstance(error, TwoOwners):
+            if (alone := repairs.leave_out_one_of(error.packages, lock)) is None:
+                return None
+            attempt.learned = f"left out {', '.join(sorted(lock.versions.keys() - alone.versions))}"
+            return replace(failed, lock=alone)
+        package = error.package
+        if repairs.take_older_build_tools():
+            attempt.learned = f"{package} may build with older tools"
+            return failed
         if package in self.sets.asked.only_binary:
             return None
         self.sets.asked.only_binary.append(package)
         attempt.learned = f"{package} must come as a wheel"
+        return self._start_again()
+
+    def _avoid(self, package: str, lock: Lock, why: str, attempt: Attempt) -> Resolved | None:
+        """A set without this release, whose fault no other package can cure."""
+        self.sets.asked.constraints.append(f"{package}!={lock.versions[package]}")
+        attempt.learned = f"ruled out {package} {lock.versions[package]}: {why}"
         return self._start_again()
 
     def _follow(self, finding: Finding | None, attempt: Attempt) -> Resolved | None:

@@ -21,7 +21,7 @@ from rlharness.model.package_lists import combine
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.companions import companion_pair
-from rlharness.packages.distributions import base_name
+from rlharness.packages.distributions import base_name, name_table
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import python_of
 
@@ -142,6 +142,9 @@ class Sets:
                 for needed in self.atlas.likely_undeclared(base_name(name), Version(version)):
                     with suppress(Unresolvable):
                         lock = repairs.add(needed, lock) or lock
+            for rivals in name_table().nightlies.items():
+                if set(rivals) <= lock.versions.keys():
+                    lock = repairs.leave_out_one_of(rivals, lock) or lock
         except BuildFailed as error:
             self.refusal = self.refusal or str(error)
             return None
