@@ -1,4 +1,7 @@
-"""Gathers the workers' results into results.json and the reports."""
+"""Gathers the workers' results into results.json and the reports.
+
+This is imported before pytest starts, which warns of that unless it reads: PYTEST_DONT_REWRITE
+"""
 
 import os
 from pathlib import Path

@@ -107,6 +107,7 @@ class Survey:
 
     def _bound_disk(self) -> None:
         """Counting the downloads is slow, so wait until the disk has filled by the room left."""
+        cache_folder().mkdir(parents=True, exist_ok=True)
         free = shutil.disk_usage(cache_folder()).free
         self._room -= max(self._last_free - free, 0)
         if self._room <= 0:
