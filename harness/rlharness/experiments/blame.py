@@ -49,7 +49,9 @@ def blame(cause: Failure, installed: Collection[str]) -> Blame:
 
     places = (_IN_A_PACKAGE.search(frame.path) for frame in reversed(cause.frames))
     owners = (owner(".".join(filter(None, place.groups()))) for place in places if place)
-    callers = [name for name, _ in groupby(owners) if name]
+    # jax hides its own frames, but still raises errors of its own classes.
+    raiser = owner(cause.type.rpartition(".")[0])
+    callers = [name for name, _ in groupby([raiser, *owners]) if name]
     callers[1:] = [name for name in callers[1:] if name not in _ONLY_PASS_CALLS_ON]
     callers = [name for name, _ in groupby(callers)]
     if _BUILT_FOR_ANOTHER_NUMPY.search(cause.message):

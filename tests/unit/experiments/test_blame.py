@@ -56,3 +56,10 @@ def test_an_error_lies_between_a_user_and_a_provider(files, message, expected, u
     cause = Failure("Error", message, tuple(Frame(path, "1", "<module>") for path in paths))
     found = blame(cause, INSTALLED)
     assert (found, found.user) == (expected, user)
+
+
+def test_a_package_that_hides_its_frames_is_known_by_the_class_of_its_error():
+    paths = [f"<env>/site-packages/{file}" for file in ("my_lib/step.py", "numpy/core/numeric.py")]
+    frames = tuple(Frame(path, "1", "step") for path in paths)
+    cause = Failure("jax.errors.TracerArrayConversionError", "It was called on a tracer", frames)
+    assert blame(cause, INSTALLED).callers == ["jax", "numpy", "my-lib"]
