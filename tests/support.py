@@ -107,10 +107,10 @@ def source_tree(name, version):
     }
 
 
-def sdist(folder, name, version):
+def sdist(folder, name, version, files=None):
     folder.mkdir(parents=True, exist_ok=True)
     with tarfile.open(result := folder / f"{name}-{version}.tar.gz", "w:gz") as archive:
-        for path, text in source_tree(name, version).items():
+        for path, text in (files or source_tree(name, version)).items():
             entry = tarfile.TarInfo(f"{name}-{version}/{path}")
             entry.size, entry.mtime = len(text.encode()), 10**9
             archive.addfile(entry, io.BytesIO(text.encode()))

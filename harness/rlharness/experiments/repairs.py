@@ -1,7 +1,7 @@
 """Curing a failed run by adding a package, or by moving one that the experiment is not about."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from itertools import pairwise
@@ -133,7 +133,13 @@ class Repairs:
             return None
         return self.adopt(replace(self.recipe, added=(*added, name), like=(lock,)))
 
-    def avoid_known_clash(self, name: str, lock: Lock) -> Lock:
+    def avoid_known_clashes(self, names: Iterable[str], lock: Lock) -> Lock:
+        for name in names:
+            if name in lock.versions and self.is_third(name):
+                lock = self._avoid_known_clash(name, lock)
+        return lock
+
+    def _avoid_known_clash(self, name: str, lock: Lock) -> Lock:
         """If this package is known to fail here, take the nearest release that works."""
         now = Version(lock.versions[name])
         if self.known_status(name, now) != "fails":

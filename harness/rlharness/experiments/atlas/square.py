@@ -184,10 +184,7 @@ class Trial:
             lock = repairs.adopt(recipe)
         except Unresolvable:  # PyPI may have deleted what there was on that day
             lock = repairs.adopt(replace(recipe, as_of=None))
-        for name in self.atlas.libraries:
-            if name in lock.versions and repairs.is_third(name):
-                lock = repairs.avoid_known_clash(name, lock)
-        return lock
+        return repairs.avoid_known_clashes(self.atlas.libraries, lock)
 
     def _status(self, name: str, version: Version) -> Status:
         if self.partner not in self.atlas.entry(name).against:

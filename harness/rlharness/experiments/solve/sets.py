@@ -9,13 +9,13 @@ from functools import partial
 from packaging.version import Version
 
 from rlharness.experiments.atlas.axes import Companion, companion_of
-from rlharness.experiments.engine import Engine, Probe
+from rlharness.experiments.engine import Engine
 from rlharness.experiments.repairs import A_WHILE, Recipe, Repairs
 from rlharness.knowledge.atlas.choices import Choice, Chooser
 from rlharness.knowledge.atlas.records import Status
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish
-from rlharness.model.errors import BuildFailed, Unresolvable
+from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine
 from rlharness.model.progress import Progress
@@ -127,8 +127,9 @@ class Sets:
         more = Packages(
             requirements=self._probes_need(choice), constraints=[*bounds, *floors], exclude=partners
         )
-        stack = self._stack(chooser, choice, more)
-        versions = self.engine.lock(Probe(stack=stack, versions_only=True)).versions
+        stack, status = self._stack(chooser, choice, more), partial(self._status, choice)
+        repairs = Repairs(self.engine, self.registry, stack, choice.hubs, {}, status, days=())
+        versions = self._first_lock(repairs).versions
         return {
             base_name(x): Version(v) for x, v in versions.items() if base_name(x) in choice.hubs
         }
@@ -137,7 +138,9 @@ class Sets:
         self.progress(f"resolve: Python {choice.python}, {_headline(choice)}")
         try:
             repairs = self._repairs(chooser, choice)
-            lock = repairs.adopt(Recipe())
+            lock = self._first_lock(repairs)
+            # An unsure choice does not bound the libraries that are only brought along.
+            lock = repairs.avoid_known_clashes(self.atlas.libraries, lock)
             for name, version in lock.versions.items():
                 for needed in self.atlas.likely_undeclared(base_name(name), Version(version)):
                     with suppress(Unresolvable):
@@ -149,6 +152,16 @@ class Sets:
             self.refusal = self.refusal or str(error)
             return None
         return Resolved(choice, repairs, lock)
+
+    def _first_lock(self, repairs: Repairs) -> Lock:
+        """uv gives up at a source release that does not build, where an older wheel would do."""
+        try:
+            return repairs.adopt(Recipe())
+        except SourceBuildFailed as error:
+            if not repairs.take_wheels_of(error.package):
+                raise
+            self.refusal = self.refusal or str(error)
+            return self._first_lock(repairs)
 
     def _libraries(self, choice: Choice) -> list[str]:
         """Those that were asked for, and of which the atlas has every release."""
