@@ -12,8 +12,8 @@ from rlharness.environments.archive.restore import relocated, sign
 from rlharness.system.resources import usable_cores
 
 SHARED_FILES = "shared-files.txt"  # startup.py reads it
-# Few files are this large, they make up most of the disk space, and nobody edits them.
-_SHARED_FROM = 256 * 1024
+# Few files are this large, they make up most of the disk space, and they are seldom edited.
+_SHARED_FROM = 64 * 1024
 # These are too many to check at each start. Python never writes into bytecode, nor reads a header.
 _SHARED_UNCHECKED = (".pyc", ".h", ".inc")
 
