@@ -68,14 +68,13 @@ def _is_whole(metadata: Path, digests: dict[str, str], begun: float) -> bool:
     """Whether a package's files match. Only those written since it was unpacked are read."""
     try:
         status = metadata.stat()
-        written = {path: os.stat(path).st_mtime for path in digests}  # noqa: PTH116
+        files = {path: os.stat(path) for path in digests}  # noqa: PTH116
         unpacked = status.st_mtime if status.st_nlink > 1 else 0  # a copy's time says nothing
         if unpacked < begun:
-            return all(
-                _matches(path, digests[path]) for path in digests if written[path] > unpacked
-            )
+            return all(_matches(x, digests[x]) for x in files if files[x].st_mtime > unpacked)
         # Unpacked just now. Its metadata's time will tell later builds when that ended.
-        ended = max(unpacked, *written.values())
+        # Only linked files count, so that a build beside this one sets the very same time.
+        ended = max([unpacked, *(one.st_mtime for one in files.values() if one.st_nlink > 1)])
         os.utime(metadata, (ended, ended))
     except OSError:
         return False
