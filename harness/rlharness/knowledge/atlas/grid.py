@@ -10,9 +10,9 @@ A set of squares is an integer with one bit for each.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property, reduce
-from itertools import permutations
+from itertools import filterfalse, permutations, product
 from operator import or_
 from typing import NamedTuple
 
@@ -34,19 +34,18 @@ class Ray(NamedTuple):
 
 
 class Grid:
-    """`excluded` are the squares that cannot be tried. They are neither measured nor inferred."""
+    """An excluded square cannot be tried, so it is neither measured nor inferred."""
 
     def __init__(
         self,
         rows: int,
         columns: int,
         marks: Mapping[Position, Mark],
-        excluded: Iterable[Position] = (),
+        is_excluded: Callable[[Position], object] = lambda _: False,
     ) -> None:
         self.rows, self.columns, self.marks = rows, columns, marks
-        self._everything = (1 << rows * columns) - 1
+        self._is_excluded = is_excluded
         self._first_column = self.set_of((row, 0) for row in range(rows))
-        self.allowed = self._everything & ~self.set_of(excluded)
         self.measured = self.set_of(marks)
         working = self._marked("works")
         self.not_too_new = reduce(or_, map(self.before, working), 0)
@@ -77,17 +76,29 @@ class Grid:
     def status(self, square: Position) -> Status:
         if square in self.marks:
             return self.marks[square].status
-        return next((key for key, at in self.inferred.items() if self.has(at, square)), "unknown")
+        if self._is_excluded(square):
+            return "unknown"
+        return next((key for key, at in self._implied.items() if self.has(at, square)), "unknown")
+
+    @cached_property
+    def allowed(self) -> int:
+        """Slow for a large table, so looking up one square does without it."""
+        every = product(range(self.rows), range(self.columns))
+        return self.set_of(filterfalse(self._is_excluded, every))
 
     @cached_property
     def inferred(self) -> dict[Status, int]:
         """The unmeasured squares of each status. `unknown` are those not worth trying."""
+        return {status: squares & self.allowed for status, squares in self._implied.items()}
+
+    @cached_property
+    def _implied(self) -> dict[Status, int]:
         works, fails, unknown = (
             reduce(or_, (span for *_, span in self._spans(status)), 0)
             for status in ("works", "fails", "unknown")
         )
         beside_holes = self.set_of(square for ray in self.rays for square in ray.squares)
-        free = self.allowed & ~self.measured
+        free = ~self.measured
         return {
             "works": free & works & ~(fails | unknown | beside_holes),
             "fails": free & fails & ~works,

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import date
-from functools import cached_property
-from itertools import product
+from functools import cache, cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -51,8 +50,7 @@ class Table:
     def grid(self) -> Grid:
         rows, columns = len(self.rows), len(self.columns)
         marks = {at: self._mark(at) for at in self.measurements}
-        every = product(range(rows), range(columns))
-        return Grid(rows, columns, marks, filter(self.exclusion, every))
+        return Grid(rows, columns, marks, cache(self.exclusion))
 
     def _mark(self, at: Position) -> Mark:
         """Errors that differ only in the versions that they name are alike."""

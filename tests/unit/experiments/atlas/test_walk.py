@@ -30,7 +30,7 @@ def staircases(random):
 def survey(truth, marks=(), excluded=(), audits=False):
     marks, agreed = {at: truth[at] for at in marks}, []
     while True:
-        grid = Grid(ROWS, COLUMNS, marks, excluded)
+        grid = Grid(ROWS, COLUMNS, marks, excluded.__contains__)
         at = next_on_edge(grid, CONTEMPORARIES) or (audits and next_audit(grid, agreed, "seed"))
         if not at:
             return grid, agreed
