@@ -3,6 +3,7 @@
 import json
 
 import support
+from own_atlas import write_atlas
 
 ENTRY = '[libraries]\nlib = { against = ["core"], probe = "atlas/lib.py" }\n'
 
@@ -60,20 +61,12 @@ def test_a_users_library_is_measured_shown_and_extended(tmp_path):
 
 
 def test_an_audit_can_be_the_first_command_on_a_machine(tmp_path):
-    files, versions = tmp_path / "files", ("1", "2", "3")
-    wheels = [support.wheel(files, "core", one, {"core.py": ""}) for one in versions]
-    wheels.append(support.wheel(files, "lib", "1", {"lib.py": "import core"}, ["core"]))
-    release = {"day": "2023-01-01", "python": ">=3.9"}
-    square = {"version": "1", "status": "works", "python": "3.10", "date": "2026-01-01"}
-    for name, rows in {
-        "releases/core": [release | {"version": one} for one in versions],
-        "releases/lib": [release | {"version": "1"}],
-        "squares/lib+core": [square | {"against": one} for one in ("1", "3")],
-    }.items():
-        support.write(tmp_path / f"atlas/{name}.jsonl", "".join(f"{json.dumps(x)}\n" for x in rows))
-    support.write(tmp_path / "atlas/libraries.toml", ENTRY)
-    support.write(tmp_path / "atlas/lib.py", "import lib")
-    with support.index(files, dates={one.name: "2023-01-01" for one in wheels}) as url:
+    files = tmp_path / "files"
+    for version in ("1", "2", "3"):
+        support.wheel(files, "core", version, {"core.py": ""})
+    support.wheel(files, "lib", "1", {"lib.py": "import core"}, ["core"])
+    write_atlas(tmp_path, {"lib": ["W.W"]})
+    with support.index(files) as url:
         fresh = {"UV_DEFAULT_INDEX": url, "RLHARNESS_CACHE": str(tmp_path / "no/cache/yet")}
         done = support.rlharness("atlas", "measure", "lib", "--audit=1", cwd=tmp_path, env=fresh)
     assert done.returncode == 0, done.stderr
