@@ -12,6 +12,8 @@ import gym
 import numpy as np
 from acme import specs, wrappers
 
+from smoke.gym_cartpole import SCALE
+
 
 @dataclasses.dataclass(frozen=True)
 class Task:
@@ -81,6 +83,24 @@ def from_gym(name: str, episode_steps: int, seed: int) -> dm_env.Environment:
     return wrappers.SinglePrecisionWrapper(wrappers.GymWrapper(environment))
 
 
+class ScaledObservations(wrappers.EnvironmentWrapper):
+    """CartPole with its four numbers brought to one size, which halves the steps to learn it."""
+
+    def reset(self) -> dm_env.TimeStep:
+        return self._scaled(self.environment.reset())
+
+    def step(self, action: Any) -> dm_env.TimeStep:
+        return self._scaled(self.environment.step(action))
+
+    @staticmethod
+    def _scaled(timestep: dm_env.TimeStep) -> dm_env.TimeStep:
+        return timestep._replace(observation=timestep.observation / SCALE)
+
+
+def cartpole(seed: int) -> dm_env.Environment:
+    return ScaledObservations(from_gym("CartPole-v1", 200, seed))
+
+
 class WithoutExhaust(wrappers.EnvironmentWrapper):
     """Removes LunarLander's exhaust, which is only for the picture and never touches the lander.
 
@@ -97,14 +117,7 @@ def lunar_lander(episode_steps: int, seed: int) -> dm_env.Environment:
 
 
 # Random play scores about 22, and the most is 200.
-CARTPOLE = Task(
-    functools.partial(from_gym, "CartPole-v1", 200),
-    rounds=25,
-    steps_per_round=400,
-    episodes=8,
-    threshold=100,
-    solved=160,
-)
+CARTPOLE = Task(cartpole, rounds=14, steps_per_round=200, episodes=8, threshold=100, solved=160)
 
 # Standing still scores 0, and the most is about 18.
 POINT_MASS = Task(point_mass, rounds=15, steps_per_round=200, episodes=10, threshold=10, solved=15)

@@ -82,6 +82,11 @@ def train(run: Run, task: Task, agent: acme.Actor, losses: LossLog, evaluate: Ev
             losses.report()
 
 
+def close_writer(adder: Any) -> None:
+    """Reverb's server waits five seconds at its end for an open writer, and Acme closes none."""
+    adder._ReverbAdder__writer = None  # the last reference
+
+
 def fixed_batch(task: Task, size: int = 32) -> types.Transition:
     """The same transitions on every call, for comparing one device with another."""
     environment = task.make(0)

@@ -20,7 +20,7 @@ from acme.jax import networks, utils, variable_utils
 from acme.jax.losses import mpo
 
 from smoke.acme_tasks import HALF_CHEETAH, HALF_CHEETAH_LONG, POINT_MASS
-from smoke.acme_training import Evaluator, LossLog, fixed_batch, train
+from smoke.acme_training import Evaluator, LossLog, close_writer, fixed_batch, train
 from smoke.events import Run
 from smoke.jax_device import compile_quickly, report_agreement, report_parameters
 
@@ -220,6 +220,7 @@ def main() -> None:
     params, target, _, key, _ = learner.state
     report_parameters(run, params)
     report_agreement(run, model.loss, params, target, fixed_batch(task), key)
+    close_writer(memory.adder)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from acme.jax import networks, utils
 from acme.jax.layouts import local_layout
 
 from smoke.acme_tasks import CARTPOLE, Task
-from smoke.acme_training import Evaluator, LossLog, fixed_batch, train
+from smoke.acme_training import Evaluator, LossLog, close_writer, fixed_batch, train
 from smoke.events import Run
 from smoke.jax_device import report_agreement, report_parameters
 
@@ -26,14 +26,15 @@ LOSS = dqn.QrDqn(num_atoms=QUANTILES)
 
 def make_config(run: Run) -> dqn.DQNConfig:
     return dqn.DQNConfig(
-        epsilon=0.15,
-        learning_rate=run.learning_rate(2e-3),
-        n_step=10,
-        target_update_period=40,
+        epsilon=0.6,
+        learning_rate=run.learning_rate(8e-3),
+        discount=0.9,
+        n_step=5,
+        target_update_period=16,
         batch_size=32,
         num_sgd_steps_per_step=4,
         samples_per_insert=16,
-        min_replay_size=300,
+        min_replay_size=200,
         prefetch_size=1,
     )
 
@@ -42,7 +43,8 @@ def make_network(spec: acme.specs.EnvironmentSpec) -> networks.FeedForwardNetwor
     actions = spec.actions.num_values
 
     def forward(observation: Any) -> dict[str, Any]:
-        features = networks.LayerNormMLP([64, 64], activate_final=True)(observation)
+        he_uniform = hk.initializers.VarianceScaling(2.0, "fan_in", "uniform")
+        features = hk.nets.MLP([64, 64], w_init=he_uniform, activate_final=True)(observation)
         # Zero weights tie all actions, so the untrained policy is random play on every seed.
         quantiles = hk.Linear(actions * QUANTILES, w_init=jnp.zeros)(features)
         return {"q_dist": quantiles.reshape(-1, actions, QUANTILES)}
@@ -110,6 +112,7 @@ def main() -> None:
     report_parameters(run, agent.get_variables([""])[0])
     train(run, CARTPOLE, agent, losses, make_evaluator(run, CARTPOLE, builder, network, agent))
     report_trained(run, CARTPOLE, network, agent.get_variables([""])[0])
+    close_writer(agent._actor._adder)
 
 
 if __name__ == "__main__":

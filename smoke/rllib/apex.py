@@ -12,18 +12,18 @@ from ray.rllib.algorithms.apex_dqn import ApexDQNConfig
 from ray.tune.logger import NoopLogger
 
 from smoke.events import Run
-from smoke.gym_cartpole import STOP_AT, TASK, THRESHOLD, Evaluator
+from smoke.gym_cartpole import SCALE, STOP_AT, THRESHOLD, Evaluator
+from smoke.rllib.cartpole import MIN_UPDATES, ScaledCartPole
 from smoke.rllib.local_ray import local_ray
 
-MIN_UPDATES = 100  # the first few updates can swing the policy into balance by luck
-ITERATIONS = 40
+ITERATIONS = 25
 STEPS_PER_ROUND = 128  # of all workers together; eight updates follow each round
 FRAGMENT = 16
 BATCH = 32
 
 
 def configure(run: Run, workers: int, framework: str = "tf") -> Any:
-    config = ApexDQNConfig().environment(TASK, disable_env_checking=True)
+    config = ApexDQNConfig().environment(ScaledCartPole, disable_env_checking=True)
     one_thread = {"intra_op_parallelism_threads": 1, "inter_op_parallelism_threads": 1}
     config.framework(framework, local_tf_session_args=one_thread)
     config.tf_session_args.update(one_thread)
@@ -85,7 +85,7 @@ def record_losses(learner: Any, backend: ModuleType) -> list[float]:
 
 def train(run: Run, algorithm: Any, backend: ModuleType) -> None:
     policy = algorithm.get_policy()
-    evaluate = Evaluator(run, lambda states: policy.compute_actions(states, explore=False)[0])
+    evaluate = Evaluator(run, lambda raw: policy.compute_actions(raw / SCALE, explore=False)[0])
     backend.start_indifferent(policy)  # a random network sometimes balances the pole by luck
     algorithm.workers.sync_weights()
     losses = record_losses(algorithm.workers.local_worker(), backend)

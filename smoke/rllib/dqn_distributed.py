@@ -9,19 +9,19 @@ import torch
 from ray.rllib.algorithms.dqn import DQNConfig
 
 from smoke.events import Run
-from smoke.gym_cartpole import STOP_AT, TASK, THRESHOLD, Evaluator, made_up_observations
+from smoke.gym_cartpole import SCALE, STOP_AT, THRESHOLD, Evaluator, made_up_observations
+from smoke.rllib.cartpole import MIN_UPDATES, ScaledCartPole
 from smoke.rllib.local_ray import local_ray
 from smoke.torch_device import report_agreement, report_parameters, set_to_zero
 
 RUNNERS = 2
 FRAGMENT = 64  # steps of each runner in a round; eight updates follow each round
 BATCH = 32
-MIN_UPDATES = 100  # the first few updates can swing the policy into balance by luck
-ITERATIONS = 40
+ITERATIONS = 32
 
 
 def configure(run: Run) -> Any:
-    config = DQNConfig().environment(TASK, disable_env_checking=True)
+    config = DQNConfig().environment(ScaledCartPole, disable_env_checking=True)
     config.env_runners(
         num_env_runners=RUNNERS, num_cpus_per_env_runner=0, rollout_fragment_length=FRAGMENT
     )
@@ -32,7 +32,7 @@ def configure(run: Run) -> Any:
     config.training(
         lr=run.learning_rate(0.01),
         gamma=0.9,
-        n_step=5,
+        n_step=2,  # replay drops the shorter transitions at an episode's end, which tell most
         epsilon=0.4,
         train_batch_size_per_learner=BATCH,
         training_intensity=2,
@@ -66,7 +66,7 @@ def train(run: Run, algorithm: Any) -> None:
 
     def act(observations: Any) -> Any:
         with torch.no_grad():
-            values = q_values(module, torch.as_tensor(observations, device=run.device))
+            values = q_values(module, torch.as_tensor(observations / SCALE, device=run.device))
         return values.argmax(dim=-1).cpu().numpy()
 
     # Only the advantages: RLlib never explores an action whose value is exactly zero.
