@@ -27,18 +27,19 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { flags: "--seed=0", reason: "null" }
-          - { flags: "--control=frozen", reason: '"no-learning"' }
+          - { flags: "--seed=0", wanted: '[null, true]' }
+          - { flags: "--control=frozen", wanted: '["no-learning", false]' }
     steps:
       - uses: actions/checkout@v5
       - uses: ./.github/actions/set-up
       - run: >-
           rlharness smoke --tier long "$FLAGS" --json --out results
-          | jq -en --argjson wanted "$REASON" 'input.cells | all(.reason == $wanted)'
+          | jq -en --argjson wanted "$WANTED"
+          'input.cells | all([.reason, .return_after > .threshold] == $wanted)'
         timeout-minutes: 140
         env:
           FLAGS: ${{ matrix.flags }}
-          REASON: ${{ matrix.reason }}
+          WANTED: ${{ matrix.wanted }}
       - if: ${{ always() }}
         uses: actions/upload-artifact@v6
         with:

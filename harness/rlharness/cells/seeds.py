@@ -8,16 +8,14 @@ from msgspec import structs
 from rlharness.cells.fingerprint import HARNESS_INPUT, inputs_of
 from rlharness.cells.plan import FROZEN, Cell
 from rlharness.locking.lockfiles import current_lock
+from rlharness.model.controls import OVER_THRESHOLD, beat_threshold, has_not_learned
 from rlharness.model.results import CellResult, Results, SeedRun, SeedTable
 from rlharness.model.stacks import Stack
 from rlharness.system.files import digest_of
 
 
 def is_as_wanted(run: SeedRun | CellResult, *, is_control: bool) -> bool:
-    """A control that crashes shows nothing about the threshold, so it must fail to learn."""
-    if is_control:
-        return run.reason in ("no-learning", "not-reproduced")
-    return run.outcome == "pass"
+    return has_not_learned(run) if is_control else run.outcome == "pass"
 
 
 def is_sound(table: SeedTable) -> bool:
@@ -68,7 +66,8 @@ def add_run(results: Results, result: CellResult) -> None:
         for value in (result.return_before, result.return_after)
     )
     runs = table.controls if result.control else table.seeds
-    runs.append(SeedRun(result.seed, result.outcome, result.reason, before, after))
+    reason = OVER_THRESHOLD if result.control and beat_threshold(result) else result.reason
+    runs.append(SeedRun(result.seed, result.outcome, reason, before, after))
     runs.sort(key=lambda run: run.seed)
     table.finished = result.finished
     if result.threshold is not None:

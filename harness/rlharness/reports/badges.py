@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+from rlharness.model.controls import casts_doubt
 from rlharness.reports.cells import (
     AGENTS,
     PATCHED,
@@ -10,7 +11,6 @@ from rlharness.reports.cells import (
     Cell,
     Status,
     count_statuses,
-    has_passed,
     in_words,
     status_of,
 )
@@ -68,7 +68,7 @@ def _colour(cells: list[Cell], incomplete: bool) -> str:
     works = any(status in seen for status in WORKING)
     if (
         incomplete
-        or any(has_passed(run) for cell in cells for run in cell.controls)
+        or any(casts_doubt(run) for cell in cells for run in cell.controls)
         or seen & {Status.FIXED, Status.UNCONFIRMED}
         or (works and Status.NOT_RUN in seen)
     ):

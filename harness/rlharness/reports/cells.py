@@ -8,7 +8,8 @@ from datetime import UTC
 from enum import Enum
 from functools import cached_property
 
-from rlharness.model.results import EXTERNAL, CellResult, PairResult, Results, SeedRun, SeedTable
+from rlharness.model.controls import casts_doubt, has_not_learned
+from rlharness.model.results import EXTERNAL, CellResult, PairResult, Results, SeedTable
 from rlharness.model.targets import DEFAULT_PLATFORM
 from rlharness.reports.text import in_utc, natural
 from rlharness.reports.versions import installed
@@ -81,18 +82,9 @@ def cause(run: CellResult) -> str:
     return why
 
 
-def has_passed(run: CellResult | SeedRun) -> bool:
-    return run.outcome in ("pass", "fixed")
-
-
-def has_not_learned(run: CellResult | SeedRun) -> bool:
-    """How a control should end. One that crashed says nothing of its smoke."""
-    return run.reason in ("no-learning", "no-updates")
-
-
 def control_verdict(run: CellResult) -> str:
     verdict = "did not learn, as intended" if has_not_learned(run) else "showed nothing"
-    return f"the {run.control} control {CONTROL_PASSED if has_passed(run) else verdict}"
+    return f"the {run.control} control {CONTROL_PASSED if casts_doubt(run) else verdict}"
 
 
 def is_external(run: CellResult) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rlharness.model.controls import casts_doubt
 from rlharness.model.results import CellResult, Results, Shard
 from rlharness.reports import checkpoints
 from rlharness.reports.cells import (
@@ -12,7 +13,6 @@ from rlharness.reports.cells import (
     cause,
     count_statuses,
     group_cells,
-    has_passed,
     in_words,
     last_finish,
 )
@@ -112,6 +112,6 @@ class Report:
         of_cells = (
             (cell, f"seed {run.seed}: {cause(run)}")
             for cell in self.cells
-            for run in filter(has_passed, cell.controls)
+            for run in filter(casts_doubt, cell.controls)
         )
         return [*of_cells, *((x, x.warning) for x in self.rates if x.is_table and x.warning)]

@@ -4,13 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rlharness.model.controls import casts_doubt, has_not_learned
 from rlharness.model.results import CellResult, SeedRun, SeedTable
 from rlharness.reports.cells import (
     CONTROL_PASSED,
     Cell,
     finish_time,
-    has_not_learned,
-    has_passed,
     place_name,
 )
 from rlharness.reports.rates import wilson_interval
@@ -41,7 +40,7 @@ class PassRate:
 
     @property
     def passed(self) -> int:
-        return sum(map(has_passed, self.seeds))
+        return sum(run.outcome in ("pass", "fixed") for run in self.seeds)
 
     @property
     def total(self) -> int:
@@ -73,7 +72,7 @@ class PassRate:
 
     @property
     def controls_passed(self) -> int:
-        return sum(map(has_passed, self.controls))
+        return sum(map(casts_doubt, self.controls))
 
     @property
     def control_count(self) -> str:

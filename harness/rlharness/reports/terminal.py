@@ -1,6 +1,7 @@
 """The few lines that `rlharness report` prints."""
 
-from rlharness.reports.cells import cause, has_not_learned
+from rlharness.model.controls import casts_doubt, has_not_learned
+from rlharness.reports.cells import cause
 from rlharness.reports.changes import Change
 from rlharness.reports.report import Report
 from rlharness.reports.text import counted, one_line
@@ -13,7 +14,8 @@ def render(report: Report) -> str:
     lines = [report.summary]
     lines += _some([f"{c.mark}  {c.name}  {cause(c.deciding)}" for c in report.unexpected])
     lines += _some([f"Warning: {cell.name}, {warning}" for cell, warning in report.warnings])
-    failed = [run for cell in report.cells for run in cell.controls if run.outcome == "fail"]
+    controls = (run for cell in report.cells for run in cell.controls)
+    failed = [run for run in controls if run.outcome == "fail" and not casts_doubt(run)]
     if wanted := sum(map(has_not_learned, failed)):
         lines.append(f"{counted(wanted, 'control')} did not learn, which is the wanted result.")
     if others := len(failed) - wanted:

@@ -116,3 +116,10 @@ def test_a_recommendation_that_is_lost_on_one_device_is_named():
     (change,) = report_of(run(), against=before).comparison.by_kind["Recommendation"]
     assert change.name == "QR-DQN on Acme (JAX) (cuda)"
     assert change.what == "3.9-jax0.3.25 → none (not run)"
+
+
+def test_a_run_of_the_short_tier_has_not_removed_the_long_trainings():
+    first, second = (run(smoke=f"acme_tf/d4pg_{name}", tier="long") for name in "ab")
+    assert report_of(run(), against=[run(), first]).comparison.others == []
+    (removed,) = report_of(run(), first, against=[run(), first, second]).comparison.others
+    assert (removed.kind, removed.what) == ("Removed", "acme_tf/d4pg_b (pass)")

@@ -12,16 +12,15 @@ from rlharness.experiments.compare.statistics import (
     interquartile_mean,
 )
 from rlharness.model.comparisons import Estimate, Parting
+from rlharness.model.controls import ENDED_BADLY
 from rlharness.model.numbers import is_close
 from rlharness.model.results import CellResult
 
 _STEPS = 20
-# A run that ends in one of these went to its end, and its number is merely a bad one.
-_ENDED_BADLY = ("no-learning", "not-reproduced")
 
 
 def has_numbers(run: CellResult) -> bool:
-    is_whole = run.reason is None or (run.reason in _ENDED_BADLY and run.return_after is not None)
+    is_whole = run.reason is None or (run.reason in ENDED_BADLY and run.return_after is not None)
     return is_whole and bool(run.curve or run.first_losses)
 
 

@@ -79,7 +79,8 @@ def compare(
     results: Results, cells: list[Cell], answers: list[Answer], against: Results
 ) -> Comparison:
     """`cells` and `answers` are those of `results`."""
-    earlier_cells = group_cells(against.cells)
+    tiers = {"short"} | {run.tier for run in results.cells}  # the long one runs only on request
+    earlier_cells = group_cells([run for run in against.cells if run.tier in tiers])
     now, earlier = ({c.key: c for c in run if c.seeds} for run in (cells, earlier_cells))
     new, old = ({pair.key: pair for pair in run.checkpoints} for run in (results, against))
     changes = [x for key in now if key in earlier for x in cell_changes(earlier[key], now[key])]
