@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from brax import envs
+from brax.training import acting
 from brax.training.agents.ppo import networks, train
 
 from smoke.events import Run
@@ -18,13 +19,13 @@ from smoke.jax_device import compile_quickly, report_agreement, report_parameter
 THRESHOLD = 70  # left alone, the pole falls in about 25 steps
 STOP_AT = 95  # too far over the threshold for a lucky evaluation to bridge
 EPISODE_CAP = 100
-ROUNDS = 30
+ROUNDS = 5
 ACTORS = 64
 UNROLL = 16
 MINIBATCHES = 4
 EPOCHS = 8
 STEPS_PER_BATCH = ACTORS * UNROLL
-STEPS_PER_ROUND = 2 * STEPS_PER_BATCH
+STEPS_PER_ROUND = 8 * STEPS_PER_BATCH  # mostly enough; Brax compiles again for a second round
 
 make_networks = partial(
     networks.make_ppo_networks,
@@ -38,6 +39,14 @@ make_networks = partial(
 
 class Solved(Exception):
     """Brax's loop has no other way to stop early."""
+
+
+class Evaluator(acting.Evaluator):
+    """Brax's, with inputs of one type throughout. Otherwise it compiles the physics twice."""
+
+    def run_evaluation(self, params: Any, *arguments: Any, **options: Any) -> Any:
+        self._eval_state_to_donate = None  # only its memory is used
+        return super().run_evaluation(jax.device_get(params), *arguments, **options)
 
 
 class Reporter:
@@ -75,6 +84,7 @@ def main() -> None:
     run = Run(THRESHOLD)
     compile_quickly(run)
     reporter = Reporter(run)
+    acting.Evaluator = Evaluator
     with suppress(Solved):
         train.train(
             envs.get_environment("inverted_pendulum", backend="generalized"),
