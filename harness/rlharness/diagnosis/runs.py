@@ -13,8 +13,6 @@ from rlharness.model.results import CellResult
 from rlharness.model.rules import Rule
 from rlharness.packages.published import Published
 
-_ONLY_ON_A_GPU = ("jax-cpu-fallback",)  # rules about what a run on the CPU has asked for
-
 
 def add_findings(
     result: CellResult,
@@ -26,7 +24,7 @@ def add_findings(
     if not result.traceback and result.reason in ("no-learning", "not-finite"):
         return  # a run that only learned too little has no error to diagnose
     if result.device == "cpu":
-        rules = {name: rule for name, rule in rules.items() if name not in _ONLY_ON_A_GPU}
+        rules = {name: rule for name, rule in rules.items() if not rule.gpu_only}
     log = evidence.log
     installation, knowledge = Installation.of(result.packages, result.python), Knowledge(rules)
     findings = diagnose(log, installation, replace(knowledge, published=published)).findings

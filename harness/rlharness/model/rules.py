@@ -44,6 +44,7 @@ class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fie
     committed: date | None = None  # when the fault entered the first package's repository
     paired: bool = False  # the catalogue knows which builds of the first two packages go together
     warning: bool = False  # the signature is only a warning: the program goes on after it
+    gpu_only: bool = False  # a run on the CPU has asked for what the signature says
     supply: Supply | None = None
     explanation: str
     source: str | None = None
