@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="92" failures="0" errors="0" skipped="10" time="6429.340">
+<testsuites name="rlharness" tests="92" failures="0" errors="0" skipped="10" time="6137.020">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -67,23 +67,23 @@ TypeError: Subscripted generics cannot be used with class and instance checks
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-chex0.1.6 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="396.040">
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="33.380">
+  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="312.810">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="36.000">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="62.670">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="25.610">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="55.900">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="25.630">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="84.900">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed 0]" time="66.380">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad_processes --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
@@ -178,8 +178,8 @@ Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.4.13 --device cpu --s
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="27.610">
-    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="27.610">
+  <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="18.020">
+    <testcase classname="3.9-reverb0.7.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="18.020">
       <skipped type="known-bad" message="known bad: acme-reverb-timeout-keyword: crash: TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature_timeout_ms'" />
       <system-out>known bad
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -191,9 +191,9 @@ Traceback (most recent call last):
     return _run_code(code, main_globals, None,
   File "&lt;env&gt;/lib/python3.9/runpy.py", line 87, in _run_code
     exec(code, run_globals)
-  File "&lt;scratch&gt;/staged/smoke/acme_jax/qrdqn.py", line 116, in &lt;module&gt;
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/qrdqn.py", line 119, in &lt;module&gt;
     main()
-  File "&lt;scratch&gt;/staged/smoke/acme_jax/qrdqn.py", line 111, in main
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/qrdqn.py", line 113, in main
     train(run, CARTPOLE, agent, losses, make_evaluator(run, CARTPOLE, builder, network, agent))
   File "&lt;scratch&gt;/staged/smoke/acme_training.py", line 80, in train
     steps = loop.run_episode()["steps"]
@@ -211,7 +211,7 @@ TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-simulators (cpu)" tests="7" failures="0" errors="0" skipped="2" time="4080.280">
+  <testsuite name="3.9-simulators (cpu)" tests="7" failures="0" errors="0" skipped="2" time="4087.120">
     <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="39.190">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -228,7 +228,7 @@ Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah_long --stack 3.9-simulators 
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah_long --stack 3.9-simulators --device cpu --seed 0 --control frozen</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="79.480">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon [seed 0]" time="86.320">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device cpu --seed 0</system-out>
@@ -316,8 +316,8 @@ ValueError: Graph parent item 0 is not a Tensor; [0.6931758  0.72900474].
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.10-jax0.4.3-tfp0.15 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="118.560">
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="14.430">
+  <testsuite name="3.10-jax0.4.4 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="72.920">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/mogmpo [seed 0]" time="12.700">
       <skipped type="known-bad" message="known bad: tfp-jax-array-graph-parent: crash: ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]]." />
       <system-out>known bad
 tfp-jax-array-graph-parent: jax 0.4 made jax.Array the type of every array, and TensorFlow Probability (TFP) before 0.17 does not recognise that type as a tensor.
@@ -328,7 +328,7 @@ Traceback (most recent call last):
     return _run_code(code, main_globals, None,
   File "&lt;env&gt;/lib/python3.10/runpy.py", line 86, in _run_code
     exec(code, run_globals)
-  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 226, in &lt;module&gt;
+  File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 227, in &lt;module&gt;
     main()
   File "&lt;scratch&gt;/staged/smoke/acme_jax/mogmpo.py", line 212, in main
     learner = Learner(run, model, memory.data_iterator, log)
@@ -363,7 +363,7 @@ Traceback (most recent call last):
 ValueError: Graph parent item 0 is not a Tensor; [[0.500001 0.500001]].
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="74.130">
+    <testcase classname="3.10-jax0.4.4 (cpu)" name="acme_jax/qrdqn [seed 0]" time="30.220">
       <system-out>pass
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.4.4 --device cpu --seed 0</system-out>
     </testcase>
@@ -398,32 +398,32 @@ Repeat: rlharness smoke plain_jax/qdagger --stack 3.10-jax0.4.13 --device cpu --
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.10-jax0.4.13 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="153.520">
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="33.240">
+  <testsuite name="3.10-jax0.6.2 (cpu)" tests="3" failures="0" errors="0" skipped="0" time="102.470">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/mogmpo [seed 0]" time="40.780">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="88.820">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn [seed 0]" time="32.220">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="31.460">
+    <testcase classname="3.10-jax0.6.2 (cpu)" name="acme_jax/qrdqn_launchpad [seed 0]" time="29.470">
       <system-out>pass
 Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
 Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="145.050">
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="90.930">
+  <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="110.040">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="64.990">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="54.120">
+    <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex_local [seed 0]" time="45.050">
       <skipped type="known-bad" message="known bad: rllib-apex-no-workers: no-updates: it ended cleanly, but the learner made no update" />
       <system-out>known bad
 rllib-apex-no-workers: With no rollout workers, Ape-X stores samples through a method that now raises an error. It seems to hang, and trains nothing. Using at least one rollout worker also avoids this.
@@ -432,34 +432,34 @@ Source: https://github.com/ray-project/ray/issues/32568
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.2.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="167.860">
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="106.860">
+  <testsuite name="3.10-ray2.4.0 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="99.490">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex [seed 0]" time="61.060">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="61.000">
+    <testcase classname="3.10-ray2.4.0 (cpu)" name="rllib/apex_local [seed 0]" time="38.430">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.4.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="127.690">
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="86.070">
+  <testsuite name="3.10-ray2.8.1 (cpu)" tests="2" failures="0" errors="0" skipped="0" time="106.510">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed 0]" time="68.990">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="41.620">
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="37.520">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.8.1-torch (cpu)" tests="1" failures="0" errors="0" skipped="0" time="63.290">
-    <testcase classname="3.10-ray2.8.1-torch (cpu)" name="rllib/apex_torch [seed 0]" time="63.290">
+  <testsuite name="3.10-ray2.8.1-torch (cpu)" tests="1" failures="0" errors="0" skipped="0" time="85.810">
+    <testcase classname="3.10-ray2.8.1-torch (cpu)" name="rllib/apex_torch [seed 0]" time="85.810">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_torch --stack 3.10-ray2.8.1-torch --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="28.780">
-    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="28.780">
+  <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="27.000">
+    <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="27.000">
       <skipped type="known-bad" message="known bad: rllib-apex-removed: crash: ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib/apex_dqn/` instead." />
       <system-out>known bad
 rllib-apex-removed: Ray 2.9 moved Ape-X out of RLlib. 2.8.1 is the last release that can train it.
@@ -649,8 +649,8 @@ Repeat: rlharness smoke jax_torch/qrdqn_pixels --stack 3.12-jax0.11.2-torch --de
 Repeat: rlharness smoke sb3/qrdqn --stack 3.12-jax0.11.2-torch --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-ray2.61.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="88.080">
-    <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed 0]" time="88.080">
+  <testsuite name="3.12-ray2.61.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="82.250">
+    <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed 0]" time="82.250">
       <system-out>pass
 Repeat: rlharness smoke rllib/dqn_distributed --stack 3.12-ray2.61.0 --device cpu --seed 0</system-out>
     </testcase>
