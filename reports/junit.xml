@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="92" failures="0" errors="0" skipped="10" time="6137.020">
+<testsuites name="rlharness" tests="92" failures="0" errors="0" skipped="10" time="6111.940">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -516,8 +516,8 @@ Repeat: rlharness smoke plain_jax/qrdqn --stack 3.11-jax0.4.38 --device cpu --se
 Repeat: rlharness smoke plain_jax/qrdqn_pixels --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-brax0.14.2 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="91.340">
-    <testcase classname="3.12-brax0.14.2 (cpu)" name="brax/ppo [seed 0]" time="91.340">
+  <testsuite name="3.12-brax0.14.2 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="66.260">
+    <testcase classname="3.12-brax0.14.2 (cpu)" name="brax/ppo [seed 0]" time="66.260">
       <system-out>pass
 Repeat: rlharness smoke brax/ppo --stack 3.12-brax0.14.2 --device cpu --seed 0</system-out>
     </testcase>
