@@ -23,7 +23,7 @@ from rlharness.registries.faults import no_upload_times
 class ReleaseSearch:
     def __init__(self, plan: Plan, engine: Engine) -> None:
         self.plan, self._engine = plan, engine
-        self._lists = ReleaseLists(plan.stack, engine.progress)
+        self._lists = ReleaseLists(plan.stack, plan.request.device, engine.progress)
         package, request = plan.package, plan.request
         if plan.lock:
             names.choose(package, plan.lock.versions, f"package of {plan.stack.id}")
@@ -100,9 +100,9 @@ class ReleaseSearch:
         else:
             held = dict.fromkeys(map(package_name, stack.packages.requirements))
         pins = in_step(package, version, held, partial(self._lists.available, python))
-        on_pypi = self._lists.days_on_pypi(pins)
         if stack.as_of:
-            stack = replace(stack, as_of=max([stack.as_of, *filter(None, on_pypi.values())]))
+            days = filter(None, self._lists.days_on_pypi(pins).values())
+            stack = replace(stack, as_of=max([stack.as_of, *days]))
         return lock_with(
-            stack, plan.request.device, pins, pins.keys() - on_pypi, like, self._engine
+            stack, plan.request.device, pins, self._lists.from_conda(pins), like, self._engine
         )

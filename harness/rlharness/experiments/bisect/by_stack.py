@@ -32,7 +32,7 @@ class StackSearch:
         self.bad = Candidate(bad.stack.id, lambda: bad)
         self.everything = frozenset(range(len(self.mixtures.groups)))
         self._candidates = {frozenset[int](): self.good, self.everything: self.bad}
-        self._lists = ReleaseLists(self.mixtures.base, engine.progress)
+        self._lists = ReleaseLists(self.mixtures.base, plan.lock.device, engine.progress)
 
     def find(self, bisection: Bisection) -> Causes:
         def judge(subset: Subset, run: int) -> Verdict:
@@ -74,14 +74,12 @@ class StackSearch:
             raise BuildFailed(f"it has no build for Python {python}")
         versions = {name: version_of(pin.version) for name, pin in held.items()}
         moved = in_step(package, release.version, versions, partial(self._lists.available, python))
-        on_pypi = self._lists.days_on_pypi(moved)
-        pins = {
-            name: Pin.of(name, version, from_conda=name not in on_pypi)
-            for name, version in moved.items()
-        }
+        pins = {name: Pin.on_pypi(name, version) for name, version in moved.items()}
+        for name in self._lists.from_conda(moved):
+            pins[name] = Pin.on_conda(name, moved[name], self.mixtures.base.packages)
         if not release.wheels:
             pins[package] = pins[package]._replace(from_source=True)
-        days = list(filter(None, on_pypi.values()))
+        days = list(filter(None, self._lists.days_on_pypi(moved).values()))
         return self.mixtures.lock(f"{package}-{release.version}", made, pins, days)
 
 

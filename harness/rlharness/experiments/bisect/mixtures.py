@@ -9,10 +9,10 @@ from msgspec import structs
 from packaging.version import Version
 
 from rlharness.experiments.bisect.answer import Change
+from rlharness.experiments.bisect.conda_pins import conda_pin, conda_spec
 from rlharness.experiments.bisect.pinning import OVERRIDES, Locked
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.model.errors import BuildFailed
-from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, local_project, package_name, pypi_name
 from rlharness.model.stacks import Packages
 from rlharness.packages.companions import group_of, pairs_among
@@ -33,8 +33,12 @@ class Pin(NamedTuple):
     from_source: bool = False
 
     @classmethod
-    def of(cls, name: str, version: Version | str, *, from_conda: bool) -> "Pin":
-        return cls(str(version), f"{name}=={version}", from_conda)
+    def on_pypi(cls, name: str, version: Version) -> "Pin":
+        return cls(str(version), f"{name}=={version}")
+
+    @classmethod
+    def on_conda(cls, name: str, version: Version | str, packages: Packages) -> "Pin":
+        return cls(str(version), conda_pin(conda_spec(name, packages), version), from_conda=True)
 
     @property
     def label(self) -> str:
@@ -46,9 +50,10 @@ class Pin(NamedTuple):
         )
 
 
-def pins_of(lock: Lock) -> dict[str, Pin]:
-    from_conda = [one for one in lock.conda if one.python_package]
-    return {one.name: Pin.of(one.name, one.version, from_conda=True) for one in from_conda} | {
+def pins_of(side: Locked) -> dict[str, Pin]:
+    lock, packages = side.lock, side.stack.packages
+    from_conda = {pypi_name(one.name): one.version for one in lock.conda if one.python_package}
+    return {name: Pin.on_conda(name, version, packages) for name, version in from_conda.items()} | {
         one.name: Pin(one.version, one.pin, False, not (one.url or one.path), one.source)
         for one in lock.pypi
     }
@@ -59,7 +64,7 @@ class Mixtures:
 
     def __init__(self, good: Locked, bad: Locked, engine: Engine, *, may_override: bool) -> None:
         self.good, self.bad, self._engine, self._may_override = good, bad, engine, may_override
-        self._old, self._new = pins_of(good.lock), pins_of(bad.lock)
+        self._old, self._new = pins_of(good), pins_of(bad)
         self.changes = {change.package: change for change in self._changes()}
         self.groups = self._groups()
         # Folders and relative links are those of the user's matrix.

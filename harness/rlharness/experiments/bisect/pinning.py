@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from rlharness.experiments.bisect.conda_pins import conda_pin, conda_spec
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
@@ -67,7 +68,7 @@ def _attempts(
     """
     old = stack.packages
     from_pypi = [_pin(name, pins[name], old) for name in pins if name not in from_conda]
-    conda = [f"{name}=={pins[name]}" for name in pins if name in from_conda]
+    conda = [conda_pin(conda_spec(name, old), pins[name]) for name in pins if name in from_conda]
     pinned = inherit(old, Packages(requirements=from_pypi, conda=conda))
     if not pins.keys() & map(package_name, old.overrides):
         yield replace(stack, packages=pinned), []
