@@ -84,7 +84,7 @@ def from_gym(name: str, episode_steps: int, seed: int) -> dm_env.Environment:
 
 
 class ScaledObservations(wrappers.EnvironmentWrapper):
-    """CartPole with its four numbers brought to one size, which halves the steps to learn it."""
+    """CartPole with its four numbers brought to one size, so that a network heeds them all."""
 
     def reset(self) -> dm_env.TimeStep:
         return self._scaled(self.environment.reset())

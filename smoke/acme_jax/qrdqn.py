@@ -83,11 +83,9 @@ def report_trained(run: Run, task: Task, network: networks.FeedForwardNetwork, p
     report_agreement(run, loss, params, params, fixed_batch(task))
 
 
-def main() -> None:
-    run = Run(CARTPOLE.threshold)
-    spec = acme.make_environment_spec(CARTPOLE.make(run.seed))
+def train_locally(run: Run, config: dqn.DQNConfig, task: Task, evaluated: Task) -> None:
+    spec = acme.make_environment_spec(task.make(run.seed))
     network = make_network(spec)
-    config = make_config(run)
     losses = LossLog(run, "total_loss")
     # One thread both inserts and samples, so a rate limiter that blocked either would deadlock.
     unlimited = dataclasses.replace(
@@ -110,9 +108,14 @@ def main() -> None:
     )
 
     report_parameters(run, agent.get_variables([""])[0])
-    train(run, CARTPOLE, agent, losses, make_evaluator(run, CARTPOLE, builder, network, agent))
-    report_trained(run, CARTPOLE, network, agent.get_variables([""])[0])
+    train(run, task, agent, losses, make_evaluator(run, evaluated, builder, network, agent))
+    report_trained(run, task, network, agent.get_variables([""])[0])
     close_writer(agent._actor._adder)
+
+
+def main() -> None:
+    run = Run(CARTPOLE.threshold)
+    train_locally(run, make_config(run), CARTPOLE, evaluated=CARTPOLE)
 
 
 if __name__ == "__main__":
