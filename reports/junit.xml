@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="92" failures="0" errors="0" skipped="10" time="6111.940">
+<testsuites name="rlharness" tests="93" failures="0" errors="0" skipped="10" time="7398.590">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -211,7 +211,7 @@ TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-simulators (cpu)" tests="7" failures="0" errors="0" skipped="2" time="4087.120">
+  <testsuite name="3.9-simulators (cpu)" tests="8" failures="0" errors="0" skipped="2" time="5373.770">
     <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="39.190">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -232,6 +232,11 @@ Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah_long --stack 3.9-simulators 
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon_long [seed 0]" time="1286.650">
+      <system-out>pass
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/qrdqn_balloon_long --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
     <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="32.500">
       <system-out>updates only
