@@ -79,7 +79,12 @@ def test_the_default_stack_learns_and_does_not_when_frozen(tmp_path):
 
 @pytest.mark.parametrize(
     ("stack", "files"),
-    [("3.12-jax0.11.2", "plain"), ("3.9-jax0.3.25", "acme"), ("3.12-sb3-2.9.2", "torch")],
+    [
+        ("3.12-jax0.11.2", "plain"),
+        ("3.9-jax0.3.25", "acme"),
+        ("3.9-simulators", "balloon"),
+        ("3.12-sb3-2.9.2", "torch"),
+    ],
 )
 @pytest.mark.slow
 def test_the_smokes_own_tests_pass_in_their_stack(tmp_path, stack, files):
