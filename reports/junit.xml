@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="93" failures="0" errors="0" skipped="10" time="7398.590">
+<testsuites name="rlharness" tests="94" failures="0" errors="0" skipped="11" time="8804.670">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -211,7 +211,7 @@ TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-simulators (cpu)" tests="8" failures="0" errors="0" skipped="2" time="5373.770">
+  <testsuite name="3.9-simulators (cpu)" tests="9" failures="0" errors="0" skipped="3" time="6779.850">
     <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="39.190">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -237,6 +237,12 @@ Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device c
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon_long --stack 3.9-simulators --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon_long [seed 0, frozen control]" time="1406.080">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 154.8 did not beat 240, and the parameters did not change)" />
+      <system-out>control
+Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
+Repeat: rlharness smoke acme_jax/qrdqn_balloon_long --stack 3.9-simulators --device cpu --seed 0 --control frozen</system-out>
     </testcase>
     <testcase classname="3.9-simulators (cpu)" name="acme_tf/d4pg_lunarlander [seed 0]" time="32.500">
       <system-out>updates only
