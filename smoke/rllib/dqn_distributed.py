@@ -27,7 +27,13 @@ def configure(run: Run) -> Any:
     )
     config.learners(num_gpus_per_learner=int(run.device == "cuda"))
     config.rl_module(
-        model_config={"fcnet_hiddens": [64], "fcnet_activation": "relu", "head_fcnet_hiddens": [64]}
+        model_config={
+            "fcnet_hiddens": [64],
+            "fcnet_activation": "relu",
+            "head_fcnet_hiddens": [64],
+            # At this learning rate, every ReLU of the advantages can die in the first updates.
+            "head_fcnet_activation": "elu",
+        }
     )
     config.training(
         lr=run.learning_rate(0.01),
