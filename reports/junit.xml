@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="94" failures="0" errors="0" skipped="11" time="8804.670">
+<testsuites name="rlharness" tests="94" failures="0" errors="0" skipped="11" time="8747.970">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -67,13 +67,13 @@ TypeError: Subscripted generics cannot be used with class and instance checks
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-chex0.1.6 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="312.810">
+  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="309.540">
     <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="36.000">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="25.610">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="22.340">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
@@ -660,8 +660,8 @@ Repeat: rlharness smoke jax_torch/qrdqn_pixels --stack 3.12-jax0.11.2-torch --de
 Repeat: rlharness smoke sb3/qrdqn --stack 3.12-jax0.11.2-torch --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-ray2.61.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="82.250">
-    <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed 0]" time="82.250">
+  <testsuite name="3.12-ray2.61.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="28.820">
+    <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed 0]" time="28.820">
       <system-out>pass
 Repeat: rlharness smoke rllib/dqn_distributed --stack 3.12-ray2.61.0 --device cpu --seed 0</system-out>
     </testcase>
