@@ -1,8 +1,10 @@
 """The command line. A command's module is imported only when it is called."""
 
+import signal
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -35,19 +37,50 @@ class Commands(click.Group):
             return super().invoke(ctx)
 
 
+class _Stopped(KeyboardInterrupt):
+    """A signal asks us to end. It unwinds the command as Ctrl-C does."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 @contextmanager
-def reporting_errors() -> Iterator[None]:
-    """Turn an expected failure into one message and its exit code."""
+def _stopping_on_signals() -> Iterator[None]:
+    """Slurm and `timeout` stop a command with SIGTERM, and a closed terminal with SIGHUP."""
+
+    def stop(number: int, _: object) -> None:
+        for repeated in handled:  # `timeout` sends two, and the second must not end the clean-up
+            signal.signal(repeated, lambda *_: None)
+        raise _Stopped(number)
+
+    # `nohup` has set SIGHUP to be ignored, and Windows has none.
+    asked = [x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP")]
+    is_main = threading.current_thread() is threading.main_thread()
+    handled = [x for x in asked if is_main and signal.getsignal(x) == signal.SIG_DFL]
+    for number in handled:
+        signal.signal(number, stop)
     try:
         yield
+    finally:
+        for number in handled:
+            signal.signal(number, signal.SIG_DFL)
+
+
+@contextmanager
+def reporting_errors() -> Iterator[None]:
+    """Turn an expected failure, or a signal to stop, into one message and its exit code."""
+    try:
+        with _stopping_on_signals():
+            yield
     except BrokenPipeError:
         raise
     except (HarnessError, OSError) as error:
         click.echo(f"error: {without_credentials(str(error))}", err=True)
         sys.exit(getattr(error, "exit_code", CannotRun.exit_code))
-    except KeyboardInterrupt:
-        click.echo("interrupted", err=True)
-        sys.exit(130)
+    except KeyboardInterrupt as stopped:
+        with suppress(OSError):  # the terminal may be gone
+            click.echo("interrupted", err=True)
+        sys.exit(128 + getattr(stopped, "number", signal.SIGINT))
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -3,10 +3,12 @@
 import codecs
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from rlharness.system.files import MIB
+from rlharness.system.output import open_output
 
 KEPT_AT_EACH_END = 2 * MIB
 LONGEST_LINE = 2**16
@@ -30,8 +32,8 @@ class RunLog:
     """
 
     def __init__(self, path: Path, scrub: Callable[[str], str]) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        self._file, self._scrub = path.open("w", encoding="utf-8"), scrub
+        self._closing, self._scrub = ExitStack(), scrub
+        self._file = self._closing.enter_context(open_output(path))
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished = ""
         self._head: list[str] = []
@@ -44,10 +46,10 @@ class RunLog:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with self._file:
+        with self._closing:
             self._is_mid_line |= bool(self._unfinished)
             last = self._as_note(self._last_note) if self._last_note else ""
-            self._file.write(self._scrub(self._ending(with_notes=True) + last))
+            self._file.write(self._scrub(self._ending(with_notes=True) + last).encode())
 
     @property
     def text(self) -> str:
@@ -79,7 +81,7 @@ class RunLog:
         if self._head_size < KEPT_AT_EACH_END:
             self._head += [] if piece.is_note else [piece.text]
             self._head_size += len(piece.text)
-            self._file.write(self._scrub(piece.text))
+            self._file.write(self._scrub(piece.text).encode())
             self._file.flush()
             return
         self._tail.append(piece)

@@ -6,7 +6,7 @@ from pathlib import Path
 from rlharness.model.results import CellResult, Results
 from rlharness.reports import badges, junit, markdown, page, site
 from rlharness.reports.report import Report
-from rlharness.system.files import replace_file
+from rlharness.system.output import write_output
 
 
 def write_reports(
@@ -14,8 +14,8 @@ def write_reports(
 ) -> Report:
     """Write every format into `out`, the folder that the results' `log` paths start from."""
     report = Report.of(results, against, planned)
-    replace_file(out / site.REPORT, page.render(report, out))
-    replace_file(out / "report.md", markdown.render(report))
-    replace_file(out / "junit.xml", junit.render(report))
+    write_output(out / site.REPORT, page.render(report, out))
+    write_output(out / "report.md", markdown.render(report))
+    write_output(out / "junit.xml", junit.render(report))
     badges.write(report, out / "badges")
     return report

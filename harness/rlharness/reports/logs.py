@@ -4,6 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
+from rlharness.system.output import open_output
+
 HEAD_BYTES = 2000
 TAIL_BYTES = 8000
 
@@ -29,6 +31,5 @@ def read_excerpt(path: Path) -> str:
 
 
 def copy_log(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)  # never write through a link
-    shutil.copyfile(source, target)
+    with source.open("rb") as old, open_output(target) as new:
+        shutil.copyfileobj(old, new)

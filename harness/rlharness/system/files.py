@@ -38,25 +38,24 @@ def read_text(path: Path, limit: int = 4 * MIB, encoding: str | None = None) -> 
 def replace_file(path: Path, content: str | bytes, *, keep_mode: bool = False) -> None:
     """Write a file atomically. Other hard links to the old file keep the old content."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")  # nodes may share a folder
+    draft = path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}")  # nodes may share a folder
     try:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         if keep_mode and path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+    except OSError as error:  # a full disk names no file, and the draft's name would not help
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
-        draft.unlink(missing_ok=True)
+        if os.path.lexists(draft):
+            draft.unlink()
 
 
 def create_file(path: Path, content: bytes) -> bool:
-    """Write a file unless it exists. Returns whether it was written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with path.open("xb") as file:
-            file.write(content)
-    except FileExistsError:
-        return False
-    return True
+    """Write a file atomically, unless it exists. Returns whether it was written."""
+    if is_new := not os.path.lexists(path):
+        replace_file(path, content)
+    return is_new
 
 
 def bundled_folder() -> Path:

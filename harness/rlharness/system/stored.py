@@ -10,7 +10,8 @@ from msgspec import Struct
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import LOCK_FORMAT, Lock
 from rlharness.model.results import RESULTS_FORMAT, Results
-from rlharness.system.files import MIB, read_text, replace_file
+from rlharness.system.files import MIB, read_text
+from rlharness.system.output import write_output
 
 # Each cell of a stack reads its lock and its parents' locks, to tell whether they are stale.
 _parse = lru_cache(maxsize=64)(tomllib.loads)
@@ -68,4 +69,4 @@ def _one_to_a_line(entries: list[Struct]) -> bytes:
 
 
 def write_results(results: Results, path: Path) -> None:
-    replace_file(path, encode_results(results))
+    write_output(path, encode_results(results))

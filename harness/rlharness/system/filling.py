@@ -1,0 +1,204 @@
+"""What is made once and then belongs to the user: an environment's folder, or an archive.
+
+Installers cannot list their files beforehand, so a folder has no ledger. A mark in it tells from
+when until when it was being filled. Ours are the files that were last changed in that time, in
+the places where an environment has files. The system sets that time, and no copy preserves it.
+"""
+
+import logging
+import os
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
+from pathlib import Path
+
+from rlharness.model.errors import BadInput
+from rlharness.system.cache import try_lock
+from rlharness.system.files import replace_file
+from rlharness.system.output import BOOKKEEPING, KEPT, files_under, remove_empty_folders
+
+logger = logging.getLogger(__name__)
+
+_MARK = Path(BOOKKEEPING, "unfinished")
+_PLACES = (
+    *("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "etc", "man", "ssl"),
+    *("conda-meta", "compiler_compat", "*-conda*-linux-gnu", "CACHEDIR.TAG", "lock.toml"),
+    *("pyvenv.cfg", ".lock", "rlharness.json", "shared-files.txt"),
+)
+_BEAT_SECONDS = 0.1
+_TICK_SECONDS = 0.02  # files that change closer together may get the same time
+_DOUBT_NS = 5 * 10**9  # how long after the last beat a killed run may still have been writing
+
+
+def is_unfinished(folder: Path) -> bool:
+    """Whether a run began to fill the folder, and has not finished."""
+    return (folder / _MARK).exists()
+
+
+def is_fillable(folder: Path) -> bool:
+    """Whether the folder is new, empty or unfinished."""
+    if not folder.is_dir():
+        return not os.path.lexists(folder)
+    return is_unfinished(folder) or all(x.name == BOOKKEEPING for x in folder.iterdir())
+
+
+def require_fillable(folder: Path) -> None:
+    if not is_fillable(folder):
+        raise BadInput(f"{folder} exists and is not an empty folder: choose another")
+
+
+@contextmanager
+def filling_folder(folder: Path, content: str) -> Iterator[None]:
+    """Keep other runs out while the block puts an environment into `folder`.
+
+    If the block fails, what it wrote is deleted. After a kill, the next run deletes it. Other
+    files stay. `content` tells environments apart, as their lock's digest does.
+    """
+    require_fillable(folder)
+    existed, lock = folder.exists(), folder / BOOKKEEPING / "lock"
+    with try_lock(lock) as free:
+        if not free or not lock.exists():  # its last holder deletes it
+            raise BadInput(f"another run is writing to {folder}: choose another folder")
+        try:
+            require_fillable(folder)
+            with _filling(folder, content):
+                yield
+        finally:
+            lock.unlink(missing_ok=True)
+            remove_empty_folders(lock.parent)
+            if not existed:
+                with suppress(OSError):
+                    folder.rmdir()
+
+
+@contextmanager
+def _filling(folder: Path, content: str) -> Iterator[None]:
+    mark, waiting = folder / _MARK, folder / KEPT / "waiting"
+    if (mark / "alive").exists():
+        is_same = (mark / "began").read_text("utf-8") == content
+        doubtful_until = _changed(mark / "alive") + _DOUBT_NS
+        for file in _remove_ours(folder):
+            # A piece of another environment must not get into this one.
+            may_return = is_same or _changed(file) > doubtful_until
+            _move(file, (waiting if may_return else folder / KEPT) / file.relative_to(folder))
+        _remove_empty_places(folder)
+        (mark / "alive").unlink()
+    try:
+        replace_file(mark / "began", content)
+        with _beating(mark / "alive"):
+            yield
+    except BaseException:
+        if (mark / "alive").exists():
+            _remove_ours(folder)
+        _remove_empty_places(folder)
+        _bring_back(waiting, folder)
+        # Beside the user's files the mark stays, so that the next run accepts the folder.
+        if all(x.name == BOOKKEEPING for x in folder.iterdir()):
+            shutil.rmtree(mark, ignore_errors=True)
+        raise
+    # From this one step on, nothing in the folder is ours to delete.
+    shutil.rmtree(mark.rename(mark.with_name(os.urandom(6).hex())))
+    _bring_back(waiting, folder)
+    if any(files_under(folder / KEPT)):
+        logger.warning("note: older files that may hold your edits are in %s", folder / KEPT)
+
+
+@contextmanager
+def _beating(file: Path) -> Iterator[None]:
+    """Touch the file while the block runs, so that its time tells when a kill came."""
+
+    def beat() -> None:
+        while not ended.wait(_BEAT_SECONDS):
+            with suppress(OSError):
+                os.utime(file)
+
+    file.touch()
+    ended, thread = threading.Event(), threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        time.sleep(_TICK_SECONDS)
+        os.utime(file)
+
+
+def _changed(path: Path) -> int:
+    return path.lstat().st_ctime_ns
+
+
+def _places(folder: Path) -> list[Path]:
+    return [x for x in folder.iterdir() if any(fnmatch(x.name, place) for place in _PLACES)]
+
+
+def _remove_ours(folder: Path) -> list[Path]:
+    """Returns the other files that lie among them."""
+    began, ended = _changed(folder / _MARK / "began"), _changed(folder / _MARK / "alive")
+    # All times are read first, since deleting a hard link changes that of its twin.
+    times = {file: _changed(file) for place in _places(folder) for file in files_under(place)}
+    others = {file for file, when in times.items() if not began <= when < ended}
+    for file in times.keys() - others:
+        file.unlink()
+    return list(others)
+
+
+def _remove_empty_places(folder: Path) -> None:
+    for place in _places(folder):
+        remove_empty_folders(place)
+
+
+def _move(file: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    while os.path.lexists(target):
+        target = target.with_name(f"{target.name}~")
+    file.rename(target)
+
+
+def _bring_back(waiting: Path, folder: Path) -> None:
+    """Return each file to its place, unless the new environment has one there."""
+    for file in list(files_under(waiting)):
+        name = file.relative_to(waiting)
+        if not os.path.lexists(folder / name):
+            _move(file, folder / name)
+        elif _is_start_of(file, folder / name):
+            file.unlink()
+        else:
+            _move(file, folder / KEPT / name)
+    remove_empty_folders(waiting)
+
+
+def _is_start_of(part: Path, whole: Path) -> bool:
+    if part.is_symlink() or whole.is_symlink() or not whole.is_file():
+        return part.is_symlink() and whole.is_symlink() and part.readlink() == whole.readlink()
+    with part.open("rb") as short, whole.open("rb") as long:
+        return part.suffix == ".pyc" or all(
+            chunk == long.read(len(chunk)) for chunk in iter(lambda: short.read(2**20), b"")
+        )
+
+
+@contextmanager
+def drafting(target: Path) -> Iterator[Path]:
+    """A hidden file to write, which becomes `target` if the block ends well.
+
+    It replaces nothing. A draft that a killed run left is taken over.
+    """
+    taken = BadInput(f"{target} exists: choose another name")
+    if os.path.lexists(target):
+        raise taken
+    draft = target.with_name(f".{target.name[:200]}.draft")
+    with try_lock(draft) as free:
+        if not free or not draft.exists():
+            raise BadInput(f"another run is writing {target}: choose another name")
+        try:
+            os.truncate(draft, 0)
+            yield draft
+            if os.path.lexists(target):
+                raise taken
+        except BaseException:
+            draft.unlink(missing_ok=True)
+            raise
+        draft.rename(target)
