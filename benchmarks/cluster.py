@@ -83,7 +83,9 @@ def loopback_cluster(caches: Sequence[Path]) -> Iterator[Cluster]:
         while not (children := holder.children()):
             time.sleep(0.01)
         as_user = ["--user", "--preserve-credentials"] * (os.geteuid() != 0)
-        cluster = Cluster(["nsenter", f"-t{children[0].pid}", "--net", *as_user], folder, held)
+        cluster = Cluster(
+            ["nsenter", f"-t{children[0].pid}", "--net", "--uts", *as_user], folder, held
+        )
         if caches:
             head = ["--head", "--num-cpus=0", "--include-dashboard=false"]
             cluster.add_node(head, folder / "head")

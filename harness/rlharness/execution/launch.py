@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import socket
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ _LEFT_OUT = (
 # These point at the machine's own CUDA, or change how it computes. An interpreter of the user's
 # may need them, and a lock brings its own.
 _SYSTEM_CUDA = re.compile(r"CUDA_(?!MPS_)|CUDNN_|CUBLAS_|NCCL_|NVIDIA_TF32|TRITON_|PYTORCH_")
+_THIS_MACHINE = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 
 
 class Launch(NamedTuple):
@@ -66,6 +68,7 @@ def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch:
     if command[0] in ("python", "python3"):
         command = [str(interpreter.executable), *command[1:]]
     variables |= smoke.env
+    variables |= _proxy_exceptions(variables)
     variables["PYTHONPATH"] = _joined(str(stage_recorder(scratch)), variables.get("PYTHONPATH"))
     _require_in_stack(command[0], folder, variables["PATH"], interpreter)
     return Launch([*command, *smoke.args], folder, variables, events)
@@ -95,6 +98,19 @@ def _device_variables(gpu: Gpu | None, interpreter: Interpreter) -> dict[str, st
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "LD_LIBRARY_PATH": _joined(interpreter.variables.get("LD_LIBRARY_PATH"), *driver),
+    }
+
+
+def _proxy_exceptions(variables: dict[str, str]) -> dict[str, str]:
+    """gRPC would send even a call to this machine, such as Reverb's, to the user's proxy."""
+    if not any(name.lower().endswith("_proxy") for name in variables):
+        return {}
+    listed = variables.get("no_proxy") or variables.get("NO_PROXY", "")
+    return {
+        name: ",".join(filter(None, [hosts, *_THIS_MACHINE, socket.gethostname()]))
+        for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy")
+        # To gRPC, `*` is only a host's name. To the rest it means all hosts, but only alone.
+        if (hosts := variables.get(name) or listed) != "*" or name == "no_grpc_proxy"
     }
 
 

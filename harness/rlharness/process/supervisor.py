@@ -23,7 +23,7 @@ from typing import Any
 
 import psutil
 
-CLONE_NEWUSER, CLONE_NEWNET = 0x10000000, 0x40000000
+CLONE_NEWUTS, CLONE_NEWUSER, CLONE_NEWNET = 0x04000000, 0x10000000, 0x40000000
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
 MOST_DUMPS = 16
@@ -97,6 +97,10 @@ def enter_namespace() -> None:
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    # Ray looks up the host's name, which on a cluster's node gives an address now out of reach.
+    if libc.unshare(CLONE_NEWUTS) == 0:
+        with suppress(OSError):
+            socket.sethostname("localhost")
 
 
 def say(text: str) -> None:

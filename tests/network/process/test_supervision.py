@@ -174,6 +174,31 @@ def test_where_namespaces_are_forbidden_it_runs_with_a_warning(tmp_path):
     assert "warning: this system allows no network namespace" in done.stderr
 
 
+@needs_namespaces
+def test_the_hosts_name_leads_to_the_loopback_though_it_has_an_address_on_a_lan(tmp_path):
+    own_smoke(tmp_path, "import socket; print('at', socket.gethostbyname(socket.gethostname()))")
+    write(tmp_path / "hosts", "127.0.0.1 localhost\n192.0.2.7 node7\n")
+    as_node = 'hostname node7 && mount --bind hosts /etc/hosts && exec "$@"'
+    command = ["unshare", "-rumn", "sh", "-c", as_node, "sh", *RLHARNESS, "smoke"]
+    subprocess.run([*command, "--python", sys.executable], cwd=tmp_path, check=True)
+    assert "at 127.0.0.1" in next(tmp_path.glob("reports/local/logs/*.log")).read_text()
+
+
+@pytest.mark.parametrize("exceptions", [{}, {"NO_PROXY": "lab.example"}, {"no_proxy": "*"}])
+def test_calls_to_this_machine_pass_by_the_users_proxy(tmp_path, exceptions):
+    code = f"""
+    import os
+    from urllib.request import proxy_bypass
+    assert {{"localhost", "127.0.0.1"}} <= set(os.environ["no_grpc_proxy"].split(","))
+    assert proxy_bypass("localhost") and proxy_bypass("127.0.0.1")
+    assert proxy_bypass("lab.example") == {bool(exceptions)}
+    assert proxy_bypass("other.example") == {"no_proxy" in exceptions}
+    """
+    env = {"https_proxy": "http://127.0.0.1:9", "no_proxy": "", "NO_PROXY": ""} | exceptions
+    _, cell = run_own_smoke(tmp_path, code, env=env)
+    assert cell["outcome"] == "pass", cell["text"]
+
+
 def test_nothing_published_names_the_user_or_the_machine(tmp_path):
     home = tmp_path / "home" / "mária"
     code = f"raise OSError({str(home)!r} + '/data of mária at https://me:s3cret@example.invalid/x')"
