@@ -14,6 +14,7 @@ from rlharness.model.errors import BadInput
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.stacks import Smoke
 
+_PROGRAMS = ("bin/python", "Scripts/python.exe", "python.exe")  # the last two are Windows's
 _QUESTION = """
 import sys
 sys.path = [entry for entry in sys.path if entry]
@@ -35,7 +36,8 @@ def inspect_interpreter(
     It is seen as the user would run it or, given `variables`, as a smoke would: with those in
     place of the user's own PYTHON* variables, and without the user's site packages.
     """
-    found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
+    places = [path / program for program in _PROGRAMS] if path.is_dir() else [path]
+    found = next(filter(None, map(shutil.which, places)), None)
     if found is None:
         raise BadInput(f"{path} is not a Python interpreter, nor an environment with one")
     executable = Path(found).absolute()  # not resolved: a venv's python is a link
