@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from benchmarks.cluster import ON_RAY, kill, loopback_cluster
+from benchmarks.cluster import ADDRESS, ON_RAY, kill, loopback_cluster
 from support import (
     RLHARNESS,
     ROOT,
@@ -132,6 +132,46 @@ def test_a_job_goes_to_the_node_that_has_its_stack(tmp_path):
         for _ in range(3):  # one job a run: just after a job, Ray may still count its node as full
             assert cluster.start(command, project, {}, log).wait() == 0, log.read_text()
     assert [len(list(cache.glob("envs/*/bin"))) for cache in caches] == [0, 1]
+
+
+@needs_namespaces
+@pytest.mark.slow
+def test_a_job_that_rays_memory_monitor_always_kills_gets_a_verdict(tmp_path):
+    project = tiny_project(tmp_path / "project", code="import time; time.sleep(600)")
+    wheel(project / "wheels", "alpha", "1.0")
+    assert rlharness("download", cwd=project).returncode == 0
+    command, log = [*RLHARNESS, "smoke", "--offline", "--executor=ray"], tmp_path / "log"
+    with loopback_cluster([]) as network:
+        driver = network.start(command, project, {"RAY_memory_usage_threshold": "0.001"}, log)
+        assert driver.wait(300) == 3, log.read_text()
+    (cell,) = cells(project / "reports/local")
+    assert (cell["outcome"], cell["reason"]) == ("not-run", "not-enough-memory")
+
+
+@needs_namespaces
+@pytest.mark.slow
+def test_a_driver_that_starts_before_its_workers_gives_a_smoke_all_of_a_node(tmp_path):
+    code = """
+    import pathlib, time
+    mine = pathlib.Path({!r}, str(time.time_ns()))
+    mine.touch()
+    time.sleep(3)
+    assert list(mine.parent.iterdir()) == [mine], "another smoke has the same cores"
+    mine.unlink()
+    """
+    (running := tmp_path / "running").mkdir()
+    project = tiny_project(tmp_path / "project", code=code.format(str(running)))
+    wheel(project / "wheels", "alpha", "1.0")
+    matrix = project / "matrix.toml"
+    matrix.write_text(matrix.read_text().replace("[stacks", 'cores = "all"\n[stacks'))
+    download_to([cache := tmp_path / "cache"], project)
+    command, log = [*RLHARNESS, "smoke", "--offline", "--seeds=2", "--jobs=2"], tmp_path / "log"
+    with loopback_cluster([]) as cluster:
+        cluster.add_node(["--head", "--num-cpus=0", "--include-dashboard=false"], tmp_path / "head")
+        driver = cluster.start([*command, *ON_RAY], project, {}, log)
+        wait_until(lambda: "wait for a node" in log.read_text())
+        cluster.add_node([f"--address={ADDRESS}", "--num-cpus=2"], cache)
+        assert driver.wait(300) == 0, log.read_text()
 
 
 MEASURE = """

@@ -1,4 +1,4 @@
-"""Handing jobs to Ray, which places them and runs them again if their node is lost."""
+"""Handing jobs to Ray, which places them, and running them again if their node is lost."""
 
 import itertools
 import queue
@@ -7,12 +7,12 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError, RayTaskError
 from ray.util.scheduling_strategies import (
     In,
     NodeAffinitySchedulingStrategy,
@@ -32,6 +32,7 @@ from rlharness.model.progress import Progress, silent
 from rlharness.system.mirrors import is_offline
 
 RETRIES = 5
+RETRIES_FOR_MEMORY = 1  # Ray may have killed it for what another job took
 WAIT_FOR_NODE = 600  # seconds, in which an autoscaler can add one
 _POLL = 0.2
 _FROM_OUTSIDE = (None, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP)
@@ -55,16 +56,30 @@ class RayExecutor:
 
     def run(self, job: Job, log: Path, progress: Progress = silent) -> Evidence:
         try:
-            evidence = self._run(job, log, progress)
+            evidence = self._run_with_retries(job, log, progress)
             # A node that is being shut down may end a job's processes before Ray's own.
             if evidence.exit_code in _FROM_OUTSIDE and _was_left_to_run(evidence):
-                evidence = self._run(job, log, progress)
+                evidence = self._run_with_retries(job, log, progress)
         except (HarnessError, OSError, RayError) as error:
             evidence = start_evidence(job.smoke, job.target, job.project, job.sources)
             evidence.lock = job.lock
             with RunLog(log, evidence.scrub) as output:
                 record_error(_own_error(error), evidence, output)
         return evidence
+
+    def _run_with_retries(self, job: Job, log: Path, progress: Progress) -> Evidence:
+        """Ray's own retries have no limit for a task that its memory monitor kills."""
+        retries, retries_for_memory = RETRIES, RETRIES_FOR_MEMORY
+        while True:
+            try:
+                return self._run(job, log, progress)
+            except RayTaskError:  # raised by our own code on the node
+                raise
+            except RayError as error:
+                retries -= 1
+                retries_for_memory -= isinstance(error, OutOfMemoryError)
+                if min(retries, retries_for_memory) < 0:
+                    raise
 
     def _run(self, job: Job, log: Path, progress: Progress) -> Evidence:
         if job.lock is None:
@@ -74,16 +89,14 @@ class RayExecutor:
             number, job.encode(), self._environment, is_offline(), node.harness_digest()
         )
         sent = self._parcel(parcels.files_to_run(job)), self._parcel(parcels.files_to_install(job))
-        needs = self._needs(job)
+        needs = self._needs(job, progress)
         inbox = self._inboxes.setdefault(number, queue.SimpleQueue())
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("wb", buffering=0) as file:
             task = self._task.options(
                 name=f"{job.lock.stack} {job.smoke.name}",
-                num_cpus=needs["CPU"],
-                num_gpus=needs["GPU"],
-                memory=needs["memory"] or None,
-                max_retries=RETRIES,
+                **_resources(needs),
+                max_retries=0,
                 scheduling_strategy=_preferring(holders & self._nodes.keys()),
             ).remote(order, *sent, self._relay)
             try:
@@ -135,16 +148,28 @@ class RayExecutor:
                 with suppress(RayError):
                     self._nodes = living_nodes()
 
-    def _needs(self, job: Job) -> Resources:
+    def _needs(self, job: Job, progress: Progress) -> Resources:
         """As on one machine, a smoke gets at most the cores that there are."""
-        gpus = int(job.target.device == "cuda")
-        cores = [x["CPU"] for x in self._nodes.values() if x.get("GPU", 0) >= gpus]
-        wanted = job.smoke.cores
-        if wanted == "all":
-            count = max(cores, default=1)
-        else:
-            count = min(wanted, max(cores, default=wanted))
-        return {"CPU": count, "GPU": gpus, "memory": int((job.smoke.memory_gib or 0) * 2**30)}
+        memory = int((job.smoke.memory_gib or 0) * 2**30)
+        least = {"CPU": 1.0, "GPU": int(job.target.device == "cuda"), "memory": memory}
+        most = max(has["CPU"] for has in self._nodes_with(least, progress))
+        return least | {"CPU": most if job.smoke.cores == "all" else min(job.smoke.cores, most)}
+
+    def _nodes_with(self, needs: Resources, progress: Progress) -> list[Resources]:
+        """Waits for the first, since a driver may start before its workers."""
+        deadline = time.monotonic() + self._patience
+        with ExitStack() as held:
+            is_asked = False
+            while not (nodes := [has for has in self._nodes.values() if _fits(needs, has)]):
+                if time.monotonic() >= deadline:
+                    raise _no_node(needs)
+                if not is_asked:  # an autoscaler adds a node only for a task that waits
+                    demand = ray.remote(node.built_environments).options(**_resources(needs))
+                    held.callback(ray.cancel, demand.remote())
+                    is_asked = True
+                progress("wait for a node")
+                time.sleep(_POLL)
+        return nodes
 
     def _parcel(self, files: list[Path]) -> Any:
         digest = parcels.digest_of_files(files)
@@ -174,7 +199,9 @@ def _holders(nodes: dict[str, Resources]) -> dict[str, set[str]]:
     survey = ray.remote(node.built_environments)
     asked = {
         survey.options(
-            num_cpus=0, scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False)
+            num_cpus=0,
+            max_retries=0,
+            scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False),
         ).remote(): node_id
         for node_id in nodes
     }
@@ -191,6 +218,10 @@ def _preferring(nodes: set[str]) -> Any:
     if not nodes:
         return "DEFAULT"
     return NodeLabelSchedulingStrategy(hard={}, soft={"ray.io/node-id": In(*nodes)})
+
+
+def _resources(needs: Resources) -> dict[str, float | None]:
+    return {"num_cpus": needs["CPU"], "num_gpus": needs["GPU"], "memory": needs["memory"] or None}
 
 
 def _fits(needs: Resources, has: Resources) -> bool:
@@ -212,5 +243,11 @@ def _own_error(error: HarnessError | OSError | RayError) -> HarnessError | OSErr
     cause = error.cause if isinstance(error, RayTaskError) else error
     if isinstance(cause, HarnessError | OSError) and not isinstance(cause, RayError):
         return cause
+    if isinstance(cause, OutOfMemoryError):
+        return CannotRun(
+            "not-enough-memory",
+            "Ray killed it when its node ran out of memory: give the smoke a `memory-gib`, so that "
+            "Ray keeps that much for it, or use larger nodes",
+        )
     lines = str(cause).strip().splitlines() or [""]
     return CannotRun("cluster", f"Ray could not run it: {type(cause).__name__}: {lines[-1]}")
