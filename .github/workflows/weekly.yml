@@ -58,7 +58,6 @@ jobs:
         with:
           pattern: long-*
           path: runs
-      # A control that fails as it should gives exit code 1.
-      - run: rlharness report runs --out site || [ $? = 1 ]
+      - run: rlharness report runs --out site
       - if: ${{ !cancelled() }}
         run: cat site/report.md >> "$GITHUB_STEP_SUMMARY"

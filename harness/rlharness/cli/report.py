@@ -37,9 +37,10 @@ def command(
 ) -> None:
     """Merge results, and write the pages, Markdown, JUnit XML and badges.
 
-    RESULTS are results files, or folders to search for results.json. The exit code is 1 if a cell
-    is fail or fixed, or else 3 if a cell was not run or a shard is missing. The matrix's cells that
-    the results do not hold are shown as not run, and do not change the exit code.
+    RESULTS are results files, or folders to search for results.json. The exit code is 1 if a run
+    is fail or fixed, or a control did anything but fail to learn. Otherwise it is 3 if a cell was
+    not run or a shard is missing. The matrix's cells that the results do not hold are shown as not
+    run, and do not change the exit code.
     """
     if out.exists() and not out.is_dir():
         raise BadInput(f"--out must be a folder, and {out} is a file")
@@ -50,8 +51,8 @@ def command(
         written = write_merged(merged, out)
         replace_file(out / atlas_page.FILE, atlas_page.render(atlas, out))
         report = write_reports(written, out, earlier, planned)
-    click.echo(f"{terminal.render(report)}\nReport: {out / 'index.html'}")
-    sys.exit(written.exit_code)
+    click.echo(f"{terminal.render(report, merged.left_out)}\nReport: {out / 'index.html'}")
+    sys.exit(report.exit_code)
 
 
 def _planned(matrix_path: Path | None, results: Results) -> list[CellResult]:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from pathlib import Path
 
-from rlharness.model.controls import casts_doubt
 from rlharness.reports.cells import (
     AGENTS,
     PATCHED,
@@ -20,6 +19,7 @@ from rlharness.reports.text import file_name, one_line
 from rlharness.system.files import replace_file
 
 RED, AMBER, GREEN, GREY = "#b42318", "#946200", "#1a7f37", "#636c76"
+_Place = tuple[str, str, str]  # a stack, a smoke and a target
 
 
 def write(report: Report, folder: Path) -> None:
@@ -41,13 +41,16 @@ def render(report: Report) -> dict[str, str]:
         if cell.agent:
             label = AGENTS.get(cell.agent, cell.agent)
             groups[f"agent-{file_name(cell.agent)}.svg", label].append(cell)
+    doubted = {(x.stack, x.smoke, x.place) for x, _ in report.warnings}
+    doubted |= {(x.stack, x.smoke, x.place) for x in report.rates if x.failing}
     return {
-        name: _badge(one_line(label), cells, bool(report.missing))
+        name: _badge(one_line(label), cells, bool(report.missing), doubted)
         for (name, label), cells in groups.items()
     }
 
 
-def _badge(label: str, cells: list[Cell], incomplete: bool) -> str:
+def _badge(label: str, cells: list[Cell], incomplete: bool, doubted: set[_Place]) -> str:
+    is_doubted = any((cell.stack, cell.smoke, cell.place) in doubted for cell in cells)
     message = in_words(count_statuses(cells)) or "no lock was run"
     message += f" {PATCHED}patched" * any(cell.patched for cell in cells)
     if incomplete:
@@ -55,20 +58,19 @@ def _badge(label: str, cells: list[Cell], incomplete: bool) -> str:
     return TEMPLATES.get_template("badge.svg").render(
         label=label,
         message=message,
-        colour=_colour(cells, incomplete),
+        colour=_colour(cells, incomplete or is_doubted),
         label_width=_width(label),
         message_width=_width(message),
     )
 
 
-def _colour(cells: list[Cell], incomplete: bool) -> str:
+def _colour(cells: list[Cell], is_in_doubt: bool) -> str:
     seen = {status_of(run) for cell in cells for run in cell.seeds}
     if Status.FAIL in seen:
         return RED
     works = any(status in seen for status in WORKING)
     if (
-        incomplete
-        or any(casts_doubt(run) for cell in cells for run in cell.controls)
+        is_in_doubt
         or seen & {Status.FIXED, Status.UNCONFIRMED}
         or (works and Status.NOT_RUN in seen)
     ):

@@ -9,8 +9,9 @@ from enum import Enum
 from functools import cached_property
 
 from rlharness.model.controls import casts_doubt, has_not_learned
-from rlharness.model.results import EXTERNAL, CellResult, PairResult, Results, SeedTable
+from rlharness.model.results import CellResult, PairResult, Results, SeedRun, SeedTable
 from rlharness.model.targets import DEFAULT_PLATFORM
+from rlharness.reports.external import card_of, is_deterministic, is_external, stack_names
 from rlharness.reports.text import in_utc, natural
 from rlharness.reports.versions import installed
 
@@ -72,6 +73,13 @@ def status_of(run: CellResult) -> Status:
     return _BY_OUTCOME[run.outcome]
 
 
+def is_unwanted(run: CellResult | SeedRun, *, is_control: bool) -> bool:
+    """A control is wanted to fail, but only by not learning."""
+    if is_control:
+        return casts_doubt(run) or (run.outcome == "fail" and not has_not_learned(run))
+    return run.outcome in ("fail", "fixed")
+
+
 def cause(run: CellResult) -> str:
     """One line on why a run ended as it did; empty for a plain pass."""
     why = ": ".join(filter(None, (run.reason, run.detail)))
@@ -87,14 +95,15 @@ def control_verdict(run: CellResult) -> str:
     return f"the {run.control} control {CONTROL_PASSED if casts_doubt(run) else verdict}"
 
 
-def is_external(run: CellResult) -> bool:
-    return run.stack == EXTERNAL or run.nearest_lock is not None
+def run_name(run: CellResult) -> str:
+    return f"{run.control} control, " * bool(run.control) + f"seed {run.seed}"
 
 
 def repeat_command(run: CellResult) -> str:
     where = ["--python", "PATH"] if is_external(run) else ["--stack", run.stack]
     control = ["--control", run.control] if run.control else []
     settings = ["--device", run.device, "--seed", str(run.seed), *control]
+    settings += ["--deterministic"] * is_deterministic(run)
     return shlex.join(["rlharness", "smoke", run.smoke, *where, *settings])
 
 
@@ -199,6 +208,10 @@ class Cell:
         return is_external(self.deciding)
 
     @property
+    def card(self) -> str:
+        return card_of(self.deciding)
+
+    @property
     def tally(self) -> str:
         """How many of several seeds have the cell's status, as in `2/3`."""
         alike = sum(status_of(run) is self.status for run in self.seeds)
@@ -213,8 +226,9 @@ class Cell:
 def group_cells(runs: Iterable[CellResult], planned: Sequence[CellResult] = ()) -> list[Cell]:
     """A planned cell that has no run stands as absent."""
     groups = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (run.key, run.platform)):
-        groups[run.stack, run.smoke, run.device, run.platform].append(run)
+    runs = sorted(runs, key=lambda run: (run.key, run.platform))
+    for run, stack in zip(runs, stack_names(runs), strict=True):
+        groups[stack, run.smoke, run.device, run.platform].append(run)
     names_platforms = any(platform != DEFAULT_PLATFORM for *_, platform in groups)
     absent = {
         key: [run]

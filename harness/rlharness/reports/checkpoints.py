@@ -100,6 +100,11 @@ def summary(tables: list[PairTable]) -> str:
     return f"{counted(sum(counts.values()), 'checkpoint pair')}: {', '.join(parts)}."
 
 
+def pair_name(pair: PairResult) -> str:
+    platform = f" ({pair.platform})" * (pair.platform != DEFAULT_PLATFORM)
+    return f"{pair.smoke}, saved in {pair.saver} and loaded in {pair.loader}{platform}"
+
+
 def explanation(pair: PairResult) -> str:
     own = f"{pair.saver} {pair.own_trouble}" if pair.own_trouble else None
     return ": ".join(filter(None, (own, pair.detail or pair.reason)))

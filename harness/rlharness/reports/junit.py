@@ -1,30 +1,27 @@
-"""JUnit XML: a suite for each stack and target, and a case for each run."""
+"""JUnit XML: a suite for each stack and target, and a case for each run and seed table."""
 
 from collections import defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from rlharness.model.results import CellResult
+from rlharness.model.results import CellResult, SeedTable
 from rlharness.reports.cells import (
     NOT_THE_CAUSE,
-    UNEXPECTED,
     WORKING,
     Cell,
     cause,
+    is_unwanted,
+    place_name,
     repeat_command,
     status_of,
 )
 from rlharness.reports.changes import Change
 from rlharness.reports.report import Report
-from rlharness.reports.text import printable
+from rlharness.reports.text import counted, printable
 
 
 def render(report: Report) -> str:
     root = Element("testsuites", name="rlharness")
-    found = report.comparison.changes if report.comparison else []
-    changes = defaultdict(list)
-    for change in found:
-        if change.cell:
-            changes[change.cell.key].append(change)
+    changes = _by_cell(report.comparison.changes if report.comparison else [])
     suites: dict[str, list[Cell]] = defaultdict(list)
     for cell in report.cells:
         suites[f"{cell.stack} ({cell.target})"].append(cell)
@@ -33,6 +30,10 @@ def render(report: Report) -> str:
         for cell in cells:
             for run in cell.runs:
                 _add_case(suite, run, [] if run.control else changes[cell.key])
+    if report.seed_tables:
+        suite = _add(root, "testsuite", name="seed tables")
+        for table in report.seed_tables:
+            _add_table(suite, table)
     if report.missing:
         suite = _add(root, "testsuite", name="shards")
         for shard in report.missing:
@@ -41,8 +42,17 @@ def render(report: Report) -> str:
             _add(case, "error", type="missing-shard", message=f"{name} is missing")
     for element in (root, *root):
         _count(element)
+    del root.attrib["skipped"]  # the schema, Jenkins's junit-10.xsd, allows it only on a suite
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _by_cell(changes: list[Change]) -> dict[tuple[str, str, str, str], list[Change]]:
+    found = defaultdict(list)
+    for change in changes:
+        if change.cell:
+            found[change.cell.key].append(change)
+    return found
 
 
 def _add_case(suite: Element, run: CellResult, changes: list[Change]) -> None:
@@ -57,7 +67,7 @@ def _add_case(suite: Element, run: CellResult, changes: list[Change]) -> None:
     status = status_of(run)
     message = ": ".join(filter(None, (status.label, run.rule, cause(run))))
     text = "\n".join(_story(run, changes))
-    if status in UNEXPECTED:
+    if is_unwanted(run, is_control=bool(run.control)):
         _add(case, "failure", text, type=run.reason or status.slug, message=message)
         return
     if run.reason == "interrupted":  # as a skip, it would leave a run that was killed green
@@ -65,6 +75,22 @@ def _add_case(suite: Element, run: CellResult, changes: list[Change]) -> None:
     elif status not in WORKING:
         _add(case, "skipped", type=status.slug, message=message)
     _add(case, "system-out", text)
+
+
+def _add_table(suite: Element, table: SeedTable) -> None:
+    where = f"{table.stack} ({place_name(table.platform, table.device)})"
+    case = _add(suite, "testcase", classname=where, name=f"{table.smoke} [seed table]", time="0")
+    unwanted = [
+        f"{noun} {run.seed}: {run.reason or run.outcome}"
+        for noun, runs in (("seed", table.seeds), ("control", table.controls))
+        for run in runs
+        if is_unwanted(run, is_control=noun == "control")
+    ]
+    if unwanted:
+        message = f"{counted(len(unwanted), 'run')} did not do as expected"
+        _add(case, "failure", "\n".join(unwanted), type="seed-table", message=message)
+    elif not any(run.outcome == "pass" for run in table.seeds):
+        _add(case, "skipped", type="not-run", message="no seed was run")
 
 
 def _story(run: CellResult, changes: list[Change]) -> list[str]:

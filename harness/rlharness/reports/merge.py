@@ -1,5 +1,6 @@
 """Many results files into one: shards, platforms, devices, seeds and runs made again."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -8,24 +9,28 @@ from typing import Generic, NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from rlharness.cells.checkpoints import saved
+from rlharness.model.controls import casts_doubt
 from rlharness.model.errors import BadInput
 from rlharness.model.results import (
     OWN_CHECK,
     CellResult,
     PairResult,
     Results,
+    SeedRun,
     SeedTable,
     Shard,
 )
-from rlharness.reports.cells import finish_time
+from rlharness.reports.cells import finish_time, place_name, run_name
+from rlharness.reports.checkpoints import pair_name
+from rlharness.reports.external import card_of, environment_of
 from rlharness.reports.logs import copy_log, find_log
 from rlharness.reports.shards import missing_shards
-from rlharness.reports.text import file_name
+from rlharness.reports.text import counted, file_name
 from rlharness.system.stored import read_results, write_results
 
 RESULTS = "results.json"
 
-Record = TypeVar("Record", CellResult, PairResult, SeedTable)
+Record = TypeVar("Record", CellResult, PairResult)
 
 
 class Found(NamedTuple, Generic[Record]):
@@ -38,7 +43,8 @@ class Merged:
     found: list[Found[CellResult]]
     missing: list[Shard]
     pairs: list[Found[PairResult]]
-    seed_tables: list[Found[SeedTable]]
+    seed_tables: list[SeedTable]
+    left_out: list[str]  # the results that gave way to others, in words
 
     @property
     def results(self) -> Results:
@@ -46,7 +52,7 @@ class Merged:
             cells=[run for run, _ in self.found],
             missing_shards=self.missing,
             checkpoints=[pair for pair, _ in self.pairs],
-            seed_tables=[table for table, _ in self.seed_tables],
+            seed_tables=self.seed_tables,
         )
 
 
@@ -59,25 +65,124 @@ def merge(paths: Sequence[Path]) -> Merged:
         raise BadInput(f"there are no cells in {', '.join(map(str, paths))}")
     cells = (Found(run, folder) for results, folder in parts for run in results.cells)
     pairs = (Found(pair, folder) for results, folder in parts for pair in results.checkpoints)
-    tables = (Found(table, folder) for results, folder in parts for table in results.seed_tables)
+    tables = (table for results, _ in parts for table in results.seed_tables)
+    left_out: list[str] = []
     return Merged(
-        _latest(cells, lambda run: run.run_key, _replaces),
+        _started(_latest(cells, _run_identity, _replaces, left_out)),
         missing_shards([results for results, _ in parts]),
-        _latest(pairs, lambda pair: pair.key, _replaces_pair),
-        _latest(tables, lambda table: table.key, lambda later, earlier: True),
+        _latest(pairs, lambda pair: pair.key, _replaces_pair, left_out),
+        _pooled(tables, left_out),
+        _condensed(left_out),
     )
+
+
+def _condensed(lines: list[str]) -> list[str]:
+    """A whole night that was run again would otherwise bury the few results that differ."""
+    named, count = list(dict.fromkeys(filter(None, lines))), lines.count("")
+    plain = f"{counted(count, 'run')} that a later one repeats, with the same lock and outcome"
+    return named + [plain] * bool(count)
+
+
+def _run_identity(run: CellResult) -> Hashable:
+    return run.run_key, environment_of(run)
+
+
+def _started(found: list[Found[CellResult]]) -> list[Found[CellResult]]:
+    """A run under --python that never started has no environment, so any verdict replaces it."""
+    judged = {run.run_key for run, _ in found if run.outcome != "not-run"}
+    return [x for x in found if x.run.outcome != "not-run" or x.run.run_key not in judged]
 
 
 def _latest(
     records: Iterable[Found[Record]],
     identity: Callable[[Record], Hashable],
     replaces: Callable[[Record, Record], bool],
+    left_out: list[str],
 ) -> list[Found[Record]]:
     latest: dict[Hashable, Found[Record]] = {}
     for found in sorted(records, key=lambda found: finish_time(found.run)):
-        if (key := identity(found.run)) not in latest or replaces(found.run, latest[key].run):
+        earlier = latest.setdefault(key := identity(found.run), found).run
+        if replaces(found.run, earlier):
             latest[key] = found
+            if earlier.outcome != "not-run" and not _is_copy(found.run, earlier):
+                left_out.append(_replacement(found.run, earlier))
     return sorted(latest.values(), key=lambda found: found.run.key)
+
+
+def _is_copy(a: Record, b: Record) -> bool:
+    """An earlier merge renames logs, and --changed marks what it keeps."""
+    unlike = {name for name in a.__struct_fields__ if getattr(a, name) != getattr(b, name)}
+    return unlike <= {"log", "reused"}
+
+
+def _replacement(later: Record, earlier: Record) -> str:
+    """Empty if there is nothing to say but that it ran again."""
+    verdicts = f"{earlier.outcome}, replaced by a later {later.outcome}"
+    if isinstance(later, PairResult):
+        name, notes = pair_name(later), ""
+        locks = ((x.saver_lock_sha256, x.loader_lock_sha256) for x in (earlier, later))
+        is_relocked = len(set(locks)) > 1
+    else:
+        name, cards = f"{_name(later)}, {run_name(later)}", (card_of(earlier), card_of(later))
+        notes = f" ({' → '.join(x or 'no GPU' for x in cards)})" * (cards[0] != cards[1])
+        is_relocked = len({earlier.lock_sha256, later.lock_sha256} - {None}) > 1
+    notes = " on another lock" * is_relocked + notes
+    return f"{name}: {verdicts}{notes}" if notes or later.outcome != earlier.outcome else ""
+
+
+def _name(of: CellResult | SeedTable) -> str:
+    return f"{of.smoke} on {of.stack} ({place_name(of.platform, of.device)})"
+
+
+def _pooled(tables: Iterable[SeedTable], left_out: list[str]) -> list[SeedTable]:
+    """Tables of one lock and one code become one. Those of older code give way to the latest."""
+    groups = defaultdict(list)
+    for table in sorted(tables, key=finish_time):
+        groups[table.key].append(table)
+    found = []
+    for _, group in sorted(groups.items()):
+        found += _without_parts([table for table in group if not table.fingerprint])
+        known = [table for table in group if table.fingerprint]
+        # A table with no run yet is the oldest, so it takes nothing away.
+        current = [table for table in known if table.fingerprint == known[-1].fingerprint]
+        left_out += [
+            f"{_name(table)}: a table of {counted(len(table.seeds), 'seed')}, replaced by a later "
+            "one whose lock, entry or files differ"
+            for table in known
+            if table not in current and (table.seeds or table.controls)
+        ]
+        found += [_joined(current, left_out)] if current else []
+    return found
+
+
+def _without_parts(tables: list[SeedTable]) -> list[SeedTable]:
+    """Nothing shows that these ran the same code, so each stays unless a later one holds it."""
+
+    def holds(whole: SeedTable, part: SeedTable) -> bool:
+        runs = (part.seeds, whole.seeds), (part.controls, whole.controls)
+        return all(set(map(repr, some)) <= set(map(repr, others)) for some, others in runs)
+
+    return [x for n, x in enumerate(tables) if not any(holds(y, x) for y in tables[n + 1 :])]
+
+
+def _joined(tables: list[SeedTable], left_out: list[str]) -> SeedTable:
+    """A seed counts once, and a second try does not take back a first that went wrong."""
+
+    def once(
+        runs: Iterable[SeedRun], noun: str, is_bad: Callable[[SeedRun], bool]
+    ) -> list[SeedRun]:
+        kept: dict[int, SeedRun] = {}
+        for run in sorted(runs, key=lambda run: (run.outcome != "not-run", is_bad(run)))[::-1]:
+            if repr(first := kept.setdefault(run.seed, run)) != repr(run):
+                left_out.append(
+                    f"{_name(tables[0])}, {noun} {run.seed}: {run.outcome}, replaced by the "
+                    f"{first.outcome} of another seed table"
+                )
+        return sorted(kept.values(), key=lambda run: run.seed)
+
+    seeds = once((x for t in tables for x in t.seeds), "seed", lambda run: run.outcome != "pass")
+    controls = once((x for t in tables for x in t.controls), "control", casts_doubt)
+    return replace(tables[-1], seeds=seeds, controls=controls)
 
 
 def _replaces_pair(later: PairResult, earlier: PairResult) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlharness.model.controls import casts_doubt
-from rlharness.model.results import CellResult, Results, Shard
+from rlharness.model.results import CellResult, Results, SeedTable, Shard
 from rlharness.reports import checkpoints
 from rlharness.reports.cells import (
     UNEXPECTED,
@@ -14,6 +14,7 @@ from rlharness.reports.cells import (
     count_statuses,
     group_cells,
     in_words,
+    is_unwanted,
     last_finish,
 )
 from rlharness.reports.changes import Comparison, compare
@@ -36,6 +37,7 @@ class Report:
     coverage: list[Coverage]
     comparison: Comparison | None
     missing: list[Shard]
+    seed_tables: list[SeedTable]
     rates: list[PassRate]
     numbers: list[Numbers]
     pair_tables: list[checkpoints.PairTable]
@@ -56,11 +58,22 @@ class Report:
             coverage=cover(every, results.seed_tables),
             comparison=None if against is None else compare(results, cells, answers, against),
             missing=missing_shards([results]),
+            seed_tables=results.seed_tables,
             rates=pass_rates(cells, results.seed_tables),
             numbers=group_by_numbers(cells),
             pair_tables=checkpoints.build_pair_tables(results.checkpoints, cells),
             finished=last_finish(results),
         )
+
+    @property
+    def exit_code(self) -> int:
+        """No matrix says which checkpoints are expected to load, so those do not count."""
+        runs = [(run, bool(run.control)) for cell in self.cells for run in cell.runs]
+        for table in self.seed_tables:
+            runs += [(run, False) for run in table.seeds] + [(run, True) for run in table.controls]
+        if any(is_unwanted(run, is_control=is_control) for run, is_control in runs):
+            return 1
+        return 3 if self.missing or any(run.outcome == "not-run" for run, _ in runs) else 0
 
     @property
     def counts(self) -> dict[Status, int]:

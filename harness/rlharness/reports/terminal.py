@@ -1,5 +1,7 @@
 """The few lines that `rlharness report` prints."""
 
+from collections.abc import Sequence
+
 from rlharness.model.controls import casts_doubt, has_not_learned
 from rlharness.reports.cells import cause
 from rlharness.reports.changes import Change
@@ -10,7 +12,8 @@ MOST_LINES = 20
 MOST_PACKAGES = 12
 
 
-def render(report: Report) -> str:
+def render(report: Report, left_out: Sequence[str] = ()) -> str:
+    """`left_out` is what the merge replaced."""
     lines = [report.summary]
     lines += _some([f"{c.mark}  {c.name}  {cause(c.deciding)}" for c in report.unexpected])
     lines += _some([f"Warning: {cell.name}, {warning}" for cell, warning in report.warnings])
@@ -25,6 +28,7 @@ def render(report: Report) -> str:
         lines += [report.comparison.dates, report.comparison.summary]
         for changes in report.comparison.by_kind.values():
             lines += _some(list(map(_change, changes)))
+    lines += [f"Left out: {line}" for line in left_out]
     if report.incomplete:
         lines.append(report.incomplete)
     return "\n".join(map(one_line, lines))

@@ -49,7 +49,7 @@ _OWN_PACKAGE = {
     "plain_jax": "jax",
     "rllib": "ray",
 }
-_WELL_KNOWN = ("jax", "ray", "torch", "tensorflow", "gymnasium", "gym")
+WELL_KNOWN = ("jax", "ray", "torch", "tensorflow", "gymnasium", "gym")
 _MOST_SHOWN = 3
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 
@@ -118,7 +118,7 @@ def order_stacks(framework: str, stacks: dict[str, dict[str, str]]) -> StackOrde
     own = [_OWN_PACKAGE[framework]] if framework in _OWN_PACKAGE else libraries(framework, seen)[:1]
     # A second framework beside the own one does not make a stack newer.
     named = [name for name in (shared if own else differing) if _is_in_ids(name, built)]
-    known = [name for name in own or _WELL_KNOWN if name in differing]
+    known = [name for name in own or WELL_KNOWN if name in differing]
     leading = list(dict.fromkeys([*own, *(n for n in known if n in named), *named, *known]))
     ascending = {name: sorted({_version(v or "") for v in seen[name]}) for name in shared}
     ages, tie_breaks = {}, {}

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from rlharness.cli import main
 from rlharness.model.results import CellResult, Hardware, Results, Shard
+from rlharness.reports import badges
 from rlharness.system.stored import read_results
-from sample_results import FAILED, FINDING, FROZEN, KNOWN_BAD, NOT_RUN, run, saved
+from sample_results import FAILED, FINDING, FROZEN, KNOWN_BAD, NOT_RUN, run, saved, seed_table
 from support import ROOT
 
 
@@ -26,7 +27,11 @@ def report(tmp_path, monkeypatch):
         ({}, None, 0),
         (KNOWN_BAD, None, 0),
         (FAILED, None, 1),
-        (FROZEN, None, 1),
+        (FROZEN, None, 0),
+        (FROZEN | {"reason": "crash"}, None, 1),
+        (FROZEN | {"return_after": 9.0, "threshold": 5.0}, None, 1),
+        ({"control": "frozen"}, None, 1),
+        (NOT_RUN | {"control": "frozen"}, None, 3),
         ({"outcome": "fixed"}, None, 1),
         (NOT_RUN, None, 3),
         ({}, Shard(index=1, count=1), 0),
@@ -37,6 +42,20 @@ def report(tmp_path, monkeypatch):
 def test_exit_codes(report, tmp_path, fields, shard, code):
     assert report(saved(tmp_path / "run", run(**fields), shard=shard)).exit_code == code
     assert (tmp_path / "reports/local/index.html").is_file()
+    assert ("<failure" in written(tmp_path, "junit.xml")[0]) == (code == 1)
+
+
+@pytest.mark.parametrize(("seeds", "passing_controls", "code"), [(5, 0, 0), (9, 0, 1), (5, 1, 1)])
+def test_a_seed_table_counts_in_the_exit_code(report, tmp_path, seeds, passing_controls, code):
+    folder = saved(tmp_path / "run", run(), seed_tables=[seed_table(seeds, passing_controls)])
+    assert report(folder).exit_code == code
+    cases, badge = written(tmp_path, "junit.xml", "badges/all.svg")
+    assert ("<failure" in cases, badges.GREEN in badge) == (code == 1, code == 0)
+
+
+def test_a_failure_that_a_later_run_replaces_is_named(report, tmp_path):
+    folders = saved(tmp_path / "a", run(**FAILED)), saved(tmp_path / "b", run(minute=1))
+    assert "(cpu), seed 0: fail, replaced by a later pass" in report(*folders).stdout
 
 
 def test_a_missing_shard_shows_in_every_format(report, tmp_path):

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rlharness.model.results import Results, Shard
+from rlharness.model.results import Results, Seconds, Shard
 from rlharness.reports import badges, junit, markdown, page, terminal, write_reports
 from rlharness.reports.page import evidence
 from sample_results import (
@@ -22,6 +22,7 @@ from sample_results import (
     report_of,
     run,
     saying,
+    seed_table,
 )
 
 PIECES = [
@@ -94,10 +95,37 @@ def test_junit_fails_only_what_was_not_expected():
         ("skipped", "known-bad"),
         ("skipped", "not-run"),
         ("skipped", "control"),
-        ("skipped", "control"),
+        ("failure", "control"),
         ("error", "missing-shard"),
     ]
-    assert [root.get(n) for n in ("tests", "failures", "skipped", "errors")] == ["8", "2", "4", "1"]
+    assert [root.get(n) for n in ("tests", "failures", "errors")] == ["8", "3", "1"]
+    assert [suite.get("skipped") for suite in root] == ["3", "0"]
+
+
+def test_junit_has_only_what_its_schema_allows():
+    """As in junit-10.xsd of Jenkins's xUnit plugin: what each tag needs, may have and may hold."""
+    totals, ending = {"name", "tests", "failures", "errors"}, (set(), {"type", "message"}, set())
+    schema = {
+        "testsuites": (set(), totals | {"time"}, {"testsuite"}),
+        "testsuite": (totals, {"time", "skipped"}, {"testcase"}),
+        "testcase": (
+            {"name"},
+            {"time", "classname"},
+            {"skipped", "error", "failure", "system-out"},
+        ),
+        "system-out": (set(), set(), set()),
+        **dict.fromkeys(["skipped", "error", "failure"], ending),
+    }
+    kinds = [{"seconds": Seconds(total=4321.98765)}, FAILED, NOT_RUN | {"reason": "interrupted"}]
+    runs = [run(seed=seed, **fields) for seed, fields in enumerate([*kinds, KNOWN_BAD])]
+    report = report_of(*runs, shard=Shard(index=1, count=2), seed_tables=[seed_table()])
+    elements = list(ElementTree.fromstring(junit.render(report)).iter())
+    assert {element.tag for element in elements} == set(schema)
+    for element in elements:
+        needed, optional, children = schema[element.tag]
+        assert needed <= set(element.attrib) <= needed | optional
+        assert {child.tag for child in element} <= children
+        assert re.fullmatch(r"\d+(\.\d{3})?", element.get("time", "0"))
 
 
 def test_junit_spells_out_control_characters():

@@ -4,10 +4,11 @@ from datetime import datetime
 
 import pytest
 
-from rlharness.model.results import Shard
+from rlharness.model.numbers import DETERMINISTIC_XLA
+from rlharness.model.results import Hardware, Numerics, Shard
 from rlharness.reports.merge import merge, write_merged
 from rlharness.system.stored import read_results
-from sample_results import FAILED, FROZEN, run, saved
+from sample_results import EXTERNAL, FAILED, FROZEN, NOT_RUN, report_of, run, saved, seed_table
 
 
 def shard(folder, index, count, *runs):
@@ -70,6 +71,75 @@ def test_merged_results_remember_a_missing_shard_until_it_comes(tmp_path):
     assert missing(out) == [(2, 3), (3, 3)]
     assert missing(out, shard(tmp_path / "3", 3, 3, run(seed=1))) == [(2, 3)]
     assert missing(out, tmp_path / "3", shard(tmp_path / "2", 2, 3)) == []
+
+
+def merged(folder, *parts):
+    """Each part is a run or a seed table, saved by itself."""
+    for number, part in enumerate(parts):
+        runs, tables = ([], [part]) if hasattr(part, "controls") else ([part], [])
+        saved(folder / str(number), *runs, seed_tables=tables)
+    return merge([folder / str(number) for number in range(len(parts))])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_split_of_a_seed_table_merges_to_the_whole(tmp_path, seed):
+    rng, whole = random.Random(seed), seed_table(30, 2, fingerprint="a")
+    parts = [seed_table(0, day=rng.randint(1, 9), fingerprint="a") for _ in range(3)]
+    for kind in ("seeds", "controls"):
+        for one in getattr(whole, kind):
+            for part in rng.sample(parts, rng.randint(1, 2)):
+                getattr(part, kind).append(one)
+    found = merged(tmp_path, *parts)
+    (table,) = found.seed_tables
+    assert (table.seeds, table.controls, found.left_out) == (whole.seeds, whole.controls, [])
+
+
+def test_a_second_try_of_a_seed_does_not_raise_a_pass_rate(tmp_path):
+    first, second = (seed_table(day=day, fingerprint="a") for day in (1, 2))
+    second.seeds[7].outcome = "pass"
+    found = merged(tmp_path, first, second)
+    assert found.seed_tables[0].seeds == first.seeds
+    assert [line.partition("), ")[2] for line in found.left_out] == [
+        "seed 7: pass, replaced by the fail of another seed table"
+    ]
+
+
+def test_seed_tables_of_other_or_unknown_code_are_never_pooled(tmp_path):
+    found = merged(tmp_path, seed_table(9, fingerprint="a"), seed_table(5, day=2, fingerprint="b"))
+    assert [len(table.seeds) for table in found.seed_tables] == [5]
+    assert "a table of 9 seeds, replaced by a later one" in found.left_out[0]
+    found = merged(tmp_path, seed_table(9), seed_table(9), seed_table(5, day=2))
+    assert ([len(table.seeds) for table in found.seed_tables], found.left_out) == ([9, 5], [])
+
+
+def test_what_gives_way_is_named_unless_it_is_a_copy_or_was_not_run(tmp_path):
+    assert merged(tmp_path, run(**NOT_RUN), run(minute=1), run(minute=1, log="a")).left_out == []
+    (line,) = merged(tmp_path, run(), run(minute=1), run(minute=2)).left_out
+    assert line.startswith("2 runs that a later one repeats")
+    cards = [
+        run(minute=n, hardware=Hardware(gpu=gpu), lock_sha256=gpu) for n, gpu in enumerate("AB")
+    ]
+    (line,) = merged(tmp_path, *cards).left_out
+    assert line.endswith("seed 0: pass, replaced by a later pass on another lock (A → B)")
+
+
+def test_runs_under_python_replace_only_those_of_their_own_environment(tmp_path):
+    def on(jax, gpu="H100", flags="", **fields):
+        used = {"hardware": Hardware(gpu=gpu), "numerics": Numerics(settings={"XLA_FLAGS": flags})}
+        return run(device="cuda", **EXTERNAL | used | {"packages": {"jax": jax}} | fields)
+
+    runs = [on("1", **FAILED), on("1", minute=1), on("1", flags=DETERMINISTIC_XLA)]
+    runs += [on("2"), on("2", "A100"), on("2", **FROZEN), on("", **NOT_RUN)]
+    found = merged(tmp_path, *runs)
+    cells = report_of(*found.results.cells).cells
+    assert sorted((cell.card, cell.packages["jax"], len(cell.runs)) for cell in cells) == [
+        ("A100", "2", 1),
+        ("H100", "1", 1),
+        ("H100", "2", 2),
+        ("H100, deterministic", "1", 1),
+    ]
+    assert {"external-jax1", "external-jax1-deterministic"} < {cell.stack for cell in cells}
+    assert len(found.left_out) == 1
 
 
 def test_logs_of_one_name_stay_apart(tmp_path):

@@ -10,8 +10,8 @@ from rlharness.reports.cells import Cell, group_cells, last_finish
 from rlharness.reports.changes.answers import answer_changes
 from rlharness.reports.changes.cells import cell_changes
 from rlharness.reports.changes.change import ADDED, KINDS, RECOMMENDATION, REMOVED, Change
-from rlharness.reports.changes.pairs import pair_changes, pair_name
-from rlharness.reports.checkpoints import MARKS
+from rlharness.reports.changes.pairs import pair_changes
+from rlharness.reports.checkpoints import MARKS, pair_name
 from rlharness.reports.newest import Answer, newest_working
 from rlharness.reports.text import counted
 

@@ -4,16 +4,10 @@ from collections.abc import Iterator
 
 from rlharness.model.comparisons import Changed
 from rlharness.model.results import PairKey, PairResult
-from rlharness.model.targets import DEFAULT_PLATFORM
 from rlharness.reports.changes.change import BROKE, FIXED, NO_LONGER_RUN, Change, moved_packages
-from rlharness.reports.checkpoints import MARKS, explanation
+from rlharness.reports.checkpoints import MARKS, explanation, pair_name
 
 _Pairs = dict[PairKey, PairResult]
-
-
-def pair_name(pair: PairResult) -> str:
-    platform = f" ({pair.platform})" * (pair.platform != DEFAULT_PLATFORM)
-    return f"{pair.smoke}, saved in {pair.saver} and loaded in {pair.loader}{platform}"
 
 
 def pair_changes(earlier: _Pairs, now: _Pairs) -> Iterator[Change]:
