@@ -41,11 +41,8 @@ def in_running_order(cells: list[Cell]) -> list[Cell]:
     A stack's first cell goes one stack early: it builds and compiles for the others meanwhile.
     A cell that needs the whole machine drains it first, so those come together, at the end.
     """
-    with suppress(BadInput):  # a damaged report is no reason not to run
-        seconds = expected_durations(cells)
-        cells = sorted(
-            cells, key=lambda c: (-seconds.of_stack[c.stack_id], -seconds.of_cell[c.key])
-        )
+    seconds = expected_durations(cells)
+    cells = sorted(cells, key=lambda c: (-seconds.of_stack[c.stack_id], -seconds.of_cell[c.key]))
     by_stack = defaultdict(list)
     for cell in cells:
         by_stack[cell.smoke.cores == "all", cell.stack_id].append(cell)
@@ -74,13 +71,14 @@ def expected_durations(cells: list[Cell]) -> Durations:
 
 def _last_durations(cells: list[Cell]) -> dict[tuple[str, ...], float]:
     """Seconds for each cell, from the committed run alone, so that all shards agree."""
-    if not cells or not (path := cells[0].matrix.folder / "reports" / "results.json").exists():
-        return {}
-    return {
-        result.key[:3]: max(result.seconds.startup + result.seconds.train, 1.0)
-        for result in read_results(path).cells
-        if result.outcome != "not-run"
-    }
+    with suppress(BadInput):  # it may be absent, damaged, or a file of the project's own
+        committed = read_results(cells[0].matrix.folder / "reports/results.json") if cells else None
+        return {
+            result.key[:3]: max(result.seconds.startup + result.seconds.train, 1.0)
+            for result in (committed.cells if committed else ())
+            if result.outcome != "not-run"
+        }
+    return {}
 
 
 def cells_of_shard(cells: list[Cell], shard: Shard) -> list[Cell]:

@@ -14,7 +14,7 @@ from rlharness.model.results import PairResult, Results
 from rlharness.reports.checkpoint_recording import PairRecording
 from rlharness.reports.checkpoints import PairTable, build_pair_tables, explanation, summary
 from rlharness.reports.text import counted, one_line
-from rlharness.system.output import DEFAULT_OUT, claim_output
+from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output
 from rlharness.system.stored import encode_results
 
 _COLOURS = {"same": "green", "differs": "yellow", "fails": "red"}
@@ -47,7 +47,7 @@ def command(
     The exit code is 1 if a pair differs or fails, or else 3 if one was not run.
     """
     cells = plan_savers(load_matrix(matrix_path), names, ids, all_stacks)
-    with claim_output(out), Display() as display, local_executor(jobs) as executor:
+    with claim_output(out, REPORT_FILES), Display() as display, local_executor(jobs) as executor:
         recording = PairRecording([unfinished(*pair) for pair in pairs_of(cells)], out)
         reused = reusable(cells, out, recording.earlier.checkpoints) if resume else []
         recording.add(*reused)

@@ -32,10 +32,10 @@ def command(as_json: bool, **asked: Any) -> None:
     from rlharness.experiments.revive.outcome import Revival
     from rlharness.experiments.revive.request import Request
     from rlharness.experiments.revive.run import revive
-    from rlharness.system.files import replace_file
+    from rlharness.system.output import write_output
 
     def record(revival: Revival, records: Path) -> None:
-        replace_file(records / "account.txt", account(revival))
+        write_output(records / "account.txt", account(revival))
 
     with Display() as display:
         revival = revive(Request(**asked), PrintingListener(display), record)

@@ -26,7 +26,7 @@ from rlharness.model.placement import Placement
 from rlharness.model.results import CellResult, Results, Shard
 from rlharness.reports.recording import Recording
 from rlharness.reports.text import counted
-from rlharness.system.output import DEFAULT_OUT, claim_output
+from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output
 from rlharness.system.stored import encode_results
 
 _DRIFT_SHOWS_AS = ("build", "import", "crash", "hang", "no-updates")
@@ -74,7 +74,7 @@ def command(
         cells = touched_since(cells, since)
     if shard:
         cells = cells_of_shard(cells, shard)
-    with claim_output(out), open_executor(where, jobs) as executor:
+    with claim_output(out, REPORT_FILES), open_executor(where, jobs) as executor:
         recording = Recording(cells, out, shard)
         results = _run_and_record(cells, recording, executor, changed=changed, resume=resume)
     if as_json:

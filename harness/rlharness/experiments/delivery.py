@@ -5,7 +5,8 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,8 @@ import tomlkit
 from msgspec.structs import replace
 
 from rlharness.environments.existing import inspect_interpreter
-from rlharness.environments.standalone import create_environment
+from rlharness.environments.furnish import furnish
+from rlharness.environments.integrity import install_intact
 from rlharness.execution.evidence import Evidence
 from rlharness.execution.job import Job
 from rlharness.execution.local import LocalExecutor, record_error, start_evidence
@@ -27,10 +29,27 @@ from rlharness.model.locks import Lock, render_lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.registries.uv import Sources
-from rlharness.system.files import replace_file
+from rlharness.system.files import create_file, replace_file
+from rlharness.system.filling import filling_folder, is_fillable
+from rlharness.system.output import (
+    BOOKKEEPING,
+    claim_output,
+    files_under,
+    not_ours,
+    release_output,
+    remove_output,
+    write_output,
+    writing_output,
+)
 from rlharness.system.privacy import without_secrets_of
 
 ENVIRONMENT = ".venv"
+_DELIVERED = ("matrix.toml", "lockfiles", "requirements.txt")
+_UNFINISHED = "unfinished"
+
+
+class _Discarded(Exception):
+    """Ends the filling of an environment that is not handed over."""
 
 
 @dataclasses.dataclass
@@ -43,15 +62,32 @@ class FolderExecutor:
     folder: Path
     reuse: bool = False
     capacity: int = 1
+    is_handed_over: bool = False
     _holds: Lock | None = None
+    _filling: ExitStack = dataclasses.field(default_factory=ExitStack)
+
+    def hand_over(self) -> None:
+        """From now on the environment, and the folder that it lies in, are the user's."""
+        self.is_handed_over = True
+        self._filling.close()
+
+    def discard(self) -> None:
+        self._holds = None
+        with suppress(_Discarded), self._filling:
+            raise _Discarded
 
     def run(self, job: Job, log: Path, progress: Progress = silent) -> Evidence:
         assert job.lock and job.sources
         if not (self.reuse and self._holds == job.lock):
-            self._holds = None
-            shutil.rmtree(self.folder, ignore_errors=True)
+            self.discard()
+            if not any(self.folder.parent.glob(f".*/{_UNFINISHED}")):
+                shutil.rmtree(self.folder, ignore_errors=True)
             try:
-                create_environment(job.lock, job.sources, self.folder, progress)
+                self._filling.enter_context(filling_folder(self.folder, job.lock.content_digest))
+                install_intact(job.lock, self.folder, job.sources, progress, copy=True)
+                furnish(self.folder, job.lock)
+                if not any(self.folder.parent.glob(f".*/{_UNFINISHED}")):
+                    self._filling.close()
             except (HarnessError, OSError) as error:
                 evidence = start_evidence(job.smoke, job.target, job.project, job.sources)
                 with RunLog(log, evidence.scrub) as output:
@@ -63,10 +99,41 @@ class FolderExecutor:
         return LocalExecutor().run(replace(job, interpreter=interpreter), log, progress)
 
 
+@contextmanager
+def delivering(executor: FolderExecutor, records: str) -> Iterator[None]:
+    """Hold the output folder for a search. Unless it is handed over, only `records` stays."""
+    out = executor.folder.parent
+    with claim_output(out):
+        require_free(out, records)  # another run may have finished there meanwhile
+        create_file(mark := out / records / _UNFINISHED, b"")
+        try:
+            for name in (*_DELIVERED, f"{records}/logs"):
+                remove_output(out / name)
+            yield
+        finally:
+            if not executor.is_handed_over:
+                executor.discard()
+                for name in _DELIVERED:
+                    remove_output(out / name)
+        if executor.is_handed_over:
+            mark.unlink()
+    if executor.is_handed_over:
+        release_output(out)
+
+
+def is_unfinished(out: Path, records: str) -> bool:
+    """Whether a search began in the folder, and handed nothing over."""
+    return (out / records / _UNFINISHED).exists()
+
+
 def is_free(out: Path, records: str) -> bool:
-    """Whether the folder is new or empty, or holds only what a search that failed has left."""
-    ours = {records, ENVIRONMENT} if (out / records).is_dir() else set()
-    return not out.exists() or (out.is_dir() and all(x.name in ours for x in out.iterdir()))
+    """Whether the folder is new or empty, or a search has left it and nothing is in the way."""
+    if not out.is_dir():
+        return not os.path.lexists(out)
+    if not is_unfinished(out, records):
+        return all(x.name in (records, BOOKKEEPING) for x in out.iterdir())
+    delivered = (file for name in _DELIVERED for file in files_under(out / name))
+    return is_fillable(out / ENVIRONMENT) and not not_ours(out, delivered)
 
 
 def require_free(out: Path, records: str) -> Path:
@@ -115,7 +182,7 @@ def write_matrix(
         entry["cuda"] = msgspec.to_builtins(stack.cuda)
     tables = {smoke.name: msgspec.to_builtins(replace(smoke, name="")) for smoke in smokes}
     text = tomlkit.dumps({"format": FORMAT, "smokes": tables, "stacks": {stack.id: entry}})
-    replace_file(matrix := environment.parent / "matrix.toml", text)
+    write_output(matrix := environment.parent / "matrix.toml", text)
     written = load_matrix(matrix).stacks[stack.id]
     lock = replace(lock, find_links=list(map(Sources.of(written, "cpu").public, links)))
     if stack.cuda:  # a lock for CUDA starts from the one for the CPU
@@ -123,8 +190,11 @@ def write_matrix(
         with_logins = dataclasses.replace(
             written, packages=replace(stack.packages, find_links=links)
         )
-        store_lock(written, on_cpu, resolve(with_logins, on_cpu, like=[lock]))
-    replace_file(environment / "lock.toml", render_lock(store_lock(written, lock.target, lock)))
+        with writing_output(written.lock_path(on_cpu)):
+            store_lock(written, on_cpu, resolve(with_logins, on_cpu, like=[lock]))
+    with writing_output(written.lock_path(lock.target)):
+        store_lock(written, lock.target, lock)
+    replace_file(environment / "lock.toml", render_lock(lock))
     return matrix, written.lock_path(lock.target)
 
 

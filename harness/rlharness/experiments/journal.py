@@ -14,6 +14,7 @@ from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.results import CellResult
 from rlharness.system.files import file_digest
+from rlharness.system.output import changing_output
 
 _KINDS = {kind.__name__: kind for kind in BuildFailed.__subclasses__()}
 
@@ -26,6 +27,8 @@ class Outcome(Struct, kw_only=True):
     result: CellResult | None = None  # its outcome is `pass` or `fail`
     cause: Failure | None = None  # the exception that the command died of
     log: Path | None = None
+    inputs: dict[str, str] = {}  # a digest of each file and variable that the run was seen to read
+    reads_seed: bool = False
     resumed: bool = False  # it was read from the journal
 
     @property
@@ -73,7 +76,7 @@ class Journal:
         line = msgspec.json.encode(_Entry(key, outcome, _log_digest(outcome)), enc_hook=_encode)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._writing:
-            with self.path.open("ab") as file:
+            with changing_output(self.path), self.path.open("ab") as file:
                 start = file.tell() + 1
                 file.write(b"\n" + line)  # the newline comes first, to end a line that was cut
             self._offsets[key] = start

@@ -1,14 +1,12 @@
 """A run's checkpoint pairs on disk, kept up to date as each one ends."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from rlharness.model.errors import BadInput
-from rlharness.model.results import PairResult, Results
+from rlharness.model.results import PairResult
 from rlharness.reports import write_reports
-from rlharness.system.stored import read_results, write_results
+from rlharness.system.stored import read_earlier_results, write_results
 
 
 class PairRecording:
@@ -16,9 +14,7 @@ class PairRecording:
 
     def __init__(self, planned: list[PairResult], out: Path) -> None:
         self._out, self._by_key = out, {pair.key: pair for pair in planned}
-        self.earlier = Results(cells=[])
-        with suppress(BadInput):  # there are none, or they are damaged
-            self.earlier = read_results(out / "results.json")
+        self.earlier = read_earlier_results(out)
 
     @property
     def pairs(self) -> list[PairResult]:

@@ -74,6 +74,14 @@ def filling_folder(folder: Path, content: str) -> Iterator[None]:
                     folder.rmdir()
 
 
+def start_again(folder: Path) -> None:
+    """Within `filling_folder`, delete what has been written so far."""
+    time.sleep(_TICK_SECONDS)
+    os.utime(folder / _MARK / "alive")
+    _remove_ours(folder)
+    _remove_empty_places(folder)
+
+
 @contextmanager
 def _filling(folder: Path, content: str) -> Iterator[None]:
     mark, waiting = folder / _MARK, folder / KEPT / "waiting"

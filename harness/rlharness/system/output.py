@@ -82,21 +82,47 @@ def write_output(path: Path, content: str | bytes) -> None:
 
 
 @contextmanager
-def open_output(path: Path, *, append: bool = False) -> Iterator[BinaryIO]:
-    """Write a file of a claimed folder bit by bit, as a log is."""
+def writing_output(path: Path) -> Iterator[None]:
+    """Free the name, and count the file that the block leaves there as ours."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if ledger := _ledger_of(path):
-        if not append:
-            ledger.make_way(path)
+        ledger.make_way(path)
+    path.unlink(missing_ok=True)  # never write through a link
+    with changing_output(path):
+        yield
+
+
+@contextmanager
+def changing_output(path: Path) -> Iterator[None]:
+    """The block adds to a file of ours."""
+    if ledger := _ledger_of(path):
         ledger.add({path: _UNFINISHED})
-    if not append:
-        path.unlink(missing_ok=True)  # never write through a link
     try:
-        with path.open("ab") as file:
-            yield file
+        yield
     finally:
         with suppress(OSError):  # it then counts as unfinished
             record_output(path)
+
+
+@contextmanager
+def open_output(path: Path) -> Iterator[BinaryIO]:
+    """Write a file of a claimed folder bit by bit, as a log is."""
+    with writing_output(path), path.open("xb") as file:
+        yield file
+
+
+def move_into_output(draft: Path, folder: Path) -> None:
+    """Move the files under `draft` to the same names under `folder`, on the same disk."""
+    moves = {folder / file.relative_to(draft): file for file in files_under(draft)}
+    if ledger := _ledger_of(folder / draft.name):
+        for target in moves:
+            ledger.make_way(target)
+        ledger.add({target: _digest(file) for target, file in moves.items()})
+    for place, _, _ in os.walk(draft):
+        (folder / Path(place).relative_to(draft)).mkdir(parents=True, exist_ok=True)
+    for target, file in moves.items():
+        file.replace(target)
+    remove_empty_folders(draft)
 
 
 def record_output(*paths: Path) -> None:
@@ -111,9 +137,40 @@ def remove_output(path: Path) -> None:
     for file in list(files_under(path)):
         if ledger is None or ledger.is_as_left(file):
             file.unlink()
-        elif ledger.may_be_ours(file):
+        elif (file == path or ledger.knows(file)) and ledger.may_be_ours(file):
             ledger.set_aside(file)
     remove_empty_folders(path)
+
+
+def set_aside(*paths: Path) -> None:
+    """Move files of one claimed folder to its KEPT folder."""
+    if paths and (ledger := _ledger_of(paths[0])):
+        for path in paths:
+            ledger.set_aside(path)
+
+
+def is_ours(path: Path) -> bool:
+    """Whether a run may take the file's name. Nothing is lost if it does."""
+    ledger = _ledger_of(path) or _Ledger(path.parent)
+    return os.path.lexists(path) and (ledger.is_as_left(path) or ledger.may_be_ours(path))
+
+
+def not_ours(folder: Path, files: Iterable[Path]) -> list[Path]:
+    """Those of the folder's files that we did not write, or that were changed since."""
+    ledger = _Ledger(folder)
+    return [
+        file
+        for file in files
+        if not ledger.knows(file) or not (ledger.is_as_left(file) or ledger.may_be_ours(file))
+    ]
+
+
+def release_output(out: Path) -> None:
+    """Forget what we wrote in a folder that is now the user's."""
+    for path in (out / _LEDGER, out / BOOKKEEPING / "lock"):
+        path.unlink(missing_ok=True)
+    if not any(files_under(out / KEPT)):
+        shutil.rmtree(out / BOOKKEEPING, ignore_errors=True)
 
 
 def files_under(path: Path) -> Iterator[Path]:
@@ -178,8 +235,11 @@ class _Ledger:
                 lines.append(json.dumps([name, now if now in digests else digests[-1]]) + "\n")
         replace_file(self.folder / _LEDGER, "".join(lines))
 
+    def knows(self, path: Path) -> bool:
+        return self._name(path) in self._digests
+
     def is_as_left(self, path: Path) -> bool:
-        return _digest(path) in self._digests.get(self._name(path), ())
+        return self.knows(path) and _digest(path) in self._digests[self._name(path)]
 
     def may_be_ours(self, path: Path) -> bool:
         """Whether it seems ours, though nothing shows that nobody has edited it."""
@@ -200,7 +260,7 @@ class _Ledger:
             if path.parent.is_file():
                 raise BadInput(f"{path.parent} is a file: move it, or give another --out")
             if os.path.lexists(path) and not (self.is_as_left(path) or self.may_be_ours(path)):
-                was_ours = name in self._digests
+                was_ours = self.knows(path)
                 why = "changed after rlharness wrote it" if was_ours else "is not from rlharness"
                 raise BadInput(
                     f"{path} {why}, and this run would replace it: "

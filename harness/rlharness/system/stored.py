@@ -11,7 +11,7 @@ from rlharness.model.errors import BadInput
 from rlharness.model.locks import LOCK_FORMAT, Lock
 from rlharness.model.results import RESULTS_FORMAT, Results
 from rlharness.system.files import MIB, read_text
-from rlharness.system.output import write_output
+from rlharness.system.output import set_aside, write_output
 
 # Each cell of a stack reads its lock and its parents' locks, to tell whether they are stale.
 _parse = lru_cache(maxsize=64)(tomllib.loads)
@@ -51,6 +51,16 @@ def read_results(path: Path) -> Results:
         raise BadInput(f"{path} is not a results file: {error}") from error
     except (msgspec.DecodeError, RecursionError) as error:
         raise BadInput(f"{path} is cut short, or is not JSON: {error}") from error
+
+
+def read_earlier_results(out: Path) -> Results:
+    """Those in a claimed folder, which a run adds to. A file that cannot be read is set aside."""
+    if (path := out / "results.json").exists():
+        try:
+            return read_results(path)
+        except BadInput:
+            set_aside(path)
+    return Results(cells=[])
 
 
 def encode_results(results: Results) -> bytes:

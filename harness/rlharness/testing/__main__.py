@@ -14,7 +14,7 @@ from rlharness.cells.plan import Selection, plan
 from rlharness.cli import reporting_errors
 from rlharness.cli.options import PATH, matrix_option, selection_options, verbose_option
 from rlharness.matrix.read import load_matrix
-from rlharness.system.output import DEFAULT_OUT, claim_output
+from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output
 from rlharness.system.resources import default_jobs
 from rlharness.testing.plugin import RUN_VARIABLE, PytestRun
 
@@ -36,7 +36,7 @@ def main(jobs: int | None, out: Path | None, matrix_path: Path | None, **chosen:
         # The project's own pytest settings and conftest files are not for these tests.
         arguments = [str(here / "cells.py"), "-c", os.devnull, f"--rootdir={here}", "--noconftest"]
         arguments += ["-p", "rlharness.testing.plugin", "-p", "no:cacheprovider", "-v", "--tb=no"]
-        with claim_output(out):
+        with claim_output(out, REPORT_FILES):
             sys.exit(pytest.main([*arguments, "-rN", f"--numprocesses={min(cores, len(cells))}"]))
 
 

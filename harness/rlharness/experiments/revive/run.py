@@ -1,13 +1,12 @@
 """A whole revival, from the request to the working copy."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from rlharness.experiments.delivery import FolderExecutor, write_matrix
+from rlharness.experiments.delivery import FolderExecutor, delivering, write_matrix
 from rlharness.experiments.engine import Engine
 from rlharness.experiments.revive import outcome, workspace
 from rlharness.experiments.revive.project import Project, initial_recipes
@@ -24,7 +23,6 @@ from rlharness.packages.project.readme import versions_in_readme
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
 from rlharness.system.gpus import usable_gpus
-from rlharness.system.output import claim_output
 from rlharness.system.privacy import without_credentials
 
 _CUT_SHORT = "the search was interrupted"
@@ -48,20 +46,19 @@ def revive(
     records = out / RECORDS
     links, progress, environment = project.sources, listener.progress, out / ".venv"
     registry = Registry(Sources(folder, links.find_links, links.indexes), progress)
+    executor, copies = FolderExecutor(environment), workspace.Copies(folder, out)
     with (
-        claim_output(records),
+        delivering(executor, RECORDS),
         ExitStack() as unless_it_works,
         tempfile.TemporaryDirectory(prefix="rlh-") as scratch,
     ):
-        shutil.rmtree(records / "logs", ignore_errors=True)
-        unless_it_works.callback(shutil.rmtree, environment, ignore_errors=True)
-        unless_it_works.callback(workspace.clear, out)
-        workspace.clear(out)
-        copy, executor = Path(scratch, folder.name), FolderExecutor(environment)
+        unless_it_works.callback(copies.remove_copy)
+        copies.remove_copy()
+        copy = Path(scratch, folder.name)
         engine = Engine(
             records, copy, executor, rules=load_rules(), reads_releases=True, progress=progress
         )
-        search = Search(project, registry, engine, smoke, request.attempts, listener, out)
+        search = Search(project, registry, engine, smoke, request.attempts, listener, copies)
         search.on_attempt = lambda: record(
             _describe(search.give_up(_CUT_SHORT), search, records), records
         )
@@ -71,11 +68,13 @@ def revive(
         if last.lock and last.error is None:
             smoke = unattended(smoke, last.recipe, last.lock, SMOKE)
             if last.recipe.installs is None:  # or else the copy holds what was built in it
-                workspace.fill(folder, out)
+                copies.fill(out)
             paths = write_matrix(folder, last.stack, last.lock, [smoke], environment)
             revival.matrix, revival.lock, revival.environment = map(str, (*paths, environment))
             unless_it_works.pop_all()
-            workspace.finish(out)
+            executor.hand_over()
+        else:
+            copies.clear()
         record(revival, records)
     return revival
 

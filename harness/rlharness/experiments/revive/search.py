@@ -93,7 +93,7 @@ class Search:
     smoke: Smoke
     budget: int  # of runs of the command
     listener: Listener
-    out: Path  # where an installed project runs, as the environment then points at its copy
+    copies: workspace.Copies  # an installed project runs in their `out`, since `-e` points there
     on_attempt: Callable[[], None] = lambda: None
     runs: list[Attempt] = field(default_factory=list)
     _unbuilt: list[Attempt] = field(default_factory=list)
@@ -146,14 +146,14 @@ class Search:
             recipe = own_install.installing(recipe, self.project) or recipe
         is_installed = recipe.installs is not None
         stack = recipe.stack(
-            self.out if is_installed else self.project.folder, self.project.sources
+            self.copies.out if is_installed else self.project.folder, self.project.sources
         )
         jaxlib = recipe.requirements.get("jaxlib")
         if not self._is_new(repr((stack, recipe.bounds, jaxlib, recipe.prefix))):
             return None
-        self.engine.project = self.out if is_installed else self._scratch
+        self.engine.project = self.copies.out if is_installed else self._scratch
         if is_installed:
-            workspace.fill(self.project.folder, self.out)
+            self.copies.fill(self.copies.out)
         attempt = Attempt(recipe, stack, None, step.depth)
         self._underway = [replace(attempt, error="the attempt did not end")]
         self.on_attempt()
@@ -196,7 +196,7 @@ class Search:
             self._push(repairs.repairs(attempt.recipe, error, self.registry), step.depth, subject)
 
     def _run(self, step: _Step, attempt: Attempt, lock: Lock) -> Conclusion | None:
-        workspace.fill(self.project.folder, self.engine.project)
+        self.copies.fill(self.engine.project)
         smoke = unattended(self.smoke, attempt.recipe, lock, f"attempt{len(self.runs) + 1}")
         name = f"{attempt.stack.id}_{smoke.name}_{lock.device}"
         probe = Probe(stack=attempt.stack, target=lock.target, lock=lock, smoke=smoke, name=name)

@@ -33,5 +33,5 @@ def test_the_folder_of_a_revival_that_was_killed_is_used_again_but_not_a_users_o
     (tmp_path / "out/.venv").mkdir(parents=True)
     with pytest.raises(BadInput, match="not an empty folder"):
         output_folder(tmp_path / "project", tmp_path / "out")
-    (tmp_path / "out/.revive").mkdir()
+    write(tmp_path / "out/.revive/unfinished", "")
     assert output_folder(tmp_path / "project", tmp_path / "out") == tmp_path / "out"
