@@ -9,6 +9,7 @@ from rlharness.cells.fingerprint import HARNESS_INPUT, inputs_of
 from rlharness.cells.plan import FROZEN, Cell
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.controls import OVER_THRESHOLD, beat_threshold, has_not_learned
+from rlharness.model.copies import digest_of_numbers
 from rlharness.model.results import CellResult, Results, SeedRun, SeedTable
 from rlharness.model.stacks import Stack
 from rlharness.system.files import digest_of
@@ -69,6 +70,8 @@ def add_run(results: Results, result: CellResult) -> None:
     reason = OVER_THRESHOLD if result.control and beat_threshold(result) else result.reason
     runs.append(SeedRun(result.seed, result.outcome, reason, before, after))
     runs.sort(key=lambda run: run.seed)
+    if not result.control:
+        table.digests[result.seed] = digest_of_numbers(result)
     table.finished = result.finished
     if result.threshold is not None:
         table.threshold = result.threshold

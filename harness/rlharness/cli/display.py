@@ -3,11 +3,14 @@
 import sys
 import threading
 import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
 import click
 
+from rlharness.model.copies import REMEDY, describe_copies, distinct
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Smoke
 
@@ -125,6 +128,23 @@ def _timing(result: CellResult) -> str:
     if result.reused and result.finished:
         return f"reused from {result.finished:%Y-%m-%d %H:%M} UTC"
     return f"{result.seconds.total:.1f} s"
+
+
+def tally(results: Iterable[CellResult]) -> str:
+    """How many runs had each outcome. Copies of one run count once, with a warning above."""
+    cells = defaultdict(list)
+    for run in results:
+        cells[run.run_key._replace(seed=0), run.outcome == "not-run"].append(run)
+    counts: Counter[str] = Counter()
+    warnings = []
+    for (key, was_skipped), runs in cells.items():
+        kept = runs if was_skipped or key.control else distinct(runs)
+        counts.update(run.outcome for run in kept)
+        if len(kept) < len(runs):
+            name = f"{key.stack} {key.smoke} {key.target.device}"
+            warnings.append(f"warning: {name}: {describe_copies(len(runs), len(kept))}. {REMEDY}")
+    summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    return "\n".join([*warnings, summary or "no cells to run"])
 
 
 def was_exposed(smoke: Smoke, result: CellResult) -> bool:

@@ -15,12 +15,13 @@ from rlharness.cli.placement import placement_options
 from rlharness.execution.executors import open_executor
 from rlharness.execution.job import Executor
 from rlharness.matrix.read import load_matrix
+from rlharness.model.copies import REMEDY, describe_copies
 from rlharness.model.errors import BadInput
 from rlharness.model.placement import Placement
 from rlharness.model.results import Results, SeedTable
 from rlharness.reports import write_reports
-from rlharness.reports.rates import wilson_interval
-from rlharness.system.output import DEFAULT_OUT, claim_output
+from rlharness.reports.seeds import table_rate
+from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output, remove_output
 from rlharness.system.stored import encode_results, read_results, write_results
 
 
@@ -63,7 +64,8 @@ def command(
     """Measure how often a smoke passes, and whether it ever passes with its learning frozen.
 
     Each seed runs once, and a second call goes on where the first stopped. The exit code is 1 if
-    a seed fails or a control does anything but fail to learn, or else 3 if one was not run.
+    a seed fails or a control does anything but fail to learn, or else 3 if one was not run,
+    or if the seeds are copies of one run.
     """
     cells = [x for x in plan(load_matrix(matrix_path), Selection(**chosen)) if not x.expect]
     if not cells:
@@ -72,7 +74,7 @@ def command(
         )
     counts = seeds, seeds if controls is None else controls
     with (
-        claim_output(out),
+        claim_output(out, REPORT_FILES),
         open_executor(where, jobs) as executor,
         tempfile.TemporaryDirectory(prefix="rlh-") as compiled,
     ):
@@ -106,7 +108,8 @@ def _fill(waiting: list[Cell], results: Results, out: Path, executor: Executor) 
             write_results(results, out / "results.json")
             text = describe(cell.label, result, out)
             if tables.is_as_wanted(result, is_control=bool(cell.control)):
-                (out / (result.log or "")).unlink()
+                if result.log:
+                    remove_output(out / result.log)
                 text = f"{'control':9} {cell.label}: did not learn" if cell.control else text
             display.finish(cell.label, text)
             display.warn_if_exposed(was_exposed(cell.smoke, result))
@@ -120,18 +123,27 @@ def _conclude(
         click.echo(encode_results(Results(cells=[], seed_tables=filled)), nl=False)
     else:
         click.echo("\n".join(map(_summary, filled)))
+    copied = [table for table in filled if table_rate(table).copies]
+    if copied:
+        lines = map(_summary, copied) if as_json else []
+        click.echo("\n".join([*lines, REMEDY]), err=True)
     click.echo(f"report: {out / 'index.html'}", err=True)
     if not all(map(tables.is_sound, filled)):
         sys.exit(1)
-    sys.exit(3 if any(tables.missing_runs(*pair, *counts) for pair in ours) else 0)
+    sys.exit(3 if copied or any(tables.missing_runs(*pair, *counts) for pair in ours) else 0)
 
 
 def _summary(table: SeedTable) -> str:
-    passed = sum(tables.is_as_wanted(run, is_control=False) for run in table.seeds)
-    held = sum(tables.is_as_wanted(run, is_control=True) for run in table.controls)
-    low, high = wilson_interval(passed, len(table.seeds))
+    rate = table_rate(table)
+    passed = sum(tables.is_as_wanted(run, is_control=False) for run in rate.seeds)
+    held = sum(tables.is_as_wanted(run, is_control=True) for run in rate.controls)
+    if rate.copies:
+        copies = describe_copies(len(table.seeds), rate.total)
+        seeds = f"no pass rate: {copies}; {passed} of {rate.total} passed"
+    else:
+        low, high = rate.interval
+        seeds = f"{passed} of {rate.total} seeds passed (95% interval {low:.1%} to {high:.1%})"
     return (
-        f"{table.stack} {table.smoke} {table.device}: {passed} of {len(table.seeds)} seeds passed "
-        f"(95% interval {low:.1%} to {high:.1%}); "
-        f"{held} of {len(table.controls)} frozen controls failed to learn"
+        f"{table.stack} {table.smoke} {table.device}: {seeds}; "
+        f"{held} of {len(rate.controls)} frozen controls failed to learn"
     )

@@ -10,6 +10,7 @@ from rlharness.execution.training import Training
 from rlharness.logs.numbers import read_number
 from rlharness.logs.signatures import shows_in
 from rlharness.logs.tracebacks import Failure, root_cause
+from rlharness.model.controls import NO_NUMBER
 from rlharness.model.errors import BuildFailed, CannotRun, NotInStack
 from rlharness.model.results import Outcome, ProofKind
 from rlharness.model.rules import Rule
@@ -145,7 +146,7 @@ def _updates_fault(training: Training, device: Device) -> Fault | None:
     if training.updates == 0:
         return Fault("no-updates", "it ended cleanly, but the learner made no update")
     if len(training.digests) < 2:
-        return Fault("no-learning", "it did not report its parameters both before and after")
+        return Fault(NO_NUMBER, "it did not report its parameters both before and after")
     if device == "cpu":
         return None
     if (agreement := training.agreement) is None:
@@ -158,31 +159,37 @@ def _updates_fault(training: Training, device: Device) -> Fault | None:
 
 
 def _learning_fault(training: Training) -> Fault | None:
-    problems = []
+    problems, reason = [], "no-learning"
     if (threshold := training.threshold) is not None:
         returns = training.returns
         if not returns or returns[0][0] > 0 or returns[-1][0] == 0:
             problems.append("it was not evaluated both untrained and trained")
+            reason = NO_NUMBER
         elif returns[0][1] >= threshold:
             problems.append(f"untrained, it already scored {returns[0][1]:.4g} of {threshold:g}")
         elif returns[-1][1] <= threshold:
             problems.append(f"the return {returns[-1][1]:.4g} did not beat {threshold:g}")
     if training.digests[0] == training.digests[-1]:
         problems.append("the parameters did not change")
-    return Fault("no-learning", ", and ".join(problems)) if problems else None
+        reason = "no-learning"
+    return Fault(reason, ", and ".join(problems)) if problems else None
 
 
 def _metric_fault(metric: Metric, training: Training) -> Fault | None:
     if (text := training.last_metric) is None:
-        return Fault("no-learning", f"it printed no number that matches {metric.pattern!r}")
+        return Fault(NO_NUMBER, f"it printed no number that matches {metric.pattern!r}")
     if (value := read_number(text)) is None:
         return Fault(
-            "no-learning",
+            NO_NUMBER,
             f"the last metric that it printed, {text!r}, is not one plain number such as 9.5: "
             "change what it prints, or the metric's pattern",
         )
     if not math.isfinite(value):
         return Fault("not-finite", f"the metric is {value}")
+    return bound_fault(metric, value)
+
+
+def bound_fault(metric: Metric, value: float) -> Fault | None:
     if metric.at_least is not None and value < metric.at_least:
         return Fault("no-learning", f"the metric ended at {value:g}, under {metric.at_least:g}")
     if metric.at_most is not None and value > metric.at_most:

@@ -50,4 +50,5 @@ def read_numerics(scratch: Path, variables: Mapping[str, str], scrub: Scrubber) 
         settings={name: scrub(text)[:1000] for name, text in sorted(settings.items())},
         threads=visible_threads(),
         cpu_features=cpu_features(),
+        reads_seed=(scratch / "recorder/seed-was-read").exists(),
     )

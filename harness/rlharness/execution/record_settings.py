@@ -1,11 +1,13 @@
 """Runs inside a stack as `sitecustomize`. As a process ends, it notes beside itself the settings
-that decide the numbers, of whichever frameworks the process has loaded."""
+that decide the numbers, of whichever frameworks the process has loaded. It also notes whether
+the process asks for its seed."""
 
 import atexit
 import os
 import sys
 
 _FOLDER = os.path.dirname(__file__)
+_SEED = sys.intern("RLHARNESS_SEED")
 _EXPRESSIONS = {
     "jax": {
         "jax_default_prng_impl": lambda jax: jax.config.jax_default_prng_impl,
@@ -50,6 +52,21 @@ def _record() -> None:
             pass
 
 
+def _watch_seed() -> None:
+    look_up = type(os.environ).__getitem__
+
+    def noting(environ: "os._Environ[str]", name: str) -> str:
+        # A name in a program's text is interned. One that comes from copying all variables is not.
+        if name is _SEED:
+            try:
+                os.mkdir(os.path.join(_FOLDER, "seed-was-read"))
+            except OSError:
+                pass
+        return look_up(environ, name)
+
+    type(os.environ).__getitem__ = noting  # type: ignore[assignment, method-assign]
+
+
 def _stand_aside() -> None:
     """Leave the import path as it was, and run the `sitecustomize` that this one hides."""
     sys.path[:] = [entry for entry in sys.path if entry != _FOLDER]
@@ -64,4 +81,5 @@ def _stand_aside() -> None:
 
 if __name__ == "sitecustomize":
     atexit.register(_record)
+    _watch_seed()
     _stand_aside()

@@ -1,6 +1,7 @@
 """From a job's evidence and verdict to the result that is stored and published."""
 
 from datetime import UTC, datetime
+from pathlib import PurePath
 
 import msgspec
 from msgspec.structs import asdict, replace
@@ -8,7 +9,7 @@ from msgspec.structs import asdict, replace
 from rlharness.execution.evidence import Evidence
 from rlharness.execution.judge import Verdict
 from rlharness.logs.numbers import read_number
-from rlharness.model.results import AppliedPatch, CellResult, MetricBounds
+from rlharness.model.results import AppliedPatch, CellResult, MetricBounds, Numerics
 from rlharness.model.stacks import Smoke
 from rlharness.system.files import digest_of
 
@@ -41,7 +42,7 @@ def complete_result(
         python=evidence.python,
         packages=evidence.packages,
         hardware=evidence.hardware,
-        numerics=evidence.numerics,
+        numerics=evidence.numerics and _with_seed_use(evidence.numerics, smoke),
         first_losses=training.losses,
         finished=datetime.now(UTC).replace(microsecond=0),
     )
@@ -65,4 +66,14 @@ def complete_result(
             returns[-1][1] if has_last else None,
         )
         result.curve = [*returns[: -1 : len(returns) // MOST_CURVE_POINTS + 1], returns[-1]]
+        if len(result.curve) < len(returns):
+            result.whole_curve = digest_of(returns)
     return result
+
+
+def _with_seed_use(numerics: Numerics, smoke: Smoke) -> Numerics:
+    """Only Python is watched, so a shell may hand the seed on unseen."""
+    if numerics.reads_seed or any("RLHARNESS_SEED" in word for word in smoke.command):
+        return replace(numerics, reads_seed=True)
+    is_watched = bool(smoke.command) and PurePath(smoke.command[0]).name.startswith("python")
+    return numerics if is_watched else replace(numerics, reads_seed=None)

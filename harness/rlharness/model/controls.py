@@ -4,6 +4,7 @@ from rlharness.model.results import CellResult, SeedRun
 
 # A run that ends in one of these went to its end, and its number is merely a bad one.
 ENDED_BADLY = ("no-learning", "not-reproduced")
+NO_NUMBER = "no-number"  # it went to its end too, but did not say how well it did
 OVER_THRESHOLD = "over-threshold"  # a control's reason in a seed table
 
 

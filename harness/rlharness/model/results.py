@@ -47,6 +47,7 @@ class Numerics(Struct, kw_only=True):
     settings: dict[str, str] = {}  # variables in capitals, and the frameworks' own settings
     threads: int = 0
     cpu_features: list[str] = []
+    reads_seed: bool | None = None  # whether it asked for RLHARNESS_SEED, where that can be seen
 
 
 class AppliedPatch(Struct, kw_only=True):
@@ -131,6 +132,7 @@ class CellResult(Struct, kw_only=True):
     packages: dict[str, str] = {}
     hardware: Hardware = field(default_factory=Hardware)
     curve: list[tuple[int, float]] = []  # (updates, return)
+    whole_curve: str | None = None  # a digest of all its points, if `curve` holds only some
     numerics: Numerics | None = None
     commit: str | None = None  # of the project, with `-dirty` if a tracked file differed
     first_losses: list[float] = []
@@ -233,6 +235,7 @@ class SeedTable(Struct, kw_only=True):
     finished: datetime | None = None
     seeds: list[SeedRun] = []
     controls: list[SeedRun] = []
+    digests: dict[int, str | None] = {}  # by seed, to tell copies of one run
 
     @property
     def key(self) -> tuple[str, str, str, str]:

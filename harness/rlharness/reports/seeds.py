@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlharness.model.controls import casts_doubt, has_not_learned
+from rlharness.model.copies import REMEDY, describe_copies, distinct, distinct_seeds
 from rlharness.model.results import CellResult, SeedRun, SeedTable
 from rlharness.reports.cells import (
     CONTROL_PASSED,
@@ -29,8 +30,9 @@ class PassRate:
     stack: str
     smoke: str
     place: str
-    seeds: _Runs
+    seeds: _Runs  # without the copies, as are the controls
     controls: _Runs
+    copies: int  # how many seeds only repeated another's run
     finished: str
     is_table: bool  # it is from a seed table, and not from a cell's own runs
 
@@ -55,13 +57,15 @@ class PassRate:
     def count(self) -> str:
         skipped = len(self.seeds) - self.total
         text = f"{self.passed:,} of {self.total:,}" if self.total else "none run"
-        return text + f" ({skipped:,} not run)" * bool(skipped and self.total)
+        text += f" ({skipped:,} not run)" * bool(skipped and self.total)
+        return text + f" (and {self.copies:,} identical)" * bool(self.copies)
 
     @property
     def range(self) -> str:
         """Rounded outwards, so that it never claims more than the seeds show."""
         low, high = self.interval
-        return f"{math.floor(100 * low)}% to {math.ceil(100 * high)}%" if self.total else ""
+        has_rate = self.total and not self.copies
+        return f"{math.floor(100 * low)}% to {math.ceil(100 * high)}%" if has_rate else ""
 
     @property
     def failing(self) -> str:
@@ -83,18 +87,41 @@ class PassRate:
 
     @property
     def warning(self) -> str:
-        if not self.controls_passed:
-            return ""
-        return f"{counted(self.controls_passed, 'control')} {CONTROL_PASSED}"
+        parts = []
+        if self.controls_passed and self.is_table:  # a cell warns of its own
+            parts.append(f"{counted(self.controls_passed, 'control')} {CONTROL_PASSED}")
+        if self.copies:
+            parts.append(f"{describe_copies(self.total + self.copies, self.total)}. {REMEDY}")
+        return "; ".join(parts)
 
 
 def pass_rates(cells: list[Cell], tables: Sequence[SeedTable]) -> list[PassRate]:
-    rates = [_rate(table, [table]) for table in tables]
-    rates += [_rate(cell, cell.runs) for cell in cells if len(cell.seeds) > 1 and cell.was_run]
+    rates = list(map(table_rate, tables))
+    for cell in cells:
+        if len(cell.seeds) > 1 and cell.was_run:
+            ran = [run for run in cell.seeds if run.outcome != "not-run"]
+            skipped = [run for run in cell.seeds if run.outcome == "not-run"]
+            rates.append(_rate(cell, distinct(ran) + skipped, cell.runs))
     return sorted(rates, key=lambda rate: (natural(rate.smoke), natural(rate.stack), rate.place))
 
 
-def _rate(of: Cell | SeedTable, dated: Sequence[CellResult | SeedTable]) -> PassRate:
-    place, finished = place_name(of.platform, of.device), in_utc(map(finish_time, dated))
-    is_table = isinstance(of, SeedTable)
-    return PassRate(of.stack, of.smoke, place, of.seeds, of.controls, finished, is_table)
+def table_rate(table: SeedTable) -> PassRate:
+    return _rate(table, distinct_seeds(table), [table])
+
+
+def _rate(of: Cell | SeedTable, seeds: _Runs, dated: Sequence[CellResult | SeedTable]) -> PassRate:
+    copies = len(of.seeds) - len(seeds)
+    controls: _Runs = of.controls
+    if copies:
+        ends = {(x.outcome, x.reason, x.return_before, x.return_after): x for x in controls}
+        controls = list(ends.values())
+    return PassRate(
+        stack=of.stack,
+        smoke=of.smoke,
+        place=place_name(of.platform, of.device),
+        seeds=seeds,
+        controls=controls,
+        copies=copies,
+        finished=in_utc(map(finish_time, dated)),
+        is_table=isinstance(of, SeedTable),
+    )

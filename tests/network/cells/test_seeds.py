@@ -77,3 +77,11 @@ def test_a_long_smoke_runs_only_when_it_is_asked_for(tmp_path):
     refused = rlharness("smoke", "--tier", "long", "--stack", "first", cwd=folder)
     assert refused.returncode == 2
     assert "of the long tier in first; try --stack with one of second" in refused.stderr
+
+
+def test_copies_of_one_run_have_no_pass_rate(tmp_path):
+    done = rlharness("seeds", "--seeds", 3, cwd=project(tmp_path, "0.5 if frozen else 9.5"))
+    assert done.returncode == 3
+    assert "no pass rate: all 3 seeds gave the same numbers" in done.stdout
+    assert "1 of 1 frozen" in done.stdout
+    assert "%" not in done.stdout
