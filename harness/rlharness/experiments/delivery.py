@@ -30,7 +30,7 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.registries.uv import Sources
 from rlharness.system.files import create_file, replace_file
-from rlharness.system.filling import filling_folder, is_fillable
+from rlharness.system.filling import filling_folder, is_fillable, stop_writing
 from rlharness.system.output import (
     BOOKKEEPING,
     claim_output,
@@ -38,6 +38,7 @@ from rlharness.system.output import (
     not_ours,
     release_output,
     remove_output,
+    set_aside,
     write_output,
     writing_output,
 )
@@ -64,6 +65,7 @@ class FolderExecutor:
     capacity: int = 1
     is_handed_over: bool = False
     _holds: Lock | None = None
+    _users: set[Path] | None = None  # the files that were there before the first job
     _filling: ExitStack = dataclasses.field(default_factory=ExitStack)
 
     def hand_over(self) -> None:
@@ -76,16 +78,24 @@ class FolderExecutor:
         with suppress(_Discarded), self._filling:
             raise _Discarded
 
+    def _clear(self) -> None:
+        """What a command left in the environment must not help the next one."""
+        self.discard()
+        left = {x for x in files_under(self.folder) if self.folder / BOOKKEEPING not in x.parents}
+        self._users = left if self._users is None else self._users
+        set_aside(*left - self._users)
+
     def run(self, job: Job, log: Path, progress: Progress = silent) -> Evidence:
         assert job.lock and job.sources
         if not (self.reuse and self._holds == job.lock):
-            self.discard()
+            self._clear()
             if not any(self.folder.parent.glob(f".*/{_UNFINISHED}")):
                 shutil.rmtree(self.folder, ignore_errors=True)
             try:
                 self._filling.enter_context(filling_folder(self.folder, job.lock.content_digest))
                 install_intact(job.lock, self.folder, job.sources, progress, copy=True)
                 furnish(self.folder, job.lock)
+                stop_writing(self.folder)
                 if not any(self.folder.parent.glob(f".*/{_UNFINISHED}")):
                     self._filling.close()
             except (HarnessError, OSError) as error:

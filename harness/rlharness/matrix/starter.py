@@ -78,7 +78,13 @@ class _Found:
 
 def write_starter(folder: Path) -> dict[str, bool]:
     """Each file's name, and whether it was written. One that exists is left as it is."""
-    matrix = "" if (folder / "matrix.toml").exists() else _matrix(folder)
+    if (
+        (path := folder / "matrix.toml").is_file()
+        and not path.is_symlink()
+        and not path.stat().st_size
+    ):
+        path.unlink()  # it holds nothing to keep, and no command can use it
+    matrix = "" if path.exists() else _matrix(folder)
     files = {"matrix.toml": matrix, "noxfile.py": _NOXFILE}
     return {name: create_file(folder / name, text.encode()) for name, text in files.items()}
 

@@ -74,6 +74,12 @@ def filling_folder(folder: Path, content: str) -> Iterator[None]:
                     folder.rmdir()
 
 
+def stop_writing(folder: Path) -> None:
+    """Within `filling_folder`, say that the environment is whole. Later changes are not ours."""
+    time.sleep(_TICK_SECONDS)
+    (folder / _MARK / "whole").touch()
+
+
 def start_again(folder: Path) -> None:
     """Within `filling_folder`, delete what has been written so far."""
     time.sleep(_TICK_SECONDS)
@@ -87,7 +93,7 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
     mark, waiting = folder / _MARK, folder / KEPT / "waiting"
     if (mark / "alive").exists():
         is_same = (mark / "began").read_text("utf-8") == content
-        doubtful_until = _changed(mark / "alive") + _DOUBT_NS
+        doubtful_until = 0 if (mark / "whole").exists() else _changed(mark / "alive") + _DOUBT_NS
         for file in _remove_ours(folder):
             # A piece of another environment must not get into this one.
             may_return = is_same or _changed(file) > doubtful_until
@@ -95,6 +101,8 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
         _remove_empty_places(folder)
         (mark / "alive").unlink()
     try:
+        (mark / "whole").unlink(missing_ok=True)
+        time.sleep(_TICK_SECONDS)
         replace_file(mark / "began", content)
         with _beating(mark / "alive"):
             yield
@@ -104,7 +112,7 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
         _remove_empty_places(folder)
         _bring_back(waiting, folder)
         # Beside the user's files the mark stays, so that the next run accepts the folder.
-        if all(x.name == BOOKKEEPING for x in folder.iterdir()):
+        if all(x.name == BOOKKEEPING for x in folder.glob("*")):
             shutil.rmtree(mark, ignore_errors=True)
         raise
     # From this one step on, nothing in the folder is ours to delete.
@@ -132,7 +140,8 @@ def _beating(file: Path) -> Iterator[None]:
         ended.set()
         thread.join()
         time.sleep(_TICK_SECONDS)
-        os.utime(file)
+        with suppress(FileNotFoundError):  # the user has deleted the folder
+            os.utime(file)
 
 
 def _changed(path: Path) -> int:
@@ -140,15 +149,17 @@ def _changed(path: Path) -> int:
 
 
 def _places(folder: Path) -> list[Path]:
-    return [x for x in folder.iterdir() if any(fnmatch(x.name, place) for place in _PLACES)]
+    return [x for x in folder.glob("*") if any(fnmatch(x.name, place) for place in _PLACES)]
 
 
 def _remove_ours(folder: Path) -> list[Path]:
     """Returns the other files that lie among them."""
-    began, ended = _changed(folder / _MARK / "began"), _changed(folder / _MARK / "alive")
+    mark = folder / _MARK
+    began = _changed(mark / "began")
+    ended = _changed(mark / ("whole" if (mark / "whole").exists() else "alive"))
     # All times are read first, since deleting a hard link changes that of its twin.
     times = {file: _changed(file) for place in _places(folder) for file in files_under(place)}
-    others = {file for file, when in times.items() if not began <= when < ended}
+    others = {x for x in times if not (began <= times[x] < ended or x.match("__pycache__/*.pyc"))}
     for file in times.keys() - others:
         file.unlink()
     return list(others)
@@ -183,9 +194,7 @@ def _is_start_of(part: Path, whole: Path) -> bool:
     if part.is_symlink() or whole.is_symlink() or not whole.is_file():
         return part.is_symlink() and whole.is_symlink() and part.readlink() == whole.readlink()
     with part.open("rb") as short, whole.open("rb") as long:
-        return part.suffix == ".pyc" or all(
-            chunk == long.read(len(chunk)) for chunk in iter(lambda: short.read(2**20), b"")
-        )
+        return all(x == long.read(len(x)) for x in iter(lambda: short.read(2**20), b""))
 
 
 @contextmanager

@@ -214,7 +214,7 @@ class _Ledger:
             for line in (self.folder / _LEDGER).read_bytes().splitlines():
                 with suppress(ValueError, TypeError):  # cut short, or a mark of a git conflict
                     name, digest = json.loads(line)
-                    digests[name].append(digest)
+                    digests[str(name)].append(digest)
         return dict(digests)
 
     def _name(self, path: Path) -> str:
@@ -283,7 +283,7 @@ class _Ledger:
 
 def _ledger_of(path: Path) -> _Ledger | None:
     """That of the nearest claimed folder. Scratch folders have none, and are wholly ours."""
-    return next((_Ledger(x) for x in path.parents if (x / _LEDGER).is_file()), None)
+    return next((_Ledger(x) for x in path.parents if os.access(x / _LEDGER, os.W_OK)), None)
 
 
 def _digest(path: Path) -> str:

@@ -1,8 +1,9 @@
 import pytest
 
-from rlharness.experiments.revive.workspace import output_folder, within_copy
+from rlharness.experiments.revive.workspace import Copies, output_folder, within_copy
 from rlharness.model.errors import BadInput
 from rlharness.packages.project.folder import copy_project, require_small
+from rlharness.system.output import KEPT, claim_output, files_under
 from support import write
 
 
@@ -35,3 +36,34 @@ def test_the_folder_of_a_revival_that_was_killed_is_used_again_but_not_a_users_o
         output_folder(tmp_path / "project", tmp_path / "out")
     write(tmp_path / "out/.revive/unfinished", "")
     assert output_folder(tmp_path / "project", tmp_path / "out") == tmp_path / "out"
+
+
+def test_only_the_copy_is_deleted_and_an_attempts_files_do_not_help_the_next(tmp_path):
+    project, out = tmp_path / "project", tmp_path / "out"
+    for path in (project / "src/train.py", project / "old.py", out / "notes/mine"):
+        write(path, path.name)
+    with claim_output(out):
+        (copies := Copies(project, out)).fill(out)
+        write(out / "src/checkpoint", "weights")
+        write(out / "src/train.py", "edited")
+        (project / "old.py").unlink()
+        copies.fill(out)
+    assert sorted(x.name for x in out.glob("[!.]*/*")) == ["mine", "train.py"]
+    assert not (out / "old.py").exists()
+    assert (out / "src/train.py").read_text() == "train.py"
+    assert {x.read_text() for x in files_under(out / KEPT)} == {"weights", "edited"}
+
+
+def test_an_unfinished_copy_that_the_user_has_edited_is_theirs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    project, out = tmp_path / "project", tmp_path / "project-revived"
+    write(project / "train.py", "old")
+    with claim_output(out):
+        write(out / ".revive/unfinished", "")
+        Copies(project, out).fill(out)
+    write(out / "checkpoints/agent", "weights")
+    assert output_folder(project, None) == out
+    write(out / "train.py", "my fix")
+    assert output_folder(project, None) == tmp_path / "project-revived-2"
+    with pytest.raises(BadInput, match=r"train\.py is not as revive left it"):
+        output_folder(project, out)
