@@ -10,7 +10,7 @@ import click
 from rlharness.cells.changes import reusable, touched_since
 from rlharness.cells.plan import Cell, Selection, plan
 from rlharness.cells.schedule import cells_of_shard, run_cells
-from rlharness.cli.display import Display, describe, was_exposed
+from rlharness.cli.display import Display, describe, tally, was_exposed
 from rlharness.cli.options import (
     PATH,
     json_option,
@@ -107,9 +107,7 @@ def _run_and_record(
                 display.finish(cell.label, describe(cell.label, result, out))
                 display.warn_if_exposed(was_exposed(cell.smoke, result))
     recording.write_reports()
-    counts = Counter(result.outcome for result in recording.results.cells)
-    summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-    click.echo(f"{summary or 'no cells to run'}; report: {out / 'index.html'}", err=True)
+    click.echo(f"{tally(recording.results.cells)}; report: {out / 'index.html'}", err=True)
     if any(x.outcome == "fail" and x.reason in _DRIFT_SHOWS_AS for x in recording.results.cells):
         click.echo(_WHAT_NEXT, err=True)
     return recording.results
