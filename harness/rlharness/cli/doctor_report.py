@@ -4,6 +4,7 @@ import textwrap
 
 from msgspec import UNSET, Struct, UnsetType
 
+from rlharness.diagnosis.conflicts import unasked_packages
 from rlharness.diagnosis.diagnose import diagnose
 from rlharness.diagnosis.fixes import install_command, install_requirements, obstacle, plan_fix
 from rlharness.diagnosis.installation import Installation
@@ -15,6 +16,10 @@ from rlharness.model.results import Difference, Finding, NearestLock
 
 _HEADINGS = {"drift": "Version clash", "setup": "Setup", "code": "Your code"}
 _DIFFERENCES_SHOWN = 6
+_NOT_ALL_ASKED = (
+    "I did not check whether a fix suits {} of the listed packages. With --python in place of "
+    "the list, I check them all."
+)
 _FRAMEWORKS = ("jax", "tensorflow", "torch", "ray", "dm-acme", "dopamine-rl")
 
 
@@ -38,6 +43,7 @@ class Report(Struct, kw_only=True):
     dated: dict[str, list[str]]  # the lowest and highest version that fit the quoted lines
     unchecked: list[str]  # packages whose releases could not be read
     why_unchecked: str | None
+    unasked: list[str]  # packages whose requirements a fix was not checked against
     # Only under --verify:
     verified: bool | UnsetType = UNSET
     install: list[str] | UnsetType = UNSET
@@ -69,6 +75,7 @@ def build_report(log: str, given: Installation, matrix: Matrix, knowledge: Knowl
         dated={name: list(map(str, ends)) for name, ends in installation.dated.items()},
         unchecked=unchecked,
         why_unchecked=(published.why_unchecked or None) if published and unchecked else None,
+        unasked=unasked_packages(installation) if any(plans.values()) else [],
     )
 
 
@@ -97,6 +104,8 @@ def as_text(report: Report, *, has_log: bool) -> str:
         names, why = ", ".join(report.unchecked[:8]), report.why_unchecked or "a file is unreadable"
         more = " and others" * (len(report.unchecked) > 8)
         blocks.append(_wrap(f"I could not check the releases of {names}{more}: {why}."))
+    if report.unasked:
+        blocks.append(_wrap(_NOT_ALL_ASKED.format(len(report.unasked))))
     if report.verified is not UNSET:
         blocks.append(_verdict(report))
     elif report.error and all(finding.guess for finding in report.findings):

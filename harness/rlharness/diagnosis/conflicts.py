@@ -42,11 +42,20 @@ def new_conflicts(moves: Plan, installation: Installation) -> Iterator[Conflict]
 
 
 def _possible_users(installation: Installation) -> list[str]:
-    names = [main_names().get(x, x) for x, version in installation.packages.items() if version]
+    names = _with_versions(installation)
     if installation.on_disk or len(names) <= _MOST_ASKED:
         return names
     names.sort(key=lambda name: name not in main_names())
     return list(filter(is_known, names))[:_MOST_ASKED]
+
+
+def unasked_packages(installation: Installation) -> list[str]:
+    """Those of a long list that a plan may break unseen."""
+    return sorted({*_with_versions(installation)} - {*_possible_users(installation)})
+
+
+def _with_versions(installation: Installation) -> list[str]:
+    return [main_names().get(x, x) for x, version in installation.packages.items() if version]
 
 
 def bound_for_conflict(bounds: Bounds, moves: Plan, installation: Installation) -> Bounds:

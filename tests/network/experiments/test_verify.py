@@ -71,6 +71,11 @@ def test_with_no_evidence_it_tries_the_odd_one_out_and_then_goes_no_further_than
     assert (exit_code, answer["verified"], answer["install"]) == (0, True, ["gamma==1.3"])
 
 
+def test_a_command_that_was_stopped_is_not_said_to_work(verify):
+    _, answer = verify("import time; time.sleep(600)", "alpha==1.8", flags=("--json", "--for=1"))
+    assert answer["why"].startswith("The command runs for 1 s with no error")
+
+
 def test_the_users_own_bug_gets_no_fix(verify):
     exit_code, answer = verify("import alpha\nprint(rate)", "alpha==1.8")
     assert (exit_code, answer["verified"], answer["install"]) == (1, False, [])

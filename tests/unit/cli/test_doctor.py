@@ -196,3 +196,13 @@ def test_on_windows_it_says_why_it_read_no_releases(tmp_path):
     env = {"PYTHONPATH": str(tmp_path), "RLHARNESS_CACHE": str(tmp_path)}
     said = " ".join(rlharness("doctor", cwd=tmp_path, env=env, input=log).stdout.split())
     assert "of engine: on Windows, reading releases works only inside WSL. To find" in said
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_it_counts_the_listed_packages_that_a_fix_was_not_checked_against(tmp_path, log, count):
+    others = [f"lab-tool-{n}" for n in range(count)]
+    listed = write(tmp_path / "list", LIST + "".join(f"{name}==1.0\n" for name in others))
+    flags = "--log", write(tmp_path / "log", log), "--packages", listed
+    answer = json.loads(doctor("--json", *flags).stdout)
+    assert answer["unasked"] == (sorted(others) if count == 40 else [])
+    assert ("suits 40 of the listed" in doctor(*flags).stdout) == (count == 40)

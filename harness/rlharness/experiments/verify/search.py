@@ -160,14 +160,16 @@ class Search:
 
     def _conclude(self, steps: Steps, working: Trial) -> Conclusion:
         if not steps:
-            return Conclusion("The command works as it is, so there is nothing to fix.", working)
+            why = f"The command {working.success} as it is, so no fix was tried."
+            return Conclusion(why, working)
         for step in steps[:-1]:  # a later move may have made an earlier one needless
             fewer = tuple(one for one in steps if one != step)
             if (trial := self._try(fewer)).error is None:
                 steps, working = fewer, trial
         if steps[-1].is_guess:
             working = self._nearest_working(steps, working)
-        return Conclusion("Proven: the command works in a copy of the environment after", working)
+        why = f"Proven: the command {working.success} in a copy of the environment after"
+        return Conclusion(why, working)
 
     def _nearest_working(self, steps: Steps, working: Trial) -> Trial:
         """A guess may have gone much further than it had to, so halve the way."""

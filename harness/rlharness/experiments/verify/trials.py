@@ -26,6 +26,12 @@ class Trial(NamedTuple):
     error: str | None  # None if the command worked
     log: str = ""
     interpreter: Interpreter | None = None  # None if the packages could not be installed
+    stopped_after: float | None = None  # seconds, if it was still running then
+
+    @property
+    def success(self) -> str:
+        """What it showed if it has no error. One that was stopped may have been hanging."""
+        return f"runs for {self.stopped_after:g} s with no error" if self.stopped_after else "works"
 
 
 @dataclass
@@ -74,4 +80,5 @@ class Trials:
         changed = interpreter.packages.items() - self.original.packages.items()
         install = [f"{name}=={version}" for name, version in sorted(changed)]
         error = evidence.scrub(verdict.fault.detail) if verdict.fault else None
-        return Trial(install, error, evidence.log, interpreter)
+        stopped_after = self.smoke.run_for if evidence.reached_run_for else None
+        return Trial(install, error, evidence.log, interpreter, stopped_after)
