@@ -29,7 +29,7 @@ from rlharness.model.locks import Lock, render_lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.registries.uv import Sources
-from rlharness.system.files import create_file, replace_file
+from rlharness.system.files import replace_file
 from rlharness.system.filling import filling_folder, is_fillable, stop_writing
 from rlharness.system.output import (
     BOOKKEEPING,
@@ -112,10 +112,11 @@ class FolderExecutor:
 @contextmanager
 def delivering(executor: FolderExecutor, records: str) -> Iterator[None]:
     """Hold the output folder for a search. Unless it is handed over, only `records` stays."""
-    out = executor.folder.parent
+    out = require_free(executor.folder.parent, records)
+    (mark := out / records / _UNFINISHED).parent.mkdir(parents=True, exist_ok=True)
+    mark.touch()  # first, since a kill may come at once
     with claim_output(out):
         require_free(out, records)  # another run may have finished there meanwhile
-        create_file(mark := out / records / _UNFINISHED, b"")
         try:
             for name in (*_DELIVERED, f"{records}/logs"):
                 remove_output(out / name)
@@ -126,7 +127,7 @@ def delivering(executor: FolderExecutor, records: str) -> Iterator[None]:
                 for name in _DELIVERED:
                     remove_output(out / name)
         if executor.is_handed_over:
-            mark.unlink()
+            mark.unlink(missing_ok=True)
     if executor.is_handed_over:
         release_output(out)
 

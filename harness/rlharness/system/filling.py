@@ -35,7 +35,9 @@ _DOUBT_NS = 5 * 10**9  # how long after the last beat a killed run may still hav
 
 def is_unfinished(folder: Path) -> bool:
     """Whether a run began to fill the folder, and has not finished."""
-    return (folder / _MARK).exists()
+    return (folder / _MARK / "alive").exists() or (
+        (folder / _MARK).exists() and not _places(folder)
+    )
 
 
 def is_fillable(folder: Path) -> bool:
@@ -59,6 +61,7 @@ def filling_folder(folder: Path, content: str) -> Iterator[None]:
     """
     require_fillable(folder)
     existed, lock = folder.exists(), folder / BOOKKEEPING / "lock"
+    (folder / _MARK).mkdir(parents=True, exist_ok=True)  # first, since a kill may come at once
     with try_lock(lock) as free:
         if not free or not lock.exists():  # its last holder deletes it
             raise BadInput(f"another run is writing to {folder}: choose another folder")
@@ -68,7 +71,11 @@ def filling_folder(folder: Path, content: str) -> Iterator[None]:
                 yield
         finally:
             lock.unlink(missing_ok=True)
-            remove_empty_folders(lock.parent)
+            # Beside the user's files the mark stays, so that the next run accepts the folder.
+            if all(x.name == BOOKKEEPING for x in folder.glob("*")):
+                shutil.rmtree(folder / _MARK, ignore_errors=True)
+            if not is_unfinished(folder):
+                remove_empty_folders(lock.parent)
             if not existed:
                 with suppress(OSError):
                     folder.rmdir()
@@ -111,9 +118,6 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
             _remove_ours(folder)
         _remove_empty_places(folder)
         _bring_back(waiting, folder)
-        # Beside the user's files the mark stays, so that the next run accepts the folder.
-        if all(x.name == BOOKKEEPING for x in folder.glob("*")):
-            shutil.rmtree(mark, ignore_errors=True)
         raise
     # From this one step on, nothing in the folder is ours to delete.
     shutil.rmtree(mark.rename(mark.with_name(os.urandom(6).hex())))
