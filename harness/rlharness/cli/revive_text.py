@@ -51,5 +51,6 @@ def account(revival: Revival) -> str:
         lines += [f"doctor: {finding.explanation}" for finding in revival.findings[:1]]
     places = {"log": revival.log, "matrix": revival.matrix, "lock": revival.lock}
     places["activate"] = revival.environment and f"{revival.environment}/bin/activate"
+    places["then run"] = revival.command
     lines += [f"{label}: {path}" for label, path in places.items() if path]
     return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines) + "\n"

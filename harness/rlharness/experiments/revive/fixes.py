@@ -30,6 +30,7 @@ _NEEDS_PYTHON = {
     r"cannot import name '(Literal|Protocol|TypedDict|Final|cached_property)' from '(typ|fun)": 8,
 }
 _OF_AN_INTERFACE = ("AttributeError", "TypeError", "ImportError", "KeyError")
+_LINES_OF_A_CHECK = 4
 _STALE_BINDING = re.compile(
     r"Configurable '(?:[\w.]*\.)?(\w+)' doesn't have a parameter named '(\w+)'"
 )
@@ -42,6 +43,8 @@ def missing_module(cause: Failure | None) -> str | None:
 
 def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) -> str | None:
     """Why no other versions can help, if that is so."""
+    if _checks_a_version(cause, files):
+        return None
     if result.findings and (best := result.findings[0]).kind == "code":
         if best.maybe_unreleased:
             repository = f"--with '{best.packages[0]} @ git+URL'"
@@ -58,9 +61,21 @@ def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) ->
     return None
 
 
-def may_be_drift(result: CellResult, cause: Failure | None) -> bool:
+def _checks_a_version(cause: Failure | None, files: Sequence[Path]) -> bool:
+    """Whether the project's own `raise` or `assert` follows a look at a version."""
+    if not (cause and cause.frames):
+        return False
+    frame = cause.frames[-1]
+    if not (frame.source.startswith(("raise ", "assert ")) and frame.number.isdigit()):
+        return False
+    near = slice(max(0, int(frame.number) - 1 - _LINES_OF_A_CHECK), int(frame.number))
+    own = (path for path in files if path.name == Path(frame.path).name)
+    return any(b"version" in b"".join(x.read_bytes().splitlines()[near]).lower() for x in own)
+
+
+def may_be_drift(result: CellResult, cause: Failure | None, files: Sequence[Path]) -> bool:
     """Whether doctor suspects a clash, a library raised the error, or it is about an interface."""
-    if any(finding.kind == "drift" for finding in result.findings):
+    if any(x.kind == "drift" for x in result.findings) or _checks_a_version(cause, files):
         return True
     if cause is None:  # compiled code that does not fit dies without a word
         return result.reason == "crash"

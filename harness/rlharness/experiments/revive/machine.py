@@ -1,12 +1,31 @@
 """What the machine lacks, and how a lock can bring it. The rules of kind `setup` know both."""
 
+import os
+import re
 import shutil
+from pathlib import Path
 
 from rlharness.experiments.revive.recipe import Recipe
 from rlharness.knowledge.rules import load_rules
 from rlharness.logs.signatures import shows_in
 from rlharness.model.results import CellResult
 from rlharness.model.rules import Rule
+
+_IN_THE_EMPTY_HOME = re.compile(r"<scratch>/home/([\w.-]+)")
+
+
+def with_users_home(recipe: Recipe, output: str) -> Recipe | None:
+    """For a command that failed as it looked in its empty home for what the user's has."""
+    home = Path.home()
+    missed = [x for x in _IN_THE_EMPTY_HOME.findall(output) if os.path.lexists(home / x)]
+    if not missed or "HOME" in recipe.env:
+        return None
+    variables = {"HOME": str(home)}
+    places = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+    if libraries := [x for x in places if Path(x).is_relative_to(home / missed[0])]:
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(libraries)  # mujoco-py demands its own
+    note = f"gave the command your home folder, since it reads ~/{missed[0]}, which is not locked"
+    return recipe.changed(note, env=recipe.env | variables)
 
 
 def lack_found_in(result: CellResult) -> Rule | None:

@@ -36,6 +36,7 @@ class Revival(Struct, kw_only=True):
     lock: str | None = None
     environment: str | None = None
     matrix: str | None = None
+    command: str | None = None  # for a shell in the output folder, with the variables that it had
     choices: list[str]
     moved: list[MovedPin]
     error: str | None

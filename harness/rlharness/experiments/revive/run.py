@@ -1,6 +1,7 @@
 """A whole revival, from the request to the working copy."""
 
 import os
+import shlex
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -71,6 +72,8 @@ def revive(
                 copies.fill(out)
             paths = write_matrix(folder, last.stack, last.lock, [smoke], environment)
             revival.matrix, revival.lock, revival.environment = map(str, (*paths, environment))
+            variables = [f"{name}={shlex.quote(value)}" for name, value in smoke.env.items()]
+            revival.command = " ".join([*variables, shlex.join(smoke.command)])
             unless_it_works.pop_all()
             executor.hand_over()
         else:

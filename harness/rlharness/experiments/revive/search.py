@@ -149,7 +149,7 @@ class Search:
             self.copies.out if is_installed else self.project.folder, self.project.sources
         )
         jaxlib = recipe.requirements.get("jaxlib")
-        if not self._is_new(repr((stack, recipe.bounds, jaxlib, recipe.prefix))):
+        if not self._is_new(repr((stack, recipe.bounds, jaxlib, recipe.prefix, recipe.env))):
             return None
         self.engine.project = self.copies.out if is_installed else self._scratch
         if is_installed:
@@ -173,7 +173,7 @@ class Search:
                     step._replace(recipe=one, is_fallback=step.is_fallback or place > 0)
                 )
             return None
-        is_new = self._is_new((lock.content_digest, recipe.prefix))
+        is_new = self._is_new(repr((lock.content_digest, recipe.prefix, recipe.env)))
         return self._run(step, attempt, lock) if is_new else None
 
     def _resolve(self, recipe: Recipe, stack: Stack) -> Lock:
@@ -227,6 +227,9 @@ class Search:
         is_cured = step.meant_to_fix not in (None, attempt.error)
         if is_cured and (not self._proven or attempt.depth >= self._proven.depth):
             self._proven = attempt
+        if cause and (at_home := machine.with_users_home(recipe, cause.message)):
+            self._push([at_home], depth, attempt.error)
+            return None
         if lack := machine.lack_found_in(result):
             if not (supplied := machine.supplied(recipe, lack)):
                 return Conclusion(
@@ -263,7 +266,7 @@ class Search:
                 "the same error came with other versions, so they may not be its cause"
             )
         self._unexplained.add(gist_of(attempt.error))
-        if step.after or fixes.may_be_drift(result, cause):
+        if step.after or fixes.may_be_drift(result, cause, self.project.code.files):
             return None
         return Conclusion("gave up", "nothing shows that a version is at fault", attempt)
 

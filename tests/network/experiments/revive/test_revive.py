@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from support import commit, index, rlharness, smoke, source_tree, start, wait_until, wheel, write
+from support import (
+    commit,
+    index,
+    rlharness,
+    shell,
+    smoke,
+    source_tree,
+    start,
+    wait_until,
+    wheel,
+    write,
+)
 
 # In 2025 a project gets Python 3.12, which the other tests use too.
 RELEASES = {
@@ -154,7 +165,24 @@ def test_the_projects_own_bug_ends_the_search_at_once(revive):
     assert (revival["as_of"], revival["lock"]) == ("2025-02-01", None)  # the date of its pin
     assert "train.py, line 2" in revival["why"]
     assert "NameError" in Path(revival["log"]).read_text()
-    assert [path.name for path in Path(revival["log"]).parents[2].iterdir()] == [".revive"]
+    left = {path.name for path in Path(revival["log"]).parents[2].iterdir()}
+    assert left == {".revive", ".rlharness"}
+
+
+def test_the_projects_check_of_a_version_is_not_its_own_bug(revive):
+    code = "import alpha\nif alpha.VERSION != '1.0':\n    raise RuntimeError('too new')"
+    exit_code, revival = revive(code, "alpha", "--as-of=2025-12-01")
+    assert (exit_code, revival["verdict"]) == (1, "gave up")  # no other day was allowed
+    assert "nothing is left to try" in revival["why"]
+
+
+def test_a_command_that_needs_a_file_of_the_users_home_gets_it(tmp_path, monkeypatch, revive):
+    monkeypatch.setenv("HOME", str(write(tmp_path / "home/.simulator/key", "k").parents[1]))
+    code = "import beta, os\nopen(os.path.expanduser('~/.simulator/key'))"
+    exit_code, revival = revive(code, "beta==1.0")
+    assert (exit_code, revival["attempts"]) == (0, 2)
+    assert any("~/.simulator" in choice for choice in revival["choices"])
+    shell(f". .venv/bin/activate; {revival['command']}", tmp_path / "project-revived")
 
 
 def test_an_unknown_import_is_not_installed_by_its_name(revive):
