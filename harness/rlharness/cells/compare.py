@@ -11,8 +11,8 @@ from rlharness.cells.plan import Cell
 from rlharness.cells.run import run_cell
 from rlharness.cells.sides import LiveSide, RecordedSide, Side
 from rlharness.execution.job import Executor
+from rlharness.experiments.compare.decision import MOST_SEEDS, USUAL_SEEDS
 from rlharness.experiments.compare.procedure import (
-    FIRST_SEEDS,
     AskedMargin,
     Plan,
     SideName,
@@ -36,7 +36,9 @@ RUNS_FILE = "runs.json"
 @dataclass(kw_only=True)
 class Comparer:
     sides: dict[SideName, Side]
-    seeds: range
+    first_seed: int
+    most_seeds: int | None
+    error_rate: float  # for each smoke
     margin: AskedMargin | None
     out: Path
     executor: Executor
@@ -52,16 +54,19 @@ class Comparer:
             for name, side in self.sides.items()
             if isinstance(side, RecordedSide)
         }
-        seeds = list(self.seeds)
+        seeds = [self.first_seed + n for n in range(self.most_seeds or USUAL_SEEDS)]
         if recorded:
-            seeds = sorted(set.intersection(*map(set, recorded.values())))[: len(seeds)]
+            shared = set.intersection(*map(set, recorded.values()))
+            seeds = sorted(x for x in shared if x >= self.first_seed)
+            seeds = seeds[: self.most_seeds or MOST_SEEDS]
             if not seeds:
                 raise BadInput(f"the recorded results have no run of {smoke.name} to compare")
         plan = Plan(
             smoke=smoke,
             seeds=seeds,
             repeated=next(iter(live), None),
-            first_seeds=len(seeds) if recorded else FIRST_SEEDS,
+            stops_early=not recorded,
+            error_rate=self.error_rate,
             margin=self.margin,
         )
         return partial(self._compare, plan, live, recorded)

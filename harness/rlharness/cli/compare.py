@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 import msgspec
 
-from rlharness.cells.compare import Comparer
+from rlharness.cells.compare import RUNS_FILE, Comparer
 from rlharness.cells.sides import RecordedSide, read_sides, smokes_to_compare
 from rlharness.cli.display import Display, describe
 from rlharness.cli.options import (
@@ -21,7 +21,7 @@ from rlharness.cli.options import (
 )
 from rlharness.cli.placement import placement_options
 from rlharness.execution.executors import open_executor
-from rlharness.experiments.compare.decision import MOST_SEEDS
+from rlharness.experiments.compare.decision import ERROR_RATE, MOST_SEEDS, USUAL_SEEDS
 from rlharness.experiments.compare.procedure import AskedMargin
 from rlharness.logs.numbers import read_number
 from rlharness.matrix.read import load_matrix
@@ -29,8 +29,9 @@ from rlharness.model.comparisons import Comparisons
 from rlharness.model.placement import Placement
 from rlharness.model.targets import Device
 from rlharness.reports import comparison_page, comparison_text
-from rlharness.system.files import replace_file
-from rlharness.system.output import DEFAULT_OUT, claim_output
+from rlharness.system.output import DEFAULT_OUT, claim_output, write_output
+
+JSON_FILE = "comparison.json"
 
 
 def _margin(_: click.Context, __: click.Parameter, text: str | None) -> AskedMargin | None:
@@ -56,10 +57,8 @@ def _variables(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) ->
 @click.option(
     "--seeds",
     type=click.IntRange(1, MOST_SEEDS),
-    default=20,
-    show_default=True,
     metavar="MAX",
-    help="The most seeds to run on each side.",
+    help=f"The most seeds to run on each side. Default: {USUAL_SEEDS}, or all that are recorded.",
 )
 @seed_option(default=0)
 @click.option(
@@ -85,7 +84,7 @@ def command(
     a: str,
     b: str,
     names: tuple[str, ...],
-    seeds: int,
+    seeds: int | None,
     seed: int,
     margin: AskedMargin | None,
     env_a: dict[str, str],
@@ -101,33 +100,33 @@ def command(
     """Run the same seeds on two sides, and say whether the numbers stayed the same.
 
     A side is a stack, the path of an environment, or a folder of results that `smoke` wrote. Add
-    :cuda or :cpu to a side to choose its device. The exit code is 1 if B is worse than A.
+    :cuda or :cpu to a side to choose its device. The exit code is 1 if B is worse than A or
+    has stopped passing, and 3 if a side gave no number to compare.
     """
     matrix = load_matrix(matrix_path)
     sides = read_sides(matrix, (a, b), device, (env_a, env_b), is_deterministic=deterministic)
     found = Comparisons(a=a, b=b, comparisons=[])
+    smokes = smokes_to_compare(matrix, sides, names)
     with open_executor(where, jobs) as executor, Display() as display:
         comparer = Comparer(
             sides={"a": sides[0], "b": sides[1]},
-            seeds=range(seed, seed + seeds),
+            first_seed=seed,
+            most_seeds=seeds,
+            error_rate=ERROR_RATE / len(smokes),
             margin=margin,
             out=out,
             executor=executor,
             watch=display.update,
             finish=lambda label, run, folder: display.finish(label, describe(label, run, folder)),
         )
-        prepared = list(map(comparer.prepare, smokes_to_compare(matrix, sides, names)))
-        with claim_output(out):
+        prepared = list(map(comparer.prepare, smokes))
+        files = (JSON_FILE, comparison_page.FILE, f"a/{RUNS_FILE}", f"b/{RUNS_FILE}")
+        with claim_output(out, files):
             found.comparisons = [compare() for compare in prepared]
-            is_same = all(one.is_reproduced for one in found.comparisons)
             if any(isinstance(side, RecordedSide) for side in sides):
-                found.reproduced = is_same
-            replace_file(out / "comparison.json", encoded := msgspec.json.encode(found))
-            replace_file(out / comparison_page.FILE, comparison_page.render(found, out))
+                found.reproduced = all(one.is_reproduced for one in found.comparisons)
+            write_output(out / JSON_FILE, encoded := msgspec.json.encode(found))
+            write_output(out / comparison_page.FILE, comparison_page.render(found, out))
     click.echo(f"curves: {out / comparison_page.FILE}", err=True)
     click.echo(encoded if as_json else comparison_text.render(found))
-    if any(one.verdict == "worse" for one in found.comparisons) or (strict and not is_same):
-        sys.exit(1)
-    sys.exit(
-        3 if any(x.a.passed == x.b.passed == 0 and not x.b.score for x in found.comparisons) else 0
-    )
+    sys.exit(found.exit_code(is_strict=strict))

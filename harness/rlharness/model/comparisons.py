@@ -9,13 +9,15 @@ SAME: tuple[Verdict, ...] = ("identical", "close", "equivalent")
 
 
 class Estimate(Struct):
-    """An interquartile mean over the seeds, and its 95% bootstrap interval."""
+    """An interquartile mean over the seeds, and its 95% interval. One run has no interval."""
 
     value: float
-    low: float
-    high: float
+    low: float | None = None
+    high: float | None = None
 
     def __str__(self) -> str:
+        if self.low is None or self.high is None:
+            return f"{self.value:.4g}"
         return f"{self.value:.4g} [{self.low:.4g}, {self.high:.4g}]"
 
 
@@ -24,6 +26,9 @@ class SideSummary(Struct, kw_only=True):
     score: Estimate | None
     curve: list[tuple[int, Estimate]]
     passed: int  # how many of its runs met the smoke's own bound
+    lost: int = 0  # how many crashed, hung or diverged
+    no_number: int = 0  # how many ended cleanly, and did not say how well they did
+    copies: int = 0  # how many only repeated another seed's numbers
     seconds: float  # the median run, without its build
 
 
@@ -68,9 +73,29 @@ class SmokeComparison(Struct, kw_only=True):
     def is_reproduced(self) -> bool:
         return self.verdict in SAME and self.as_expected is not False
 
+    @property
+    def has_stopped_passing(self) -> bool:
+        """That fails a check even where the runs are too few to call B worse."""
+        failed = self.seeds - self.b.passed - self.b.no_number
+        return self.a.passed == self.seeds and failed >= 0.75 * self.seeds
+
+    @property
+    def lacks_numbers(self) -> bool:
+        """Whether the verdict is open because there was nothing to compare."""
+        lacks = any(side.no_number or side.lost == self.seeds for side in (self.a, self.b))
+        return self.verdict == "inconclusive" and lacks
+
 
 class Comparisons(Struct, kw_only=True):
+    format: int = 1
     a: str
     b: str
     comparisons: list[SmokeComparison]
     reproduced: bool | None = None  # only if a side is recorded results
+
+    def exit_code(self, *, is_strict: bool) -> int:
+        for one in self.comparisons:
+            is_bad = one.verdict == "worse" or one.has_stopped_passing
+            if is_bad or (is_strict and not one.is_reproduced):
+                return 1
+        return 3 if any(one.lacks_numbers for one in self.comparisons) else 0

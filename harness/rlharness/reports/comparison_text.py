@@ -66,8 +66,17 @@ def facts(one: SmokeComparison, most_changes: int) -> Iterator[tuple[str, str]]:
 
 
 def _side(side: SideSummary, seeds: int) -> str:
+    scored = sum(score is not None for score in side.scores)
     score = str(side.score) if side.score else "none"
-    return f"{score}; {side.passed} of {counted(seeds, 'run')} passed, {side.seconds:.1f} s each"
+    if side.score and (scored < seeds or side.copies):
+        score += f", from {counted(scored - side.copies, 'run')}"
+    if side.copies == seeds - 1 > 0:
+        runs = f"it {'passed' if side.passed else 'failed'}, and the other seeds repeat it"
+    else:
+        counts = {"lost": side.lost, "gave no number": side.no_number, "identical": side.copies}
+        runs = f"{side.passed} of {counted(seeds, 'run')} passed"
+        runs += "".join(f", {count} {what}" for what, count in counts.items() if count)
+    return f"{score}; {runs}, {side.seconds:.1f} s each"
 
 
 def _parting(parting: Parting) -> str:

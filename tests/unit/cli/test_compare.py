@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from benchmarks.verdicts import result
+from sample_results import saved
 from support import commit, own_smoke, rlharness, run_own_smoke, write
 
 SCRIPT = """
@@ -12,6 +14,8 @@ import os, random
 get = lambda name: float(os.environ.get(name, 0))
 seed = None if get("UNSEEDED") else int(os.environ["RLHARNESS_SEED"]) + int(get("SCHEME"))
 assert not get("CRASH"), "it crashed"
+if get("SILENT"):
+    raise SystemExit
 print("score", 1 + get("ROUNDING"))
 print("score", random.Random(seed).gauss(100, 1) + get("SHIFT"))
 """
@@ -28,12 +32,13 @@ def compare(folder, *flags, a=sys.executable, entry=METRIC):
 @pytest.mark.parametrize(
     ("flags", "verdict", "seeds", "exit_code"),
     [
-        ([], "identical", 3, 0),
-        (["--env-b=ROUNDING=1e-6"], "close", 3, 0),
+        (["--seeds=2"], "identical", 2, 0),
+        (["--env-b=ROUNDING=1e-6", "--seeds=2"], "close", 2, 0),
         (["--env-b=SCHEME=100", "--margin=10%", "--seeds=5"], "equivalent", 5, 0),
         (["--env-b=SCHEME=100", "--margin=0.01", "--seeds=3", "--strict"], "inconclusive", 3, 1),
         (["--env-b=SHIFT=-20"], "worse", 5, 1),
         (["--env-b=CRASH=1", "--seeds=1"], "worse", 1, 1),
+        (["--env-b=SILENT=1", "--seeds=1"], "inconclusive", 1, 3),
     ],
 )
 def test_verdicts(tmp_path, flags, verdict, seeds, exit_code):
@@ -56,6 +61,31 @@ def test_a_run_that_does_not_repeat_itself_is_not_blamed_on_the_sides(tmp_path):
         False,
         None,
     )
+
+
+def test_copies_of_one_run_have_no_interval_in_the_text_the_json_or_the_page(tmp_path):
+    own_smoke(tmp_path, "import os; print('score', os.environ.get('X', 195.1))", METRIC)
+    sides = [sys.executable] * 2
+    done = rlharness("compare", *sides, "mine", "--env-b=X=195.0", "--seeds=2", cwd=tmp_path)
+    out = tmp_path / "reports/local/compare"
+    for text in (done.stdout, (out / "comparison.html").read_text()):
+        assert "on each side all 2 seeds gave the same numbers" in text
+        assert "195.1, from 1 run; it passed" in text
+    (found,) = json.loads((out / "comparison.json").read_text())["comparisons"]
+    assert (found["a"]["score"]["low"], found["difference"]["low"]) == (None, None)
+
+
+def test_every_recorded_seed_is_compared(tmp_path):
+    own_smoke(tmp_path, SCRIPT, METRIC)
+    for name, last in (("old", 100.5), ("new", None)):
+        saved(tmp_path / name, *(result(n, 70.1 + n if n < 24 else last) for n in range(25)))
+    write(
+        tmp_path / "matrix.toml", (tmp_path / "matrix.toml").read_text().replace("mine]", "train]")
+    )
+    done = rlharness("compare", "old", "new", "--json", cwd=tmp_path)
+    (found,) = json.loads(done.stdout)["comparisons"]
+    assert (found["seeds"], found["b"]["lost"]) == (25, 1)
+    assert "B broke down on 1 of 25 seeds (crash)" in found["why"]
 
 
 def test_recorded_results_are_reproduced_or_not(tmp_path):

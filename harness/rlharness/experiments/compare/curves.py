@@ -6,11 +6,7 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Literal
 
-from rlharness.experiments.compare.statistics import (
-    Sample,
-    bootstrap_interval,
-    interquartile_mean,
-)
+from rlharness.experiments.compare.statistics import Sample, interquartile_mean, interval
 from rlharness.model.comparisons import Estimate, Parting
 from rlharness.model.controls import ENDED_BADLY
 from rlharness.model.numbers import is_close
@@ -26,12 +22,18 @@ def has_numbers(run: CellResult) -> bool:
 
 def are_identical(a: CellResult, b: CellResult) -> bool:
     """Results of earlier releases have no digests, and are judged by their curves."""
-    digests = (a.first_updates, b.first_updates), (a.last_parameters, b.last_parameters)
+    digests = (
+        (a.first_updates, b.first_updates),
+        (a.last_parameters, b.last_parameters),
+        (a.whole_curve, b.whole_curve),
+    )
     same_digests = all(one == other for one, other in digests if one and other)
     return has_numbers(a) and has_numbers(b) and a.curve == b.curve and same_digests
 
 
 def are_close(a: CellResult, b: CellResult) -> bool:
+    if a.curve == b.curve and a.whole_curve and b.whole_curve and a.whole_curve != b.whole_curve:
+        return False  # they differ at points that were not kept, by who knows how much
     return has_numbers(a) and has_numbers(b) and parting(a, b, is_metric=False) is None
 
 
@@ -77,7 +79,7 @@ def score(run: CellResult, points: Sequence[int], *, is_metric: bool) -> float |
 
 
 def estimate(values: Sample) -> Estimate:
-    return Estimate(interquartile_mean(values), *bootstrap_interval(values))
+    return Estimate(interquartile_mean(values), *(interval(values) if len(values) > 1 else ()))
 
 
 def band(runs: Sequence[CellResult], points: Sequence[int]) -> list[tuple[int, Estimate]]:

@@ -3,9 +3,9 @@ function bands(comparison, width) {
   const first = comparison.axis === "reading" ? 1 : 0;
   const sides = ["a", "b"].filter((name) => comparison[name].curve.length);
   const points = sides.flatMap((name) => comparison[name].curve);
-  const values = points.flatMap(([, { low, high }]) => [low, high]);
+  const values = points.flatMap(([, { value, low, high }]) => [low ?? value, high ?? value]);
   const { x, y, draw } = axes(points.map(([at]) => at + first), values, width, comparison.axis);
-  const path = (curve, part) => curve.map(([at, one]) => [x.at(at + first), y.at(one[part])]);
+  const path = (curve, part) => curve.map(([at, one]) => [x.at(at + first), y.at(one[part] ?? one.value)]);
   const side = (name) => {
     const { curve } = comparison[name];
     const [right, top] = path(curve, "value").at(-1);

@@ -1,65 +1,26 @@
-"""The sequential test keeps its error rates, in simulations with a known answer."""
+"""The tests and intervals, against counting every case and against known answers."""
 
 import random
-from collections import Counter
-from itertools import combinations
+from itertools import combinations, product
 
 import pytest
 
-from rlharness.experiments.compare.decision import Margin, decide, looks
+from rlharness.experiments.compare.decision import levels, looks
 from rlharness.experiments.compare.statistics import (
-    bootstrap_interval,
+    difference_interval,
     interquartile_mean,
+    interval,
+    p_value_of_drop,
     p_value_of_lower,
+    t_quantile,
 )
-
-TRIALS = 1500
-SCORES = {
-    "normal": lambda rng: rng.gauss(0, 1),
-    "skewed": lambda rng: rng.expovariate(1),
-    "some seeds never learn": lambda rng: rng.gauss(0, 0.2) - 2.5 * (rng.random() < 0.2),
-    "most reach the maximum": lambda rng: min(0, rng.gauss(1, 2)),
-}
-
-
-def verdicts(draw, *, shift=0, margin, budget=20, trials=TRIALS):
-    rng, found = random.Random(0), Counter()
-    for _ in range(trials):
-        a, b = ([draw(rng) + x for _ in range(budget)] for x in (0, shift))
-        each = (decide(a[:count], b[:count], margin, budget) for count in looks(budget))
-        found[next(filter(None, each))] += 1 / trials
-    return found
-
-
-@pytest.mark.parametrize("shape", SCORES)
-def test_equal_sides_are_seldom_called_better_or_worse(shape):
-    found = verdicts(SCORES[shape], margin=Margin(1e-9), trials=200 if "max" in shape else TRIALS)
-    assert found["better"] + found["worse"] <= 0.05
-
-
-@pytest.mark.parametrize("shape", ["normal", "skewed"])
-def test_a_drop_of_two_deviations_is_found(shape):
-    assert verdicts(SCORES[shape], shift=-2, margin=Margin(100), trials=400)["worse"] >= 0.9
-
-
-def test_a_drop_as_large_as_the_margin_is_seldom_called_equivalent():
-    found = verdicts(SCORES["normal"], shift=-1, margin=Margin(1, is_stated=True), trials=200)
-    assert found["equivalent"] <= 0.05
-
-
-def test_no_difference_found_is_equivalent_only_within_the_margin():
-    narrow, wide = (
-        verdicts(SCORES["normal"], margin=Margin(size, is_stated=True), trials=20)
-        for size in (0.1, 2)
-    )
-    assert narrow["equivalent"] == 0
-    assert wide["equivalent"] >= 0.9
 
 
 @pytest.mark.parametrize("budget", range(1, 101))
 def test_the_looks_rise_to_the_budget(budget):
     assert looks(budget) == sorted(set(looks(budget)))
     assert looks(budget)[-1] == budget
+    assert 2 * sum(levels(len(looks(budget)), 0.05)) == pytest.approx(0.05)
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -77,7 +38,37 @@ def test_the_p_value_is_that_of_trying_every_split(seed):
     assert p_value_of_lower(low, high) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_the_paired_p_value_is_that_of_trying_every_sign(seed):
+    rng = random.Random(seed)
+    changes = [rng.randint(-4, 3) for _ in range(rng.randint(1, 8))]
+    sizes = [abs(x) for x in changes if x]
+    ranks = [sum(y < x for y in sizes) + (sizes.count(x) + 1) / 2 for x in sizes]
+    seen = sum(rank for rank, x in zip(ranks, filter(None, changes), strict=True) if x > 0)
+    sums = list(map(sum, product(*((0, rank) for rank in ranks))))
+    assert p_value_of_drop(changes) == pytest.approx(sum(x <= seen for x in sums) / len(sums))
+
+
+@pytest.mark.parametrize(
+    ("confidence", "freedom", "tabled"),
+    [(0.95, 1, 12.706), (0.95, 2, 4.303), (0.95, 9, 2.262), (0.9, 4, 2.132), (0.9, 99, 1.660)],
+)
+def test_students_t(confidence, freedom, tabled):
+    assert t_quantile(confidence, freedom) == pytest.approx(tabled, abs=1e-3)
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 4, 5, 10, 20])
+def test_the_intervals_cover_the_truth_with_few_seeds(seeds):
+    rng, covered = random.Random(seeds), [0, 0]
+    for _ in range(1000):
+        a = [rng.gauss(0, 1) for _ in range(seeds)]
+        b = [x + rng.gauss(0, 1) for x in a]
+        for n, (low, high) in enumerate((interval(a), difference_interval(a, b))):
+            covered[n] += low <= 0 <= high
+    assert all(920 <= count <= 985 for count in covered), covered
+
+
 def test_the_interquartile_mean_and_its_interval_ignore_an_outlier():
     scores = [*range(19), 10**6]
-    low, high = bootstrap_interval(scores)
+    low, high = interval(scores)
     assert 4 < low < interquartile_mean(scores) == 9.5 < high < 15
