@@ -16,8 +16,10 @@ def view_text(view: View) -> str:
     if view.measured_as != view.version:
         lines += [f"The atlas measures {view.package} {view.measured_as} for this series.", ""]
     for package, squares in groupby(view.squares, lambda one: one.package):
-        lines.append(f"{view.package} {view.version} with {package}:")
         runs = [list(run) for _, run in groupby(squares, _kind)]
+        has_status = any(run[0].status != "unknown" for run in runs)
+        probe = f" {view.probes[package]}" if has_status and package in view.probes else ""
+        lines.append(f"{view.package} {view.version} with {package}:{probe}")
         width = max(len(_span(run)) for run in runs)
         for index, run in enumerate(runs):
             lines.append(f"  {_span(run):{width}}  {_verdict(run)}")
@@ -30,6 +32,11 @@ def view_text(view: View) -> str:
     if view.undeclared:
         needs = ", ".join(view.undeclared)
         lines.append(f"It also needs these, which it does not declare: {needs}.")
+    if view.outdated:
+        lines.append(
+            f"Squares left out, since the probe has changed: {view.outdated}. "
+            f"`rlharness atlas measure {view.package}` measures again."
+        )
     return "\n".join(lines).strip()
 
 

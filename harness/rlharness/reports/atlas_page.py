@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rlharness.knowledge.atlas.grid import Grid, Position
+from rlharness.knowledge.atlas.scripts import probe_summary
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Table
 from rlharness.reports import site
@@ -15,7 +16,7 @@ FILE = site.ATLAS
 SCRIPTS = ("atlas_tables.js", "atlas_map.js", "atlas_answers.js", "atlas.js")
 STYLES = ("atlas.css",)
 _LETTERS = {"works": "w", "fails": "f", "unknown": "u"}  # a capital if it was measured
-_EXCLUDED = "x"
+_REFUSED, _APART = "x", "n"
 
 
 def render(atlas: Atlas, folder: Path | None = None) -> str:
@@ -38,12 +39,16 @@ def _package(atlas: Atlas, name: str) -> dict[str, Any]:
         "versions": [one.version for one in atlas.releases(name)],
         "asked": f"{name}[{','.join(entry.extras)}]" if entry.extras else name,
         "byMinor": entry.by == "minor",
+        "probe": printable(probe_summary(entry) or ""),
     }
 
 
 def _table(table: Table) -> dict[str, Any]:
     grid = table.grid
-    letters = [[_EXCLUDED] * grid.columns for _ in range(grid.rows)]
+    letters = [
+        [_REFUSED if table.is_together(row.version, x.version) else _APART for x in table.columns]
+        for row in table.rows
+    ]
     for letter, squares in (
         (_LETTERS["unknown"], grid.allowed),
         *((_LETTERS[status], squares) for status, squares in grid.inferred.items()),

@@ -43,6 +43,12 @@ def test_a_link_opens_its_answer_and_a_map_is_read_by_keyboard(page, atlas):
     assert [path.count("M") for path in paths] == [4, 2]
 
 
+def test_a_pair_that_is_not_used_together_has_no_status(page, atlas):
+    page.open(f"{atlas}#have=ray&have-version=2.2.0&need=gymnasium&need-version=0.29.1")
+    assert "not used together" in page.text("#answer .square")
+    assert page.texts("#answer .command") == []
+
+
 @pytest.mark.parametrize(("width", "zoom"), [(360, 1), (1400, 1.55)])
 def test_the_shipped_atlas_fits_a_screen_and_answers_a_tap(page, atlas, width, zoom):
     page.open(f"{atlas}#have=jax&have-version=0.4.30&need=chex", (width, 700))

@@ -81,6 +81,9 @@ def test_bad_arguments_are_explained(arguments, message):
         ("libraries.toml", ENTRY.replace('"core"', '"../core"'), "matching regex"),
         ("libraries.toml", ENTRY.replace('"core"', '"lib"'), "against itself"),
         ("libraries.toml", '[libraries]\nlib = { against = ["core"] }', "needs a `probe`"),
+        ("libraries.toml", ENTRY.replace("by", 'together.core = "?", by'), "not a valid list"),
+        ("libraries.toml", ENTRY.replace("by", 'together.x = "x>1", by'), "not in `against`"),
+        ("libraries.toml", ENTRY.replace("by", 'together.core = "x>1", by'), "on lib or core"),
         ("squares/lib+core.jsonl", "\n<<<<<<< HEAD", "Line 2 of"),
         ("releases/lib.jsonl", '{"version":"x","day":"2023-01-01","python":""}', "Line 1 of"),
     ],
@@ -105,3 +108,57 @@ def test_the_shipped_evidence_is_sorted_and_on_its_axes():
         assert list(table.measurements) == sorted(table.measurements)
         assert len(table.measurements) == len(path.read_text().splitlines())
         assert all(bool(x.error) == (x.status != "works") for x in table.measurements.values())
+
+
+def statuses(pin):
+    return [one["status"] for one in json.loads(atlas("show", pin, "--json").stdout)["squares"]]
+
+
+@pytest.mark.parametrize(
+    ("script", "is_kept"),
+    [("# Why.\r\n\r\nimport lib  \r\n", True), ("import lib\nlib.train()\n", False)],
+)
+def test_squares_count_only_while_the_code_of_their_probe_stays(script, is_kept):
+    support.write(Path("atlas/lib.py"), "import lib\n")
+    before = statuses("lib==1.0.5")
+    assert "works" in before
+    Atlas(Path()).name_the_probe("lib", "core")
+    Path("atlas/lib.py").write_bytes(script.encode())
+    assert statuses("lib==1.0.5") == (before if is_kept else ["unknown"] * 8)
+    assert ("since the probe has changed: 4" in atlas("show", "lib==1.0.5").stdout) != is_kept
+    Path("atlas/lib.py").write_text("import lib\n")
+    assert statuses("lib==1.0.5") == before
+
+
+@pytest.mark.parametrize(
+    ("library", "version", "status"), [("brax", "0.14.2", "fails"), ("flax", "0.7.0", "works")]
+)
+def test_a_users_square_that_names_no_probe_is_of_the_first_one(library, version, status):
+    square = {"version": version, "against": "0.12.2", "status": "works", "python": "3.12"}
+    support.write(
+        Path(f"atlas/squares/{library}+jax.jsonl"), json.dumps(square | {"date": "2026-01-01"})
+    )
+    assert Atlas(Path()).status((library, version), ("jax", "0.12.2")) == status
+
+
+def test_the_shipped_squares_do_not_speak_for_a_users_own_probe():
+    entry = '[libraries]\nflax = { against = ["jax"], probe = "atlas/mine.py" }'
+    support.write(Path("atlas/libraries.toml"), entry)
+    support.write(Path("atlas/mine.py"), "import flax.nnx")
+    assert set(statuses("flax==0.7.0")) == {"unknown"}
+
+
+def test_a_pair_that_is_not_used_together_has_no_status_and_implies_none():
+    together = ENTRY.replace("by =", 'together = { core = "core>=3" }, by =')
+    support.write(Path("atlas/libraries.toml"), together)
+    assert atlas("show", "lib==1.0.5").stdout.splitlines()[1:4] == [
+        "  1 to 2  not tried: lib and core are used together only with core>=3",
+        "  3       unknown (0 tried, 1 not tried)",
+        "  4       works (1 measured, 0 inferred)",
+    ]
+
+
+def test_show_says_what_was_run():
+    support.write(Path("atlas/lib.py"), '"""One step of the optimiser."""')
+    first = atlas("show", "lib==1.0.5").stdout.splitlines()[0]
+    assert first == "lib 1.0.5 with core: One step of the optimiser."

@@ -53,6 +53,32 @@ def test_it_says_when_it_knows_nothing():
     assert (bounds(done), "has nothing to say" in done.stderr) == ({}, True)
 
 
+def test_brax_gets_a_jax_and_a_mujoco_with_which_it_trains():
+    lines = run("constraints", "brax", "--python", "3.12").stdout.splitlines()
+    assert {"jax==0.9.2", "mujoco<4.1"} <= set(lines)
+    assert "was not built or run" in lines[0]
+
+
+@pytest.mark.parametrize(
+    ("pin", "why"), [("mujoco==4.2.0", "geom_solmix"), ("jax==0.11.0", "device_put")]
+)
+def test_a_clash_that_a_rule_proves_is_refused(pin, why):
+    done = run("constraints", "brax>=0.13", pin, "--python", "3.12")
+    assert (done.exit_code, why in done.stderr) == (1, True)
+
+
+def test_a_clash_that_only_some_uses_meet_is_avoided_or_else_named():
+    assert bounds(run("constraints", "gym", "--python", "3.11")) == {"numpy": "<2"}
+    done = run("constraints", "gym", "numpy==2.0.0", "--python", "3.11")
+    assert (bounds(done), "numpy.bool8" in done.stderr) == ({}, True)
+
+
+@pytest.mark.parametrize(("ray", "unused"), [("2.1.0", "gymnasium"), ("2.10.0", "gym")])
+def test_nothing_is_said_of_a_package_that_the_hub_does_not_use(ray, unused):
+    found = bounds(run("constraints", f"ray[rllib]=={ray}", unused, "--python", "3.10"))
+    assert {"gym", "gymnasium"} - found.keys() == {unused}
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_it_agrees_with_trying_every_set(tmp_path, seed):
     random = Random(seed)

@@ -74,6 +74,8 @@ class Survey:
 
     def extend(self, pairs: Sequence[Pair]) -> None:
         """Add new releases, find every edge of these tables, and audit them."""
+        for pair in pairs:
+            self.atlas.name_the_probe(*pair)
         before = {pair: self.atlas.table(*pair) for pair in pairs}
         self._each(self._finish_table, pairs)
         for pair in pairs:

@@ -19,7 +19,7 @@ class Coverage(Struct, kw_only=True):
     finished: bool
     measured: int
     inferred: int
-    excluded: int  # by declared bounds, or for want of a Python
+    excluded: int  # by declared bounds, for want of a Python, or as not used together
     unknown: int
     probes: int  # the runs behind all its measured squares
 

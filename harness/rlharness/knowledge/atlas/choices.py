@@ -7,12 +7,14 @@ every other package has a window, and an installer can do the rest.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
+from functools import cached_property
 from heapq import merge
 from itertools import product
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from rlharness.knowledge.atlas.advice import Advice, advise
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease, python_rank
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish, bounds_of, candidates, may_meet, wishes_on
@@ -36,13 +38,17 @@ class Choice:
     windows: Windows  # of the hubs and all that are measured with them, unless outside the atlas
     sure: bool  # all that was asked for is known to work; else it is only not known to fail
 
+    @cached_property
+    def advice(self) -> Advice:
+        return advise(self.python, self.wishes, self.hubs, self.windows)
+
     def newest(self) -> dict[str, AxisRelease]:
         """Of each hub and each required package, unless it is outside the atlas."""
         required = [name for name, wish in self.wishes.items() if wish.required]
         return {x: self.windows[x][-1] for x in [*self.hubs, *required] if x in self.windows}
 
     def constraints(self, atlas: Atlas) -> list[str]:
-        return [
+        return self.advice.needed + [
             self.wishes.get(name, Wish(name)).name + bounds_of(atlas, name, window)
             for name, window in self.windows.items()
         ]
@@ -104,15 +110,17 @@ class Chooser:
             for name, one in found.items()
             if sure or name not in outside
         }
-        required = [x for x in pools if x not in hubs and wishes.get(x, Wish(x)).required]
         columns = {x: self._columns(x, pools[x], wishes, python) for x in hubs if x in pools}
         for releases in product(*columns.values()) if hubs else ():
             chosen = dict(zip(columns, releases, strict=True))
+            apart = {x for x in pools if x not in hubs and self._is_apart(x, chosen)}
+            spokes = [x for x in pools if x not in hubs and x not in apart]
+            required = [x for x in spokes if wishes.get(x, Wish(x)).required]
             windows = {hub: [release] for hub, release in chosen.items()}
             windows |= {x: self._window(x, pools[x], chosen, sure) for x in required}
             if not all(windows.values()):
                 continue
-            for name in [x for x in pools if x not in windows and x not in outside]:
+            for name in [x for x in spokes if x not in windows and x not in outside]:
                 tiers = (self._window(name, pools[name], chosen, one) for one in (sure, False))
                 window = next(filter(None, tiers), None) if sure else None
                 windows[name] = window or pools[name]
@@ -120,7 +128,16 @@ class Chooser:
             if all(windows[name] for name in [*chosen, *required]):
                 inside = {x: one for x, one in windows.items() if one and x not in outside}
                 is_sure = sure and not outside & {*hubs, *required}
-                yield Choice(python, wishes, hubs, inside, is_sure)
+                if not (choice := Choice(python, wishes, hubs, inside, is_sure)).advice.refusals:
+                    yield choice
+
+    def _is_apart(self, name: str, hubs: dict[str, AxisRelease]) -> bool:
+        """Whether none of its releases is used with these, so that the atlas has no say in it."""
+        against = [(x, one.version) for x, one in hubs.items() if name in self.atlas.spokes[x]]
+        pins = ((name, one.version) for one in self.atlas.releases(name))
+        return bool(against) and not any(
+            self.atlas.is_together(x, y) for x in pins for y in against
+        )
 
     def _columns(
         self, hub: str, pool: list[AxisRelease], wishes: dict[str, Wish], python: str
@@ -148,6 +165,7 @@ class Chooser:
                 self.atlas.status((name, one.version), hub) in accepted
                 and ((name, one.version), hub) not in self.ruled_out
                 for hub in against
+                if self.atlas.is_together((name, one.version), hub)
             )
         ]
 

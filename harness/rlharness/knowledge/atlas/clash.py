@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 from packaging.requirements import Requirement
 
+from rlharness.knowledge.atlas.advice import advise
 from rlharness.knowledge.atlas.choices import Chooser
 from rlharness.knowledge.atlas.records import AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
@@ -126,8 +127,9 @@ def _explain(atlas: Atlas, pins: Sequence[str], python: str | None) -> Clash | N
         if square.status == "fails":
             clash.error, clash.basis = square.error, square.basis
             sentences.append(f"{both} fails ({square.basis}): {square.error}")
-        elif square.excluded:
+        elif square.excluded and table.is_together(row.version, column.version):
             sentences.append(f"{both} cannot be installed: {square.excluded}.")
+    sentences += [rule.explanation for rule in advise(python or "3.12", wishes, [], {}).refusals]
     clash.reason, clash.basis = " ".join(sentences), clash.basis or "inferred"
     return clash if sentences else None
 

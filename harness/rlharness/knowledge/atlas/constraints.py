@@ -29,7 +29,9 @@ def constraints_for(
     usual = python or preferred_python
     if not chooser.hubs(chooser.wishes(usual)):
         warning = "The atlas has nothing to say about these packages by themselves."
-        return Constraints(usual, [], asked.requirements, [warning])
+        plain = Choice(usual, chooser.wishes(usual), [], {}, sure=True)
+        found = constraints_of(atlas, plain, asked, usual)
+        return found if found.lines else found._replace(warnings=[warning, *found.warnings])
     with_pip = replace(chooser, pypi_only=True)
     for one in (replace(with_pip, pythons=[usual]), with_pip, chooser):
         if choice := next(one.choices(sure=True), None):
@@ -42,6 +44,8 @@ def constraints_for(
 def constraints_of(atlas: Atlas, choice: Choice, asked: Packages, usual_python: str) -> Constraints:
     choice = _as_measured(atlas, choice)
     lines, install, warnings = choice.constraints(atlas), list(asked.requirements), []
+    lines += choice.advice.wise
+    warnings += [f"These pins keep a known clash. {x.explanation}" for x in choice.advice.unmet]
     if choice.python != usual_python:
         warnings.append(f"These need Python {choice.python}, and not {usual_python}.")
     if not choice.sure:

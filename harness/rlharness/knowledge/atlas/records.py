@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
@@ -23,6 +24,10 @@ class Library(Record, kw_only=True):
 
     against: list[Name] = []  # its partners: there is one table for each
     probe: str = ""  # a Python script, from the matrix's folder
+    trains: bool = False  # the probe calls the library's own trainer
+    solve_probes: list[str] = []  # scripts too slow for a table, which `solve` also runs
+    # By partner, a bound on either of the pair. Outside it the probe does not use them together.
+    together: dict[Name, str] = {}
     by: Literal["release", "minor"] = "release"
     releases: str = ""  # a version specifier, to leave some out
     extras: list[Name] = []
@@ -33,11 +38,16 @@ class Library(Record, kw_only=True):
         SpecifierSet(self.releases)
         if self.against and not self.probe:
             raise ValueError("a library with `against` needs a `probe`")
+        for partner, bound in self.together.items():
+            Requirement(bound)
+            if partner not in self.against:
+                raise ValueError(f"`together` names {partner}, which is not in `against`")
 
 
 class Libraries(Record, kw_only=True):
     wheels_only: list[Name] = []
     libraries: dict[Name, Library] = {}
+    first_probes: dict[Name, str] = {}  # the digest of the probe behind squares that name none
 
 
 class AxisRelease(Record, kw_only=True):
@@ -85,6 +95,7 @@ class Measurement(Record, kw_only=True):
     status: Status
     python: str
     date: date
+    probe: str | None = None  # the digest of the probe that was run
     runs: int = 1  # of the probe: none if nothing could be installed, more if others were moved
     error: str | None = None
     through: str | None = None  # the third package in which it broke, however that was moved

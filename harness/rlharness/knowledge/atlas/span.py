@@ -32,5 +32,5 @@ def _constraints(atlas: Atlas, choice: Choice, asked: Packages) -> Constraints:
     """Without bounds on libraries that were not asked for, and that nothing is known to need."""
     found = constraints_of(atlas, choice, asked, choice.python)
     needed = {name for x in choice.windows for one in atlas.releases(x) for name in one.requires}
-    needed |= set(map(package_name, found.install))
+    needed |= set(map(package_name, [*found.install, *choice.advice.needed, *choice.advice.wise]))
     return found._replace(lines=[line for line in found.lines if package_name(line) in needed])

@@ -6,12 +6,14 @@ atlas/squares/<library>+<partner>.jsonl    one line for each measured square
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 from packaging.version import Version
 
 from rlharness.knowledge.atlas.grid import Position
@@ -23,9 +25,12 @@ from rlharness.knowledge.atlas.records import (
     Record,
     Status,
 )
+from rlharness.knowledge.atlas.scripts import probe_digest
 from rlharness.knowledge.atlas.table import Table
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
+from rlharness.model.progress import silent
+from rlharness.system.cache import lock_file, locked
 from rlharness.system.files import bundled_folder, read_text, replace_file
 
 R = TypeVar("R", bound=Record)
@@ -41,9 +46,12 @@ class Atlas:
         self.folder = self._folders[-1]
         self.libraries: dict[str, Library] = {}
         self.wheels_only: list[str] = []
+        # By folder and library, the probe behind the squares that name none.
+        self._first_probes: dict[Path, dict[str, str]] = {}
         self._tables: dict[tuple[str, str], Table] = {}
         self._axes: dict[str, dict[Version, AxisRelease]] = {}
         for folder in self._folders:
+            self._first_probes[folder] = dict(self._first_probes.get(self._folders[0], {}))
             if (path := folder / "libraries.toml").exists():
                 self._add_libraries(path)
 
@@ -55,10 +63,17 @@ class Atlas:
         self.wheels_only += listed.wheels_only
         for name, entry in listed.libraries.items():
             entry.probe = entry.probe and str(path.parents[1] / entry.probe)
+            entry.solve_probes = [str(path.parents[1] / one) for one in entry.solve_probes]
             entry.against = list(map(package_name, entry.against))
+            entry.together = {package_name(x): bound for x, bound in entry.together.items()}
             if package_name(name) in entry.against:
                 raise BadInput(f"{path} measures {name} against itself. Name another package.")
+            for partner, bound in entry.together.items():
+                if package_name(bound) not in (package_name(name), partner):
+                    raise BadInput(f"In {path}, {bound} must be a bound on {name} or {partner}.")
             self.libraries[package_name(name)] = entry
+            self._first_probes[path.parent].pop(package_name(name), None)
+        self._first_probes[path.parent] |= listed.first_probes
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
@@ -100,10 +115,33 @@ class Atlas:
 
     def table(self, library: str, partner: str) -> Table:
         if (library, partner) not in self._tables:
-            measured = self._read(_squares_file(library, partner), Measurement, self._folders)
+            measured = [one for one, is_current in self._squares(library, partner) if is_current]
             axes = self.releases(library), self.releases(partner)
-            self._tables[library, partner] = Table(library, partner, *axes, measured)
+            together = self.entry(library).together.get(partner, "")
+            self._tables[library, partner] = Table(library, partner, *axes, measured, together)
         return self._tables[library, partner]
+
+    def outdated(self, library: str, partner: str) -> list[Measurement]:
+        """The squares that only another probe than today's has measured. They count for nothing."""
+        now = {(x.version, x.against) for x in self.table(library, partner).measurements.values()}
+        old = (one for one, is_current in self._squares(library, partner) if not is_current)
+        return [one for one in old if (one.version, one.against) not in now]
+
+    def _squares(self, library: str, partner: str) -> Iterator[tuple[Measurement, bool]]:
+        """Each stored square, and whether today's probe made it, as far as can be told."""
+        today = probe_digest(self.entry(library))
+        for folder in self._folders:
+            first = self._first_probes[folder].get(library, today)
+            for one in self._read(_squares_file(library, partner), Measurement, [folder]):
+                yield one, today in (None, one.probe or first)
+
+    def is_together(self, one: Pin, other: Pin) -> bool:
+        """False if a table is about the two packages, and its probe keeps these releases apart."""
+        return all(
+            self.table(library, partner).is_together(version, against)
+            for (library, version), (partner, against) in ((one, other), (other, one))
+            if partner in self.entry(library).together
+        )
 
     def locate(self, one: Pin, other: Pin) -> tuple[Table, Position] | None:
         """The square of two releases, in either order, if a table has it."""
@@ -134,14 +172,25 @@ class Atlas:
 
     def add_releases(self, package: str, releases: list[AxisRelease]) -> None:
         name = f"releases/{package}.jsonl"
-        every = [*self._read(name, AxisRelease, [self.folder]), *releases]
-        self._write(name, sorted(every, key=lambda one: Version(one.version)))
+        with _sole_writer():
+            every = [*self._read(name, AxisRelease, [self.folder]), *releases]
+            by_version = {Version(one.version): one for one in every}
+            self._write(name, [by_version[version] for version in sorted(by_version)])
 
     def add_measurement(self, library: str, partner: str, measurement: Measurement) -> None:
         name = _squares_file(library, partner)
-        every = [*self._read(name, Measurement, [self.folder]), measurement]
-        by_square = {(Version(one.version), Version(one.against)): one for one in every}
-        self._write(name, [by_square[square] for square in sorted(by_square)])
+        with _sole_writer():
+            every = [*self._read(name, Measurement, [self.folder]), measurement]
+            by_square = {(Version(one.version), Version(one.against)): one for one in every}
+            self._write(name, [by_square[square] for square in sorted(by_square)])
+
+    def name_the_probe(self, library: str, partner: str) -> None:
+        """Credit today's probe with a user's squares that name none, so that a change shows."""
+        name, today = _squares_file(library, partner), probe_digest(self.entry(library))
+        with _sole_writer():
+            own = self._read(name, Measurement, [self.folder])
+            if library not in self._first_probes[self.folder] and not all(x.probe for x in own):
+                self._write(name, [replace(one, probe=one.probe or today) for one in own])
 
     def _read(self, name: str, kind: type[R], folders: Iterable[Path]) -> list[R]:
         records = []
@@ -162,3 +211,8 @@ class Atlas:
 
 def _squares_file(library: str, partner: str) -> str:
     return f"squares/{library}+{partner}.jsonl"
+
+
+def _sole_writer() -> AbstractContextManager[None]:
+    """Each write reads the file again first, so runs that share a folder lose no record."""
+    return locked(lock_file("atlas"), "another `atlas measure`", silent)

@@ -7,9 +7,11 @@ from functools import cache, cached_property
 from typing import Literal
 
 from msgspec import Struct
+from packaging.requirements import Requirement
 
 from rlharness.knowledge.atlas.grid import Grid, Mark, Position
 from rlharness.knowledge.atlas.records import AxisRelease, Measurement, Status
+from rlharness.model.package_lists import package_name
 
 _VERSION = re.compile(r"(?<=version )(?:>= )?\d+(?:\.\d+)+")
 
@@ -25,7 +27,7 @@ class Square(Struct, kw_only=True):
     python: str | None = None
     date: "date | None" = None
     through: str | None = None
-    excluded: str | None = None  # why an installer refuses the pair, which is then never tried
+    excluded: str | None = None  # why the pair is never tried
 
 
 class Table:
@@ -36,7 +38,10 @@ class Table:
         rows: list[AxisRelease],
         columns: list[AxisRelease],
         measurements: Iterable[Measurement],
+        together: str = "",
     ) -> None:
+        """`together` bounds one of the two to the releases that the probe uses with the other."""
+        self._together = Requirement(together) if together else None
         self.library, self.partner, self.rows, self.columns = library, partner, rows, columns
         self.row_of = {release.version: index for index, release in enumerate(rows)}
         self.column_of = {release.version: index for index, release in enumerate(columns)}
@@ -44,7 +49,14 @@ class Table:
             (self.row_of[one.version], self.column_of[one.against]): one
             for one in measurements
             if one.version in self.row_of and one.against in self.column_of
+            if self.is_together(one.version, one.against)
         }
+
+    def is_together(self, version: str, against: str) -> bool:
+        if not (bound := self._together):
+            return True
+        is_library = package_name(bound.name) == self.library
+        return bound.specifier.contains(version if is_library else against, prereleases=True)
 
     @cached_property
     def grid(self) -> Grid:
@@ -69,10 +81,12 @@ class Table:
         )
 
     def exclusion(self, at: Position) -> str | None:
-        """Why no installer would put these two releases together, if none would."""
+        """Why these two releases are never tried, if so."""
+        row, column = self.rows[at[0]], self.columns[at[1]]
+        if not self.is_together(row.version, column.version):
+            return f"{self.library} and {self.partner} are used together only with {self._together}"
         if self.pythons(at):
             return None
-        row, column = self.rows[at[0]], self.columns[at[1]]
         for name, release, other, version in (
             (self.library, row, self.partner, column.version),
             (self.partner, column, self.library, row.version),

@@ -3,6 +3,7 @@
 from msgspec import Struct
 from packaging.version import Version
 
+from rlharness.knowledge.atlas.scripts import probe_summary
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Square
 from rlharness.model import names
@@ -16,6 +17,8 @@ class View(Struct, kw_only=True):
     measured_as: str  # another release of its series, if the package is measured by minor version
     undeclared: list[str]
     squares: list[Square]
+    probes: dict[str, str]  # by the other package, what was run with it
+    outdated: int  # its squares that were measured by an earlier probe, and so are left out
 
 
 def view_of(atlas: Atlas, pin: str) -> View:
@@ -26,9 +29,14 @@ def view_of(atlas: Atlas, pin: str) -> View:
     package = names.choose(name.partition("[")[0].strip(), atlas.packages, "package")
     if (release := atlas.release(package, version)) is None:
         raise BadInput(_why_absent(atlas, package, version))
-    squares = []
+    squares, probes, outdated = [], {}, 0
     for table in (atlas.table(*pair) for pair in atlas.pairs if package in pair):
-        if table.library == package:
+        is_library = table.library == package
+        if summary := probe_summary(atlas.entry(table.library)):
+            probes[table.partner if is_library else table.library] = summary
+        for one in atlas.outdated(table.library, table.partner):
+            outdated += (one.version if is_library else one.against) == release.version
+        if is_library:
             row = table.row_of[release.version]
             squares += [table.square((row, at), table.partner) for at in range(len(table.columns))]
         else:
@@ -43,6 +51,8 @@ def view_of(atlas: Atlas, pin: str) -> View:
         measured_as=release.version,
         undeclared=atlas.undeclared(package, release.version),
         squares=squares,
+        probes=probes,
+        outdated=outdated,
     )
 
 

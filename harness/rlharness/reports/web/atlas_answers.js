@@ -19,14 +19,21 @@ function errorOf(square) {
 function basisOf({ status, measured, evidence }) {
   if (measured) return `Measured on ${evidence.date}, with Python ${evidence.python}.`;
   if (status === "x") return "One declares that it cannot have the other, or no Python has builds of both.";
+  if (status === "n") return "These two releases do not use each other, so there is nothing to try.";
   return status === "u" ? "It was not tried." : "Inferred from the measured pairs around it.";
+}
+
+function probeOf(table) {
+  const { probe } = data.packages[table.library];
+  return probe && html("p", { class: "quiet" }, `What is run: ${probe}`);
 }
 
 function squareAnswer(square) {
   const { table, row, column, status } = square;
   const heading = html("p", {}, statusMark(status), " ", html("strong", {}, pairName(square)));
   const both = commandToCopy(pin(table.library, row), pin(table.partner, column));
-  return [heading, html("p", { class: "quiet" }, basisOf(square)), errorOf(square), "wu".includes(status) && both];
+  const basis = html("p", { class: "quiet" }, basisOf(square));
+  return [heading, basis, "wf".includes(status) && probeOf(table), errorOf(square), "wu".includes(status) && both];
 }
 
 // What one release works with in one table, and the error just beyond each edge.
@@ -45,9 +52,11 @@ function windowAnswer(table, name, place) {
     const edge = works(runs[index + 1]) ? run.at(-1) : run[0];
     return html("div", {}, html("p", {}, statusMark("f"), " ", span(run)), errorOf(edge));
   });
-  const none = !windows.length && html("p", {}, "No release is known to work with it.");
+  const isApart = runs.every((run) => run[0].status === "n");
+  const why = isApart ? "The two are not used together." : "No release is known to work with it.";
+  const note = windows.length ? probeOf(table) : html("p", {}, why);
   const solve = windows.length > 0 && commandToCopy(pin(name, place), unpinned(other));
-  return html("li", {}, html("h3", {}, other), html("div", {}, windows, none, edges), solve);
+  return html("li", {}, html("h3", {}, other), html("div", {}, windows, note, edges), solve);
 }
 
 function windowsAnswer(tables, name, place) {

@@ -10,7 +10,7 @@ const SIGNS = {
 };
 
 function layers(rows, left, top) {
-  const paths = { w: "", f: "", u: "", x: "", W: "", F: "", U: "" };
+  const paths = { w: "", f: "", u: "", x: "", n: "", W: "", F: "", U: "" };
   rows.forEach((letters, row) => {
     const y = top + (rows.length - 1 - row) * CELL;
     for (const { 0: run, 1: status, index } of letters.toLowerCase().matchAll(/(.)\1*/g)) {
@@ -22,7 +22,7 @@ function layers(rows, left, top) {
   });
   const layer = (name, d) => d && svg("path", { class: name, d });
   return [
-    [..."wfux"].map((status) => layer(`area-${status}`, paths[status])),
+    [..."wfuxn"].map((status) => layer(`area-${status}`, paths[status])),
     layer("hatching", paths.f),
     [..."WFU"].map((letter) => layer(`sign-${letter.toLowerCase()}`, paths[letter])),
   ];
@@ -100,7 +100,7 @@ function mapKey() {
     f: "fails, inferred",
     U: "tried, with no answer",
     u: "unknown",
-    x: "an installer refuses the pair",
+    x: "an installer refuses the pair, or the two are not used together",
   };
   const hatch = svg(
     "pattern",

@@ -1,6 +1,6 @@
 // Reading the tables. A square is a letter, which is a capital if that very pair was tried.
-const STATUSES = { w: "works", f: "fails", u: "unknown", x: "not installable" };
-const SYMBOLS = { w: "✓", f: "✗", u: "?", x: "–" };
+const STATUSES = { w: "works", f: "fails", u: "unknown", x: "not installable", n: "not used together" };
+const SYMBOLS = { w: "✓", f: "✗", u: "?", x: "–", n: "–" };
 const versionsOf = (name) => data.packages[name].versions;
 const otherOf = (table, name) => (name === table.library ? table.partner : table.library);
 const tablesOf = (name) => data.tables.filter((t) => t.library === name || t.partner === name);
