@@ -49,7 +49,7 @@ def command(
     matrix_path: Path | None,
     words: list[str] | None,
 ) -> None:
-    """Build the newest set of packages that keeps your pins and really works."""
+    """Build the newest set of packages that keeps your pins, and try it."""
     import msgspec
 
     from rlharness.cli.display import Display
@@ -74,5 +74,8 @@ def command(
         solution = solve(
             request, load_atlas(matrix_path), lambda text: display.update("solve", text), report
         )
-    click.echo(msgspec.json.encode(solution) if as_json else solution_text(solution))
+    by_command = words is not None
+    click.echo(
+        msgspec.json.encode(solution) if as_json else solution_text(solution, by_command=by_command)
+    )
     sys.exit(0 if solution.solved else 1)

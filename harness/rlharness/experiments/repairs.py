@@ -119,6 +119,18 @@ class Repairs:
         self.base = replace(self.base, packages=combine(self.base.packages, dropped))
         return self.adopt(replace(self.recipe, like=(lock,)))
 
+    def keep_within(self, bound: str, lock: Lock) -> Lock:
+        """A lock that also meets this constraint, or the same one if the others forbid that."""
+        before = self.base
+        self.base = replace(
+            before, packages=combine(before.packages, Packages(constraints=[bound]))
+        )
+        try:
+            return self.adopt(self.recipe)
+        except BuildFailed:
+            self.base = before
+            return lock
+
     def adopt(self, recipe: Recipe) -> Lock:
         lock, self.recipe = self.lock(recipe), recipe
         return lock

@@ -42,6 +42,8 @@ def files(tmp_path_factory):
         support.wheel(folder, name, version, {f"{name}.py": code}, requires)
     for name in ("tfp-nightly", "tensorflow-probability", "twin"):
         support.wheel(folder, name, "1", {"shared.py": f"owner = {name!r}"})
+    support.wheel(folder, "assets", "1", {"assets/picture.txt": ""})
+    support.wheel(folder, "space-part", "1", {"space/part/__init__.py": ""})
     support.sdist(folder, "retired", "2", {"setup.py": "raise SystemExit('Do not install this.')"})
     return folder
 
@@ -72,6 +74,7 @@ def test_the_newest_set_is_built_proved_and_can_be_rebuilt(solve, run, tmp_path)
     found = solve("-r", "wanted.txt")
     assert found["packages"] == {"core": "2", "lib": "1", "plain": "2"}
     assert (found["attempts"], found["python"], len(found["proofs"])) == (1, support.PYTHON, 2)
+    assert found["proved"] == {"lib": "imported", "plain": "imported"}
     subprocess.run([f"{found['environment']}/bin/python", "-c", "import lib, plain"], check=True)
     listed = (tmp_path / "solved/requirements.txt").read_text().splitlines()
     assert [x for x in listed if not x.startswith("#")] == ["core==2", "lib==1", "plain==2"]
@@ -79,6 +82,19 @@ def test_the_newest_set_is_built_proved_and_can_be_rebuilt(solve, run, tmp_path)
     assert run("smoke", "--all", "--matrix", found["matrix"]).returncode == 0
     refused = run("solve", "lib", "--out", "solved")
     assert (refused.returncode, "not an empty folder" in refused.stderr) == (2, True)
+
+
+def test_the_first_line_says_how_far_each_package_was_proved(run, tmp_path):
+    entries = tmp_path / "atlas/libraries.toml"
+    entries.write_text(entries.read_text().replace('lib.py"', 'lib.py", trains = true'))
+    support.write(tmp_path / "atlas/lib.py", "import lib; repr(lib)")
+    support.write(tmp_path / "atlas/other.py", "import other; repr(other)")
+    done = run("solve", "lib", "other", "core", "space-part", "assets")
+    assert done.stdout.splitlines()[0] == (
+        "Solved after 1 build. Trained: lib. Used: other. "
+        "Only imported: core, space-part. Only installed: assets."
+    )
+    assert "works" not in done.stdout + done.stderr
 
 
 @pytest.mark.slow
@@ -119,7 +135,7 @@ def test_the_users_command_is_the_proof_and_its_own_bug_ends_the_search(solve, t
     assert not (tmp_path / "solved/.venv").exists()
     support.write(tmp_path / "train.py", "import lib")
     found = solve("lib", "--", "python", "train.py")
-    assert found["proofs"] == [["python", "train.py"]]
+    assert (found["proofs"], found["proved"]) == ([["python", "train.py"]], {"lib": "imported"})
     assert found["environment"] == str(tmp_path / "solved/.venv")
 
 

@@ -14,12 +14,15 @@ from rlharness.experiments.blame import Blame, blame
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.experiments.journal import Outcome
 from rlharness.experiments.repairs import A_WHILE, TIME_TO_ADAPT, Recipe, Repairs
+from rlharness.knowledge.atlas.advice import known_clashes
 from rlharness.knowledge.atlas.grid import Position
 from rlharness.knowledge.atlas.records import Measurement, Status, choose_python
+from rlharness.knowledge.atlas.scripts import probe_digest
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Table
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
 from rlharness.model.locks import Lock, PypiPackage
+from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.companions import companion_pair
 from rlharness.packages.distributions import base_name
@@ -49,7 +52,7 @@ class Trial:
         self.pair = {self.library: self.row, self.partner: self.column}
         self.python = choose_python(table.pythons(at))
         self.undeclared: dict[str, list[str]] = {}
-        self.runs = 0
+        self.runs, self.probe = 0, probe_digest(atlas.entry(self.library))
         companions = {
             name: companion
             for name, release in self.pair.items()
@@ -96,6 +99,14 @@ class Trial:
                 is_charged = is_pairs and len(thirds) == 1
                 return self._result("fails" if is_charged else "unknown", error, thirds[0])
             lock, moves, last_error = moved, moves + 1, error
+        return self._passed(lock)
+
+    def _passed(self, lock: Lock) -> Measurement:
+        """A probe may miss a part of the library that a proven rule shows to be broken."""
+        for rule in known_clashes(lock.versions, self.python):
+            if all(package_name(fix) in self.pair for fix in rule.fix):  # no third can cure it
+                through = next(filter(self.repairs.is_third, rule.packages), None)
+                return self._result("unknown", f"the probe passed, but {rule.explanation}", through)
         return self._result("works")
 
     def _result(
@@ -107,6 +118,7 @@ class Trial:
             status=status,
             python=self.python,
             date=date.today(),
+            probe=self.probe,
             runs=self.runs,
             error=error and _NOISE.sub("", " ".join(error.split()))[:240],
             through=through,
@@ -115,7 +127,8 @@ class Trial:
         )
 
     def _run(self, lock: Lock) -> Outcome:
-        smoke = probe_smoke(self.atlas, self.library, self.partner, self.engine.project)
+        script = self.atlas.entry(self.library).probe
+        smoke = probe_smoke(script, self.library, [self.partner], self.engine.project)
         smoke.env = {"PATH": os.defpath}  # the evidence must not depend on this machine's tools
         name = "-".join(f"{name}-{one.version}" for name, one in self.pair.items())
         stack, lock = self.repairs.stack(self.repairs.recipe), self._installable(lock)

@@ -1,6 +1,5 @@
 """A whole `solve`, from the request to the folder that is handed over."""
 
-import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -14,12 +13,21 @@ from rlharness.environments.export.requirements import export
 from rlharness.experiments import delivery
 from rlharness.experiments.engine import Engine
 from rlharness.experiments.journal import Journal
-from rlharness.experiments.solve.proofs import COMMAND, from_elsewhere
+from rlharness.experiments.solve.proofs import (
+    COMMAND,
+    from_elsewhere,
+    how_far,
+    imports_smoke,
+    requested,
+)
 from rlharness.experiments.solve.search import Attempt, Search, delivered_stack
 from rlharness.experiments.solve.sets import Resolved, Sets
+from rlharness.knowledge.atlas.advice import known_clashes
 from rlharness.knowledge.atlas.choices import released_pythons
 from rlharness.knowledge.atlas.clash import Clash, find_clash
+from rlharness.knowledge.atlas.scripts import Proved
 from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.atlas.wishes import wishes_on
 from rlharness.knowledge.rules import load_rules
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, package_name
@@ -28,8 +36,8 @@ from rlharness.model.results import Finding
 from rlharness.model.stacks import Packages, Smoke
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
-from rlharness.system.files import read_text, replace_file
-from rlharness.system.output import claim_output
+from rlharness.system.files import read_text
+from rlharness.system.output import write_output
 from rlharness.system.privacy import without_login
 
 RECORDS = ".solve"  # in the output folder: the logs
@@ -58,6 +66,8 @@ class Solution(Struct, kw_only=True):
     matrix: str | None = None
     requirements: str | None = None
     proofs: list[list[str]] = []  # the commands that passed in the environment
+    proved: dict[str, Proved] = {}  # how far each package that was asked for is known to work
+    known_clashes: list[str] = []  # proven rules that the set still meets, though its proofs passed
     clash: Clash | None = None
     error: str | None = None  # of the last attempt, if none passed
     findings: list[Finding] = []
@@ -84,21 +94,28 @@ def solve(
         sets = Sets(engine, registry, atlas, asked, pythons, command is None, progress)
         if (first := sets.newest(asked.requirements)) is None:
             return Solution(solved=False, clash=_clash(sets, request.python))
-        stack.enter_context(claim_output(records))
-        shutil.rmtree(records / "logs", ignore_errors=True)
-        unless_it_works = stack.enter_context(ExitStack())
-        unless_it_works.callback(shutil.rmtree, environment, ignore_errors=True)
-        search = Search(sets, command, request.attempts, report)
+        stack.enter_context(delivery.delivering(executor, RECORDS))
+        search = Search(sets, command, scratch / "imported", request.attempts, report)
         passed, runs = search.run(first), search.attempts
         solution = Solution(solved=passed is not None, attempts=len(runs), runs=runs)
         if passed is None:
             solution.error, solution.findings = runs[-1].error, search.findings
             return solution
-        smokes = [proof.smoke for proof in search.proofs(passed[0], out)]
+        resolved, lock = passed
+        names = requested(wishes_on(lock.python_minor, asked.requirements), lock)
+        proofs = search.proofs(resolved, out)
+        if command:  # which packages it used cannot be seen, so see at least which can be imported
+            executor.reuse, smoke = True, imports_smoke(names, probes)
+            smoke.command[1] = str(probes / smoke.command[1])
+            search.try_smoke(resolved, smoke)
+        solution.proved = how_far(names, proofs, read_text(search.imported).split())
+        clashes = known_clashes(lock.versions, lock.python_minor)
+        solution.known_clashes = [rule.explanation for rule in clashes]
+        smokes = [proof.smoke for proof in proofs]
         solution.proofs = [smoke.command for smoke in smokes]
         smokes = [from_elsewhere(command, request.project, out)] if command else smokes
-        _deliver(solution, *passed, smokes, environment)
-        unless_it_works.pop_all()
+        _deliver(solution, resolved, lock, smokes, environment)
+        executor.hand_over()
         return solution
 
 
@@ -120,9 +137,9 @@ def _deliver(
 ) -> None:
     stack, out = delivered_stack(resolved), environment.parent
     paths = delivery.write_matrix(out, stack, lock, smokes, environment)
-    replace_file(paths[0], without_login(read_text(paths[0])))  # it is made to be shared
+    write_output(paths[0], without_login(read_text(paths[0])))  # it is made to be shared
     text = export(lock, Sources.of(stack, "cpu"), hashed=False).text
-    replace_file(listing := out / "requirements.txt", text)
+    write_output(listing := out / "requirements.txt", text)
     solution.python, solution.packages = lock.python_minor, lock.versions
     solution.matrix, solution.lock = map(str, paths)
     solution.environment, solution.requirements = str(environment), str(listing)

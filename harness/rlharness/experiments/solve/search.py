@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from packaging.version import Version
 
 from rlharness.experiments.blame import Blame, blame
 from rlharness.experiments.engine import Probe
 from rlharness.experiments.journal import Outcome
 from rlharness.experiments.repairs import TIME_TO_ADAPT
-from rlharness.experiments.solve.proofs import Proof, probes_for
+from rlharness.experiments.solve.proofs import IMPORTED_LIST, Proof, probes_for
 from rlharness.experiments.solve.sets import Resolved, Sets
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
 from rlharness.model.locks import Lock
@@ -39,6 +39,7 @@ class Attempt(Struct, kw_only=True):
 class Search:
     sets: Sets
     command: Smoke | None
+    imported: Path  # where the probe of imports lists the packages that it imported
     most_attempts: int
     report: Callable[[int, Attempt], None]
     attempts: list[Attempt] = field(default_factory=list)
@@ -66,19 +67,23 @@ class Search:
 
     def proofs(self, resolved: Resolved, folder: Path) -> list[Proof]:
         if self.command:
-            return [Proof(self.command, [])]
+            return [Proof(self.command, [], {})]
         return probes_for(self.sets.atlas, resolved.choice, resolved.lock, folder)
 
     def _prove(self, resolved: Resolved) -> tuple[Proof, Outcome]:
         """The first proof that fails, or else the last."""
-        engine, stack, like = self.sets.engine, delivered_stack(resolved), [resolved.lock]
-        for proof in self.proofs(resolved, engine.project):
-            name = f"attempt-{len(self.attempts)}-{proof.smoke.name}"
-            probe = Probe(stack=stack, like=like, smoke=proof.smoke, name=name)
-            outcome = engine.run(probe, self.sets.progress)
-            if not outcome.passed:
+        self.imported.write_text("")
+        for proof in self.proofs(resolved, self.sets.engine.project):
+            if not (outcome := self.try_smoke(resolved, proof.smoke)).passed:
                 break
         return proof, outcome
+
+    def try_smoke(self, resolved: Resolved, smoke: Smoke) -> Outcome:
+        if smoke is not self.command:
+            smoke = structs.replace(smoke, env={IMPORTED_LIST: str(self.imported)})
+        name = f"attempt-{len(self.attempts)}-{smoke.name}"
+        probe = Probe(stack=delivered_stack(resolved), like=[resolved.lock], smoke=smoke, name=name)
+        return self.sets.engine.run(probe, self.sets.progress)
 
     def _learn(
         self, failed: Resolved, proof: Proof, outcome: Outcome, attempt: Attempt

@@ -11,6 +11,7 @@ from packaging.version import Version
 from rlharness.experiments.atlas.axes import Companion, companion_of
 from rlharness.experiments.engine import Engine
 from rlharness.experiments.repairs import A_WHILE, Recipe, Repairs
+from rlharness.knowledge.atlas.advice import known_clashes
 from rlharness.knowledge.atlas.choices import Choice, Chooser
 from rlharness.knowledge.atlas.records import Status
 from rlharness.knowledge.atlas.store import Atlas, Pin
@@ -53,6 +54,16 @@ class Sets:
 
     def newest(self, requirements: Sequence[str], *, surely: bool = False) -> Resolved | None:
         """The newest set that the atlas allows. With `surely`, one that it knows to work."""
+        if (found := self._newest(requirements, surely=surely)) is None:
+            return None
+        # The atlas chooses only for what is asked for, so ask for what came along and clashes.
+        clashes = known_clashes(found.lock.versions, found.choice.python)
+        asked = {name for name, wish in found.choice.wishes.items() if wish.required}
+        brought = {name for rule in clashes if rule.certain for name in rule.packages} - asked
+        again = brought and self._newest([*requirements, *sorted(brought)], surely=surely)
+        return again or found
+
+    def _newest(self, requirements: Sequence[str], *, surely: bool) -> Resolved | None:
         chooser, self.refusal = self.chooser(requirements), ""
         if not any(chooser.hubs(chooser.wishes(python)) for python in self.pythons):
             plain = self._without_hub(chooser)
@@ -70,12 +81,10 @@ class Sets:
 
     def _without_hub(self, chooser: Chooser) -> Resolved | None:
         usual = python_of(date.today())  # most packages have wheels for it
-        for python in sorted(self.pythons, key=lambda x: (int(x[2:]) > usual, -int(x[2:]))):
-            if found := self._resolve(
-                chooser, Choice(python, chooser.wishes(python), [], {}, False)
-            ):
-                return found
-        return None
+        pythons = sorted(self.pythons, key=lambda x: (int(x[2:]) > usual, -int(x[2:])))
+        choices = [Choice(python, chooser.wishes(python), [], {}, False) for python in pythons]
+        choices.sort(key=lambda one: len(one.advice.unmet))
+        return next(filter(None, (self._resolve(chooser, choice) for choice in choices)), None)
 
     def _first(self, chooser: Chooser, *, sure: bool) -> Resolved | None:
         # Bounds that the atlas does not hold may rule out many choices, and uv finds them at once.
@@ -139,6 +148,8 @@ class Sets:
         try:
             repairs = self._repairs(chooser, choice)
             lock = self._first_lock(repairs)
+            for bound in choice.advice.wise:
+                lock = repairs.keep_within(bound, lock)
             # An unsure choice does not bound the libraries that are only brought along.
             lock = repairs.avoid_known_clashes(self.atlas.libraries, lock)
             for name, version in lock.versions.items():

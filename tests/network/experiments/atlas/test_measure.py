@@ -61,6 +61,10 @@ def test_a_users_library_is_measured_shown_and_extended(tmp_path):
         assert (closed["versions"], closed["fails_from"]) == (["2"], "4")
         assert "has no attribute 'kept'" in closed["error"]
 
+        support.write(tmp_path / "atlas/lib.py", "import lib; lib.train()")
+        assert set(statuses("lib==1")) == {"unknown"}
+        assert not atlas("measure", "lib", "--budget=0", "--json")["tables"][0]["finished"]
+
 
 @pytest.mark.slow
 def test_an_audit_can_be_the_first_command_on_a_machine(tmp_path):
