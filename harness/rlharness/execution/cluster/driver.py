@@ -30,6 +30,7 @@ from rlharness.model.errors import BadInput, CannotRun, HarnessError
 from rlharness.model.placement import OWN
 from rlharness.model.progress import Progress, silent
 from rlharness.system.mirrors import is_offline
+from rlharness.system.output import write_output, writing_output
 
 RETRIES = 5
 RETRIES_FOR_MEMORY = 1  # Ray may have killed it for what another job took
@@ -91,8 +92,7 @@ class RayExecutor:
         sent = self._parcel(parcels.files_to_run(job)), self._parcel(parcels.files_to_install(job))
         needs = self._needs(job, progress)
         inbox = self._inboxes.setdefault(number, queue.SimpleQueue())
-        log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open("wb", buffering=0) as file:
+        with writing_output(log), log.open("wb", buffering=0) as file:
             task = self._task.options(
                 name=f"{job.lock.stack} {job.smoke.name}",
                 **_resources(needs),
@@ -106,7 +106,7 @@ class RayExecutor:
                 raise
             finally:
                 del self._inboxes[number]
-        log.write_bytes(text)
+        write_output(log, text)
         return evidence
 
     def _follow(
