@@ -115,8 +115,7 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
             yield
     except BaseException:
         if (mark / "alive").exists():
-            _remove_ours(folder)
-        _remove_empty_places(folder)
+            start_again(folder)
         _bring_back(waiting, folder)
         raise
     # From this one step on, nothing in the folder is ours to delete.
@@ -143,9 +142,6 @@ def _beating(file: Path) -> Iterator[None]:
     finally:
         ended.set()
         thread.join()
-        time.sleep(_TICK_SECONDS)
-        with suppress(FileNotFoundError):  # the user has deleted the folder
-            os.utime(file)
 
 
 def _changed(path: Path) -> int:
