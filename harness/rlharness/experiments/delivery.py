@@ -4,7 +4,6 @@ import dataclasses
 import os
 import re
 import shlex
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -89,15 +88,11 @@ class FolderExecutor:
         assert job.lock and job.sources
         if not (self.reuse and self._holds == job.lock):
             self._clear()
-            if not any(self.folder.parent.glob(f".*/{_UNFINISHED}")):
-                shutil.rmtree(self.folder, ignore_errors=True)
             try:
                 self._filling.enter_context(filling_folder(self.folder, job.lock.content_digest))
                 install_intact(job.lock, self.folder, job.sources, progress, copy=True)
                 furnish(self.folder, job.lock)
                 stop_writing(self.folder)
-                if not any(self.folder.parent.glob(f".*/{_UNFINISHED}")):
-                    self._filling.close()
             except (HarnessError, OSError) as error:
                 evidence = start_evidence(job.smoke, job.target, job.project, job.sources)
                 with RunLog(log, evidence.scrub) as output:

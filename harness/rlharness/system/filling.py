@@ -3,6 +3,7 @@
 Installers cannot list their files beforehand, so a folder has no ledger. A mark in it tells from
 when until when it was being filled. Ours are the files that were last changed in that time, in
 the places where an environment has files. The system sets that time, and no copy preserves it.
+A writer that does know its files names them, which narrows that to just those.
 """
 
 import logging
@@ -10,7 +11,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
 from pathlib import Path
@@ -81,6 +82,11 @@ def filling_folder(folder: Path, content: str) -> Iterator[None]:
                     folder.rmdir()
 
 
+def expect_files(folder: Path, names: Iterable[str]) -> None:
+    """Within `filling_folder`, name every file that is about to be written. No other is ours."""
+    replace_file(folder / _MARK / "names", b"\0".join(map(os.fsencode, names)))
+
+
 def stop_writing(folder: Path) -> None:
     """Within `filling_folder`, say that the environment is whole. Later changes are not ours."""
     time.sleep(_TICK_SECONDS)
@@ -108,7 +114,8 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
         _remove_empty_places(folder)
         (mark / "alive").unlink()
     try:
-        (mark / "whole").unlink(missing_ok=True)
+        for name in ("whole", "names"):
+            (mark / name).unlink(missing_ok=True)
         time.sleep(_TICK_SECONDS)
         replace_file(mark / "began", content)
         with _beating(mark / "alive"):
@@ -149,7 +156,17 @@ def _changed(path: Path) -> int:
 
 
 def _places(folder: Path) -> list[Path]:
-    return [x for x in folder.glob("*") if any(fnmatch(x.name, place) for place in _PLACES)]
+    named = {name.partition("/")[0] for name in _expected(folder) or ()}
+    return [
+        path
+        for path in folder.glob("*")
+        if path.name in named or any(fnmatch(path.name, place) for place in _PLACES)
+    ]
+
+
+def _expected(folder: Path) -> list[str] | None:
+    listing = folder / _MARK / "names"
+    return os.fsdecode(listing.read_bytes()).split("\0") if listing.exists() else None
 
 
 def _remove_ours(folder: Path) -> list[Path]:
@@ -159,10 +176,13 @@ def _remove_ours(folder: Path) -> list[Path]:
     ended = _changed(mark / ("whole" if (mark / "whole").exists() else "alive"))
     # All times are read first, since deleting a hard link changes that of its twin.
     times = {file: _changed(file) for place in _places(folder) for file in files_under(place)}
-    others = {x for x in times if not (began <= times[x] < ended or x.match("__pycache__/*.pyc"))}
-    for file in times.keys() - others:
+    ours = {file for file in times if began <= times[file] < ended}
+    if (names := _expected(folder)) is not None:
+        ours &= {folder / name for name in names}
+    ours |= {file for file in times if file.match("__pycache__/*.pyc")}
+    for file in ours:
         file.unlink()
-    return list(others)
+    return list(times.keys() - ours)
 
 
 def _remove_empty_places(folder: Path) -> None:

@@ -5,7 +5,13 @@ import sys
 import pytest
 
 from rlharness.model.errors import BadInput
-from rlharness.system.filling import drafting, filling_folder, start_again, stop_writing
+from rlharness.system.filling import (
+    drafting,
+    expect_files,
+    filling_folder,
+    start_again,
+    stop_writing,
+)
 from rlharness.system.output import KEPT, files_under
 from support import write
 
@@ -99,6 +105,18 @@ def test_a_finished_folder_and_one_in_use_are_refused(tmp_path):
 def test_starting_again_deletes_only_ours(tmp_path):
     fill(tmp_path, "a", then=lambda: (write(tmp_path / "notes", "mine"), start_again(tmp_path)))
     assert listing(tmp_path) == {"notes": "mine"}
+
+
+def test_a_writer_that_names_its_files_deletes_just_those(tmp_path):
+    def write_more_and_interrupt():
+        expect_files(tmp_path, ["lib/a", "data/b"])
+        write(tmp_path / "data/b", "b")
+        interrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        fill(tmp_path, "a", "mine", then=write_more_and_interrupt)
+    assert listing(tmp_path / "lib") == {"mine": "mine"}
+    assert not (tmp_path / "data").exists()
 
 
 def test_a_draft_replaces_nothing_and_takes_over_that_of_a_killed_run(tmp_path):
