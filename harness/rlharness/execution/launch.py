@@ -32,12 +32,20 @@ class Launch(NamedTuple):
     events: Path
 
 
+def inherited_variables(*, is_locked: bool) -> dict[str, str]:
+    """The user's variables that reach a run."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(_LEFT_OUT) and not (is_locked and _SYSTEM_CUDA.match(name))
+    }
+
+
 def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch: Path) -> Launch:
     smoke, home, events = job.smoke, scratch / "home", scratch / "events"
     home.mkdir()
-    variables = {k: v for k, v in os.environ.items() if not k.startswith(_LEFT_OUT)}
-    if is_locked := job.lock is not None:
-        variables = {k: v for k, v in variables.items() if not _SYSTEM_CUDA.match(k)}
+    is_locked = job.lock is not None
+    variables = inherited_variables(is_locked=is_locked)
     variables |= interpreter.variables | {
         "HOME": str(home),
         "TMPDIR": str(scratch),
