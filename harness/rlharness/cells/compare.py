@@ -57,8 +57,7 @@ class Comparer:
         seeds = [self.first_seed + n for n in range(self.most_seeds or USUAL_SEEDS)]
         if recorded:
             shared = set.intersection(*map(set, recorded.values()))
-            seeds = sorted(x for x in shared if x >= self.first_seed)
-            seeds = seeds[: self.most_seeds or MOST_SEEDS]
+            seeds = sorted(shared)[: self.most_seeds or MOST_SEEDS]
             if not seeds:
                 raise BadInput(f"the recorded results have no run of {smoke.name} to compare")
         plan = Plan(

@@ -160,3 +160,9 @@ def smokes_to_compare(matrix: Matrix, sides: Sequence[Side], wanted: Sequence[st
             "command, give it a `metric`"
         )
     return chosen
+
+
+def left_out(sides: Sequence[Side], chosen: Sequence[Smoke]) -> list[str]:
+    """The smokes whose numbers are recorded, and which the other side does not run unasked."""
+    runs = (run for side in sides if isinstance(side, RecordedSide) for run in side.runs)
+    return sorted({run.smoke for run in runs if run.curve} - {smoke.name for smoke in chosen})

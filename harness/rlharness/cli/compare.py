@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from rlharness.cells.compare import RUNS_FILE, Comparer
-from rlharness.cells.sides import RecordedSide, read_sides, smokes_to_compare
+from rlharness.cells.sides import RecordedSide, left_out, read_sides, smokes_to_compare
 from rlharness.cli.display import Display, describe
 from rlharness.cli.options import (
     PATH,
@@ -107,6 +107,7 @@ def command(
     sides = read_sides(matrix, (a, b), device, (env_a, env_b), is_deterministic=deterministic)
     found = Comparisons(a=a, b=b, comparisons=[])
     smokes = smokes_to_compare(matrix, sides, names)
+    found.left_out = [] if names else left_out(sides, smokes)
     with open_executor(where, jobs) as executor, Display() as display:
         comparer = Comparer(
             sides={"a": sides[0], "b": sides[1]},
@@ -124,7 +125,8 @@ def command(
         with claim_output(out, files):
             found.comparisons = [compare() for compare in prepared]
             if any(isinstance(side, RecordedSide) for side in sides):
-                found.reproduced = all(one.is_reproduced for one in found.comparisons)
+                is_same = all(one.is_reproduced for one in found.comparisons)
+                found.reproduced = is_same and not found.left_out
             write_output(out / JSON_FILE, encoded := msgspec.json.encode(found))
             write_output(out / comparison_page.FILE, comparison_page.render(found, out))
     click.echo(f"curves: {out / comparison_page.FILE}", err=True)

@@ -142,7 +142,8 @@ def tally(results: Iterable[CellResult]) -> str:
         counts.update(run.outcome for run in kept)
         if len(kept) < len(runs):
             name = f"{key.stack} {key.smoke} {key.target.device}"
-            warnings.append(f"warning: {name}: {describe_copies(len(runs), len(kept))}. {REMEDY}")
+            copies = describe_copies(len(runs), len(kept), has_numbers=bool(kept[0].curve))
+            warnings.append(f"warning: {name}: {copies}. {REMEDY}")
     summary = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     return "\n".join([*warnings, summary or "no cells to run"])
 

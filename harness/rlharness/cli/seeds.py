@@ -15,7 +15,7 @@ from rlharness.cli.placement import placement_options
 from rlharness.execution.executors import open_executor
 from rlharness.execution.job import Executor
 from rlharness.matrix.read import load_matrix
-from rlharness.model.copies import REMEDY, describe_copies
+from rlharness.model.copies import REMEDY
 from rlharness.model.errors import BadInput
 from rlharness.model.placement import Placement
 from rlharness.model.results import Results, SeedTable
@@ -138,8 +138,7 @@ def _summary(table: SeedTable) -> str:
     passed = sum(tables.is_as_wanted(run, is_control=False) for run in rate.seeds)
     held = sum(tables.is_as_wanted(run, is_control=True) for run in rate.controls)
     if rate.copies:
-        copies = describe_copies(len(table.seeds), rate.total)
-        seeds = f"no pass rate: {copies}; {passed} of {rate.total} passed"
+        seeds = f"no pass rate: {rate.about_copies}; {passed} of {rate.total} passed"
     else:
         low, high = rate.interval
         seeds = f"{passed} of {rate.total} seeds passed (95% interval {low:.1%} to {high:.1%})"

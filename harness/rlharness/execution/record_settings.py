@@ -64,7 +64,7 @@ def _watch_seed() -> None:
                 pass
         return look_up(environ, name)
 
-    type(os.environ).__getitem__ = noting  # type: ignore[assignment, method-assign]
+    type(os.environ).__getitem__ = noting  # type: ignore[method-assign]
 
 
 def _stand_aside() -> None:

@@ -92,10 +92,13 @@ class Comparisons(Struct, kw_only=True):
     b: str
     comparisons: list[SmokeComparison]
     reproduced: bool | None = None  # only if a side is recorded results
+    left_out: list[str] = []  # smokes with recorded numbers, which were neither named nor compared
 
     def exit_code(self, *, is_strict: bool) -> int:
         for one in self.comparisons:
             is_bad = one.verdict == "worse" or one.has_stopped_passing
             if is_bad or (is_strict and not one.is_reproduced):
                 return 1
+        if is_strict and self.left_out:
+            return 1
         return 3 if any(one.lacks_numbers for one in self.comparisons) else 0

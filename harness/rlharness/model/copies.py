@@ -48,7 +48,7 @@ def digest_of_numbers(
     """
     reads = is_seeded or reads_seed(run)
     if not (run.curve or run.first_losses):
-        may_tie = reads is not False
+        may_tie = reads is not False or run.reason is not None  # it may have died before it asked
     elif reads is None and run.curve:
         may_tie = stays_at_limits(run, limits) and (
             run.curve[-1][1] == run.best or run.curve[-1][1] != run.curve[0][1]
@@ -100,7 +100,9 @@ def _without_copies(runs: Sequence[_Run], digests: Sequence[str | None]) -> list
     return [runs[digests.index(digest)] for digest in counts]
 
 
-def describe_copies(seeds: int, different: int) -> str:
+def describe_copies(seeds: int, different: int, *, has_numbers: bool = True) -> str:
+    if not has_numbers:
+        return f"it never asked for its seed, and has no metric to tell its {seeds:,} runs apart"
     if different == 1:
         return f"all {seeds:,} seeds gave the same numbers, so they count as one run"
     return f"the {seeds:,} seeds gave only {different:,} different runs"

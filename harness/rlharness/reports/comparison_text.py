@@ -34,11 +34,14 @@ def render(found: Comparisons) -> str:
 def conclusion(found: Comparisons) -> str:
     if found.reproduced:
         return "reproduced"
-    others = (
+    others = [
         f"{one.smoke} is {'not its expected number' if one.verdict in SAME else one.verdict}"
         for one in found.comparisons
         if not one.is_reproduced
-    )
+    ]
+    others += [
+        f"{name} is recorded, but is compared only if you name it" for name in found.left_out
+    ]
     return f"not reproduced: {', '.join(others)}"
 
 

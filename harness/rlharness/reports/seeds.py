@@ -86,12 +86,17 @@ class PassRate:
         return "; ".join(parts + [f"{others:,} showed nothing"] * bool(others)) or "none run"
 
     @property
+    def about_copies(self) -> str:
+        has_numbers = any(run.return_before is not None for run in self.seeds)
+        return describe_copies(self.total + self.copies, self.total, has_numbers=has_numbers)
+
+    @property
     def warning(self) -> str:
         parts = []
         if self.controls_passed and self.is_table:  # a cell warns of its own
             parts.append(f"{counted(self.controls_passed, 'control')} {CONTROL_PASSED}")
         if self.copies:
-            parts.append(f"{describe_copies(self.total + self.copies, self.total)}. {REMEDY}")
+            parts.append(f"{self.about_copies}. {REMEDY}")
         return "; ".join(parts)
 
 

@@ -51,6 +51,7 @@ CASES = {
     "most seeds tie at the floor": (lambda n: ran(n, 28 / 3 if n > 3 else noise(n)), 20),
     "coarse scores tie by chance": (lambda n: ran(n, 0.85 + n % 3 / 20), 20),
     "some seeds crash": (lambda n: ran(n, 195.1) if n % 4 else ran(n, **FAILED), 20),
+    "it dies before it asks": (lambda n: ran(n, reads=False, **FAILED), 20),
     "no number, but a seed": (ran, 20),
 }
 

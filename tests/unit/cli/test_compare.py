@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from benchmarks.verdicts import result
 from sample_results import saved
@@ -86,6 +87,16 @@ def test_every_recorded_seed_is_compared(tmp_path):
     (found,) = json.loads(done.stdout)["comparisons"]
     assert (found["seeds"], found["b"]["lost"]) == (25, 1)
     assert "B broke down on 1 of 25 seeds (crash)" in found["why"]
+
+
+def test_results_are_not_reproduced_while_one_of_their_smokes_is_left_out(tmp_path):
+    write(tmp_path / "matrix.toml", f'[smokes.train]\ncommand = ["true"]\n{METRIC}')
+    saved(tmp_path / "old", result(0, 70.1), replace(result(0, 70.1), smoke="long"))
+    saved(tmp_path / "new", result(0, 70.1))
+    done = rlharness("compare", "old", "new", "--strict", cwd=tmp_path)
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[-1].startswith("not reproduced: long is recorded")
+    assert rlharness("compare", "old", "new", "train", "--strict", cwd=tmp_path).returncode == 0
 
 
 def test_recorded_results_are_reproduced_or_not(tmp_path):

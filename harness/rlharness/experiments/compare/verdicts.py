@@ -80,7 +80,9 @@ def _same_scores(runs: Runs, margin: Margin) -> Answer:
     elif any(side.copies for side in runs.sides) or len(a) < FIRST_LOOK:
         why = f"too few runs to show a change, or that it is {within}"
         if are_at_limits:
-            why = "the scores are equal, but may be the task's limit, which so few runs can share"
+            why = "the scores are equal, but may just be the task's limit"
+        elif any(side.copies for side in runs.sides):
+            why = "copies of a run show neither a change nor its absence"
     elif not decision.fail_alike(runs.pairs, margin):
         why = "the sides fail or collapse on different seeds, and one may do so more often"
     elif decision.score_alike(a, b, margin):
