@@ -8,6 +8,7 @@ import msgspec
 
 from rlharness.cli.display import Display
 from rlharness.cli.options import json_option, matrix_option
+from rlharness.environments.freeze.plan import some
 from rlharness.environments.freeze.run import Frozen, Request, freeze
 from rlharness.model.errors import BadInput
 
@@ -41,10 +42,10 @@ def command(
     as_json: bool,
     matrix_path: Path | None,
 ) -> None:
-    """Turn an environment into a stack with a lock of exactly its versions.
+    """Turn an environment into a stack with a lock of exactly its files.
 
-    It writes ./matrix.toml unless --matrix names another file, and exits with 1 if something
-    could not be pinned.
+    It writes ./matrix.toml unless --matrix names another file. It builds the lock, and exits
+    with 1 if the result differs from the environment.
     """
     if not python:
         raise BadInput("--python is empty: give an environment's folder, such as .venv")
@@ -67,22 +68,30 @@ def command(
 def _lines(frozen: Frozen, matrix_path: Path | None) -> list[str]:
     count = len(frozen.packages)
     lines = [
+        _verdict(frozen),
         f"froze Python {frozen.python} and {count} package{'s' * (count != 1)} "
         f"as the stack {frozen.stack}",
         f"wrote {', '.join([frozen.matrix, *frozen.locks])}",
+        *(f"copied: {one.package} {one.version}: {one.detail}" for one in frozen.copied),
         *(f"note: {note}" for note in frozen.notes),
     ]
     for gap in frozen.unpinned:
         what = " ".join(filter(None, [gap.package, gap.version]))
         lines.append(f"{'differs' if gap.locked else 'left out'}: {what}: {gap.detail}")
-    if frozen.exact:
-        lines.append("every package is pinned exactly")
-    else:
-        count = len({gap.package for gap in frozen.unpinned})
-        lines.append(f"not exact: {count} could not be pinned; to try again, add --force")
+    if not frozen.exact:
+        lines.append("to try again, add --force")
     matrix = f" --matrix {shlex.quote(str(matrix_path))}" if matrix_path else ""
     if frozen.smokes:
         lines.append(f"try it: rlharness smoke --stack {frozen.stack}{matrix}")
     else:
         lines.append(f"to run it, add a smoke to {frozen.matrix} and to this stack's `smokes`")
     return ["".join(x if x.isprintable() else " " for x in line) for line in lines]
+
+
+def _verdict(frozen: Frozen) -> str:
+    if not frozen.exact:
+        names = list(dict.fromkeys(gap.package for gap in frozen.unpinned))
+        return f"not exact: the lock differs from the environment in {some(names)}"
+    apart = f", apart from {', '.join(frozen.apart_from)}" if frozen.apart_from else ""
+    same = f"{frozen.same_files:,} file{'s' * (frozen.same_files != 1)}"
+    return f"every package is pinned exactly{apart}: the lock installs the same {same}"

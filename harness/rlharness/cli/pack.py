@@ -9,6 +9,7 @@ from rlharness.cli.display import Display
 from rlharness.cli.options import PATH, device_option, matrix_option, offline_option
 from rlharness.matrix.model import Matrix
 from rlharness.matrix.read import load_matrix
+from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
 from rlharness.model.results import Results
 from rlharness.model.targets import Device
@@ -48,7 +49,13 @@ def command(
 def _results_of(lock: Lock, matrix: Matrix, given: Path | None) -> Results | None:
     """Those of this very lock, from the last run here or else from the published one."""
     usual = [DEFAULT_OUT / "results.json", matrix.folder / "reports/results.json"]
-    for results in map(read_results, [given] if given else filter(Path.is_file, usual)):
+    for path in [given] if given else filter(Path.is_file, usual):
+        try:
+            results = read_results(path)
+        except BadInput:
+            if given:
+                raise
+            continue  # a file of that name may be another program's
         if cells := [cell for cell in results.cells if cell.lock_sha256 == lock.sha256]:
             return replace(results, shard=None, cells=cells)
     return None

@@ -2,21 +2,25 @@
 
 import hashlib
 import json
+import signal
 import subprocess
 import sys
 import zipfile
 
+import psutil
 import pytest
 
 from support import (
     RLHARNESS,
     index,
+    is_alive,
     needs_namespaces,
     rlharness,
     sdist,
     shell,
     smoke,
     tiny_project,
+    wait_until,
     wheel,
     write,
 )
@@ -39,6 +43,8 @@ def archive(tmp_path_factory):
         stack = f'indexes = ["{private}"]\n{patch}'
         tiny_project(folder, ["alpha", "beta", "-e ./mine"], CHECK, stack)
         assert smoke(cwd=folder)[0] == 0
+        (folder / "reports/local/results.json").rename(folder / "reports/results.json")
+        write(folder / "reports/local/results.json", '{"accuracy": 0.9}')  # another program's
         done = rlharness("pack", "tiny", "tiny.zip", cwd=folder)
     assert (done.returncode, "with 1 result" in done.stdout) == (0, True), done.stderr
     assert rlharness("pack", "tiny", "tiny.zip", cwd=folder).returncode == 2
@@ -64,6 +70,15 @@ def test_it_restores_with_no_network_and_no_cache_and_refuses_damage(archive, tm
         assert done.returncode == 0, done.stderr
         script = f". '{folder}/bin/activate'; python -c '{CHECK}'; hi; pip freeze | wc -l"
         assert shell(script, tmp_path) == ["8.1", "9", "hi", "3"]
+
+    stopped = tmp_path / "stopped"
+    assert stop_restoring(archive, stopped, signal.SIGTERM) == []
+    assert not stopped.exists()
+    assert stop_restoring(archive, stopped, signal.SIGTERM, "lib/mine.txt") == ["lib/mine.txt"]
+    stop_restoring(archive, stopped, signal.SIGKILL)
+    subprocess.run([sys.executable, archive, stopped], check=True)
+    assert shell(f"bin/python -c '{CHECK}'; cat lib/mine.txt", stopped) == ["8.1", "9", "mine"]
+    assert not (stopped / ".rlharness").exists()
 
     content = archive.read_bytes()
     middle = len(content) // 2
@@ -91,6 +106,17 @@ def test_it_restores_with_no_network_and_no_cache_and_refuses_damage(archive, tm
             bad.writestr("manifest.json", json.dumps(manifest | bare | changes))
         assert "its folder" in refusal(tmp_path)
         assert not (tmp_path / "escaped").exists()
+
+
+def stop_restoring(archive, folder, how, planted=None):
+    """Stop the script while its pip runs. Returns the files that are left."""
+    with subprocess.Popen([sys.executable, archive, folder]) as process:
+        [pip] = wait_until(psutil.Process(process.pid).children)
+        if planted:
+            write(folder / planted, "mine")
+        process.send_signal(how)
+    wait_until(lambda: not is_alive(pip.pid))
+    return [str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()]
 
 
 def refusal(folder):

@@ -1,9 +1,11 @@
 """Freezing real virtual environments of tiny packages, with an index of our own as the default."""
 
 import json
+import random
 import shutil
 import subprocess
 import tomllib
+import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
@@ -14,14 +16,14 @@ from click.testing import CliRunner
 from uv import find_uv_bin
 
 from rlharness.cli import main
-from rlharness.environments.freeze import destination
+from rlharness.environments.freeze import copies, destination
 from rlharness.environments.freeze.run import Request, freeze
 from rlharness.model.errors import BadInput
 from rlharness.model.progress import silent
 from rlharness.model.targets import DEFAULT_GLIBC
 from rlharness.registries import conda
 from rlharness.system.stored import read_lock
-from support import PYTHON, commit, git, index, serving, smoke, wheel, write
+from support import PYTHON, commit, git, index, rlharness, serving, smoke, wheel, write
 
 MATRIX = """\
 # My notes.
@@ -155,43 +157,128 @@ def test_a_copy_of_the_project_has_the_very_code_of_the_environment(user, tmp_pa
     assert CliRunner().invoke(main, check).exit_code == 0
 
 
-def test_it_says_what_it_could_not_pin_and_locks_the_rest(user, tmp_path):
+def rebuilt_files(user, tmp_path, *names):
+    """What `env` makes of a copy of the project, and what the user has, under these names."""
+    copy = shutil.copytree(user.project, tmp_path / "copy", ignore=shutil.ignore_patterns(".venv"))
+    done = rlharness("env", "frozen", "rebuilt", cwd=copy)
+    assert done.returncode == 0, done.stderr
+
+    def files(prefix):
+        site = prefix / f"lib/python{PYTHON}/site-packages"
+        found = (x for name in names for x in (site / name, *(site / name).rglob("*")))
+        found = (x for x in found if x.is_file() and x.suffix != ".pyc")
+        return {str(x.relative_to(site)): x.read_bytes() for x in found}
+
+    return files(copy / "rebuilt"), files(user.project / ".venv")
+
+
+def test_files_that_no_source_has_are_carried_into_the_stack(user, tmp_path):
+    for name in ("fine", "data", "grown", "shrunk", "rebuilt", "unlisted", "unlistedfine"):
+        files = {f"{name}/__init__.py": f"NAME = {name!r}", f"{name}/task.xml": "<g>9.8</g>"}
+        wheel(user.served, name, "1", files)
+        if name == "rebuilt":  # its code is that of the index's wheel
+            files["rebuilt/task.xml"] = "<g>1.6</g>"
+            install(wheel(tmp_path / "lost", name, "1", files))
+    wheel(user.served, "first", "1", {"both.py": "A = 1", "first.py": ""})
+    wheel(user.served, "second", "1", {"both.py": "A = 2"})
+    commit(clone := source_project(tmp_path / "clone", "pulled"))
+    install("fine", "data", "grown", "shrunk", "unlisted", "unlistedfine", "first", clone)
+    install("second", source_project(tmp_path / "lost/folder", "gone"))
+    shutil.rmtree(tmp_path / "lost")
+    wheel(clone / "plain", "pulled", "1", {"pulled.py": "VERSION = 'later'"})
+    commit(clone)
+    site = user.project / f".venv/lib/python{PYTHON}/site-packages"
+    write(site / "data/task.xml", "<g>3.7</g>")
+    write(site / "grown/envs/mine.py", "MINE = 1")
+    (site / "shrunk/task.xml").unlink()
+    write(site / "unlisted/task.xml", "<g>0.0</g>")
+    for name in ("unlisted", "unlistedfine"):
+        (site / f"{name}-1.dist-info/RECORD").unlink()
+
+    with git_server(clone) as remote:
+        git(clone, "remote", "add", "origin", remote)
+        git(clone, "fetch", "-q")
+        exit_code, answer = frozen()
+    assert (exit_code, answer["unpinned"]) == (0, [])
+    assert {one["package"]: one["files"] for one in answer["copied"]} == {
+        "data": ["data/task.xml"],
+        "first": [],
+        "gone": [],
+        "grown": ["grown/envs/mine.py"],
+        "pulled": ["pulled.py"],
+        "rebuilt": ["rebuilt/task.xml"],
+        "shrunk": ["shrunk/task.xml"],
+        "unlisted": ["unlisted/task.xml"],
+    }
+    names = [*answer["packages"], "both.py", "first.py", "gone.py", "pulled.py"]
+    theirs, ours = rebuilt_files(user, tmp_path, *names)
+    assert theirs == ours
+    assert len(ours) == 18
+    assert str(tmp_path) not in written(user.project)
+
+
+def test_an_editable_clone_is_compared_as_python_imports_it(user, tmp_path):
+    """Its packaging leaves out a data file, which only an editable install can see."""
+    clone = source_project(tmp_path / "clone", "tasks")
+    (clone / "tasks.py").unlink()
+    wheel(clone / "plain", "tasks", "1", {"tasks/__init__.py": ""})
+    write(clone / "tasks/__init__.py", "")
+    write(clone / "tasks/cheetah.xml", "<g>9.8</g>")
+    write(clone / ".gitignore", "*.key")
+    commit(clone)
+    install("-e", clone)
+    with git_server(clone) as remote:
+        git(clone, "remote", "add", "origin", remote)
+        git(clone, "fetch", "-q")
+        write(clone / "tasks/lab.key", "hunter2")
+        exit_code, answer = frozen()
+        assert (exit_code, gaps(answer)) == (1, {"tasks": ("edited", True)})
+        assert not list(user.project.glob("lockfiles/*.files"))
+        (clone / "tasks/lab.key").unlink()
+        exit_code, answer = frozen("--force")
+    assert (exit_code, answer["copied"][0]["files"]) == (0, ["tasks/cheetah.xml"])
+    with zipfile.ZipFile(user.project / answer["copied"][0]["wheel"]) as kept:
+        assert kept.read("tasks/cheetah.xml") == b"<g>9.8</g>"
+        assert not [name for name in kept.namelist() if name.endswith(".pth")]
+
+
+def test_it_says_what_it_could_not_pin_and_locks_the_rest(user, tmp_path, monkeypatch):
     shared = {"shared.py": "SHARED = 1"}
-    for name in ("fine", "edited", "stranger", "fork"):
+    for name in ("fine", "large", "secret", "stranger"):
         wheel(user.served, name, "1")
     wheel(user.served, "gpu", "1", shared)
-    wheel(user.served, "first", "1", {"both.py": "A = 1"})
-    wheel(user.served, "second", "1", {"both.py": "A = 2"})
     lost = tmp_path / "lost"
     wheel(lost, "gone", "1")
     wheel(lost, "stranger", "1", {"stranger.py": "MINE = 1"})
     wheel(lost, "gpu", "1+cu118", shared | {"kernels.py": "GPU = 1"})
-    commit(fork := source_project(tmp_path / "fork", "fork"))
-    install("fine", "edited", "first", *lost.iterdir(), f"git+{fork.as_uri()}")
-    install(
-        "second",
-        wheel(user.served, "rlharness", "1"),
-        "-e",
-        source_project(tmp_path / "sibling", "sibling"),
-    )
+    own = source_project(user.project / "own", "own")
+    install("fine", "large", "secret", *lost.iterdir(), own, wheel(user.served, "rlharness", "1"))
+    install("-e", source_project(tmp_path / "sibling", "sibling"))
     shutil.rmtree(lost)
+    wheel(own / "plain", "own", "1", {"own.py": "VERSION = 'later'"})
     site = user.project / f".venv/lib/python{PYTHON}/site-packages"
-    write(site / "edited/__init__.py", "VERSION = 'by hand'")
+    (site / "large/weights.bin").write_bytes(random.Random(0).randbytes(20_000))
+    monkeypatch.setattr(copies, "LARGEST_COPY", 10_000)
+    write(site / "secret/__init__.py", "URL = 'https://me:hunter2@lab.invalid/data'")
     write(site / "loose.py", "")
+    write(site / "easy-install.pth", str(write(tmp_path / "by-hand/helper.py", "").parent))
+    monkeypatch.setenv("PYTHONPATH", str(write(tmp_path / "exported/tool.py", "").parent))
 
     exit_code, answer = frozen()
-    assert (exit_code, answer["exact"]) == (1, False)
+    assert (exit_code, answer["exact"], answer["copied"]) == (1, False, [])
     assert gaps(answer) == {
-        "edited": ("edited", True),
-        "first": ("overwritten", False),
-        "fork": ("outside-project", False),
+        "by-hand": ("no-package", False),
+        "exported": ("not-in-environment", False),
         "gone": ("not-found", False),
         "gpu": ("other-build", True),
+        "large": ("edited", True),
         "loose.py": ("no-package", False),
+        "own": ("edited", True),
+        "secret": ("edited", True),
         "sibling": ("outside-project", True),
         "stranger": ("not-found", False),
     }
-    pins = ["edited==1", "fine==1", "gpu==1", "second==1", "-e ../sibling"]
+    pins = ["fine==1", "gpu==1", "large==1", "./own", "secret==1", "-e ../sibling"]
     assert stack(user.project)["requirements"] == pins
     assert str(tmp_path) not in written(user.project)
 
@@ -222,17 +309,32 @@ def git_server(repository):
     return serving(partial(SimpleHTTPRequestHandler, directory=repository / ".git"))
 
 
-def test_a_conda_environment_keeps_its_very_builds(user, builds):
+def test_a_conda_environment_keeps_its_very_builds_and_its_edits_are_named(user, builds):
     (user.project / "matrix.toml").unlink()
-    exit_code, answer = frozen(python=str(conda.shared_prefix(builds, silent)))
-    assert (exit_code, answer["unpinned"]) == (0, [])
+    conda.install(builds, prefix := user.project / "conda", silent, copy=True)
+    done = CliRunner().invoke(main, ["freeze", "--python", "conda"])
+    assert (done.exit_code, done.stdout.split(":")[0]) == (0, "every package is pinned exactly")
     assert len(stack(user.project)["conda"]) == len(builds)
     assert read_lock(user.project / "lockfiles/frozen.cpu.toml").conda == builds
+
+    with (prefix / f"lib/python{PYTHON}/random.py").open("a") as file:
+        file.write("seed(0)\n")
+    write(prefix / f"lib/python{PYTHON}/sitecustomize.py", "")
+    write(prefix / "lib/libmujoco.so", "")
+    done = CliRunner().invoke(main, ["freeze", "--python", "conda", "--force"])
+    assert (done.exit_code, done.stdout.splitlines()[0]) == (
+        1,
+        "not exact: the lock differs from the environment in "
+        "lib/libmujoco.so, python, sitecustomize.py",
+    )
+    assert f"changed lib/python{PYTHON}/random.py" in done.stdout
 
 
 def test_nothing_is_replaced_without_force_or_by_a_freeze_that_fails(user, tmp_path, monkeypatch):
     install(wheel(tmp_path / "mine", "alpha", "1"))
     request = {"python": user.project / ".venv", "matrix": user.project / "matrix.toml"}
+    freeze(Request(**request, name="frozen"))
+    write(request["matrix"], MATRIX)  # as if it had been killed before its last step
     freeze(Request(**request, name="frozen"))
     before = {file: file.read_bytes() for file in user.project.glob("[lm]*/**/*.*l")}
     before[request["matrix"]] = request["matrix"].read_bytes()
@@ -258,6 +360,11 @@ def test_nothing_is_replaced_without_force_or_by_a_freeze_that_fails(user, tmp_p
     # The copy that was kept must not hide the index's file, once that is the one installed.
     install(wheel(user.served, "alpha", "1", {"alpha.py": "PUBLISHED = 1"}))
     install(wheel(tmp_path / "mine", "beta", "1"))
+    foreign = write(user.project / "lockfiles/frozen.files/beta-1-py2.py3-none-any.whl", "mine")
+    with pytest.raises(BadInput, match="is in the way"):
+        freeze(Request(**request, name="frozen", force=True))
+    assert foreign.read_text() == "mine"
+    foreign.unlink()
     assert freeze(Request(**request, name="frozen", force=True)).exact
     assert stack(user.project)["requirements"] == ["alpha==1", "beta==1"]
     kept = user.project.glob("lockfiles/frozen.files/*")

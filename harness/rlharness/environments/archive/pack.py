@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import platform
-import secrets
 import shutil
 import zipfile
 from dataclasses import dataclass, field
@@ -25,10 +24,12 @@ from rlharness.registries import conda
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
 from rlharness.system.files import MIB, decode
+from rlharness.system.filling import drafting
 from rlharness.system.stored import parse_lock
 
 # The rest of a conda record names this machine's cache and its mirror.
 _KEPT_OF_RECORD = ("name", "version", "build", "build_number", "subdir", "depends", "files", "fn")
+_KEPT_OF_PATH = ("_path", "path_type", "sha256", "size_in_bytes", "prefix_placeholder", "file_mode")
 
 
 @dataclass
@@ -57,41 +58,42 @@ class _Writer:
             elif path.is_file() and "__pycache__" not in path.parts:
                 content = path.read_bytes()
                 if path.match("conda-meta/*.json"):
-                    record = json.loads(content)
-                    content = json.dumps(
-                        {x: record[x] for x in _KEPT_OF_RECORD if x in record}
-                    ).encode()
+                    content = _portable_record(content)
                 elif os.fsencode(prefix) in content:
                     content = restore.relocated(content, str(prefix), PLACEHOLDER)
                     self.holding_prefix.append(name)
                 self.add(BASE + name, content, path.stat().st_mode)
 
 
+def _portable_record(content: bytes) -> bytes:
+    """Its hashes tell later which files of the restored folder were edited."""
+    record = json.loads(content)
+    kept = {key: record[key] for key in _KEPT_OF_RECORD if key in record}
+    paths = [
+        {x: one[x] for x in _KEPT_OF_PATH if x in one} for one in record["paths_data"]["paths"]
+    ]
+    return json.dumps(kept | {"paths_data": {"paths_version": 1, "paths": paths}}).encode()
+
+
 def pack(
     lock: Lock, sources: Sources, target: Path, results: bytes | None, progress: Progress
 ) -> None:
     """Write the archive. It appears only after a trial has restored the lock's packages from it."""
-    if target.exists():
-        raise BadInput(f"{target} exists: choose another name")
     if not target.absolute().parent.is_dir():
         raise BadInput(f"there is no folder {target.parent}")
-    draft = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}")
-    try:
-        with (
-            cached_environment(lock, sources, progress) as built,
-            cache.scratch_folder(progress) as scratch,
-        ):
-            uv = Uv(built.executable, lock.uv_platform, sources, scratch, progress)
-            with zipfile.ZipFile(draft, "w") as archive:
-                _write(_Writer(archive), lock, built, uv, results)
-            progress("restore the archive, as a test")
-            unpack(draft, scratch / "trial")
-            found = inspect_interpreter(scratch / "trial", variables={}).packages
-            if lacking := built.packages.items() - found.items():
-                raise BuildFailed(f"the archive does not restore {' '.join(min(lacking))}")
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    with (
+        drafting(target) as draft,
+        cached_environment(lock, sources, progress) as built,
+        cache.scratch_folder(progress) as scratch,
+    ):
+        uv = Uv(built.executable, lock.uv_platform, sources, scratch, progress)
+        with zipfile.ZipFile(draft, "w") as archive:
+            _write(_Writer(archive), lock, built, uv, results)
+        progress("restore the archive, as a test")
+        unpack(draft, scratch / "trial")
+        found = inspect_interpreter(scratch / "trial", variables={}).packages
+        if lacking := built.packages.items() - found.items():
+            raise BuildFailed(f"the archive does not restore {' '.join(min(lacking))}")
 
 
 def _write(writer: _Writer, lock: Lock, built: Interpreter, uv: Uv, results: bytes | None) -> None:

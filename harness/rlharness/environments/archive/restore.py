@@ -6,17 +6,21 @@ large archive, take this file out first:  unzip ARCHIVE restore.py; python3 rest
 
 from __future__ import annotations
 
+import filecmp
 import hashlib
 import json
 import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -25,6 +29,13 @@ MANIFEST = "manifest.json"
 BASE, WHEELS = "base/", "wheels/"  # the interpreter with conda's packages; and all the others
 PLACEHOLDER = "/rlharness-environment"  # stands for the folder, in the files of BASE
 LONGEST_PATH = 250  # conda's binaries leave this much room for it
+STAGE = ".rlharness/restoring"  # within the folder. All is made there, and moved up once whole
+# pip, which ends when its standard input does: that is, when this script is killed.
+PIP = """
+import os, runpy, threading
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+runpy.run_module("pip", run_name="__main__", alter_sys=True)
+"""
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 
 
@@ -93,65 +104,111 @@ def verified_manifest(archive: zipfile.ZipFile) -> dict[str, Any]:
     return manifest
 
 
-def unpack_base(archive: zipfile.ZipFile, manifest: dict[str, Any], prefix: Path) -> None:
+def unpack_base(
+    archive: zipfile.ZipFile, manifest: dict[str, Any], stage: Path, prefix: Path
+) -> None:
     holding_prefix = set(manifest["holding_prefix"])
     for entry in archive.infolist():
         if entry.filename.startswith(BASE):
             name, content = entry.filename[len(BASE) :].lstrip("/"), archive.read(entry)
             if name in holding_prefix:
                 content = relocated(content, PLACEHOLDER, str(prefix))
-            (prefix / name).parent.mkdir(parents=True, exist_ok=True)
-            (prefix / name).write_bytes(content)
-            (prefix / name).chmod(0o755 if entry.external_attr >> 16 & 0o100 else 0o644)
+            (stage / name).parent.mkdir(parents=True, exist_ok=True)
+            (stage / name).write_bytes(content)
+            (stage / name).chmod(0o755 if entry.external_attr >> 16 & 0o100 else 0o644)
             if name in holding_prefix:
-                sign(prefix / name, content)
+                sign(stage / name, content)
     for name, target in manifest["links"].items():  # last, so that nothing is written through one
-        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
-        (prefix / name).symlink_to(target)
+        (stage / name).parent.mkdir(parents=True, exist_ok=True)
+        (stage / name).symlink_to(target)
     for name in manifest["links"]:
-        if prefix.resolve() not in (prefix / name).resolve().parents:
+        if stage.resolve() not in (stage / name).resolve().parents:
             raise Refused(f"it holds a link to a path outside its folder: {name!r}")
 
 
-def install_wheels(archive: zipfile.ZipFile, prefix: Path) -> None:
+def install_wheels(archive: zipfile.ZipFile, stage: Path, prefix: Path) -> None:
     """With the archive's own interpreter and pip, which will always suit these wheels."""
     wheels = [name for name in archive.namelist() if name.startswith(WHEELS)]
     if not wheels:
         return
-    with tempfile.TemporaryDirectory(dir=prefix) as scratch:
+    reading, writing = os.pipe()
+    lifeline, held = os.fdopen(reading), os.fdopen(writing, "w")
+    with lifeline, held, tempfile.TemporaryDirectory(dir=stage) as scratch:
         archive.extractall(scratch, wheels)
         pins = ["==".join(PurePosixPath(name).name.split("-")[:2]) for name in wheels]
-        pip = [f"{prefix}/bin/python", "-I", "-m", "pip", "--isolated", "install", "--no-index"]
+        pip = [f"{stage}/bin/python", "-I", "-B", "-c", PIP, "--isolated", "install", "--no-index"]
         options = ["--no-deps", "--no-compile", "--no-cache-dir", f"--find-links={WHEELS}"]
         done = subprocess.run(
-            [*pip, *options, "--", *pins],
+            # The pip of the interpreter may have the version of the lock's, and other files.
+            [*pip, *options, "--force-reinstall", "--", *pins],
             cwd=scratch,
             env={"PIP_CONFIG_FILE": os.devnull, "TMPDIR": scratch, "PATH": os.defpath},
+            stdin=lifeline,
             capture_output=True,
         )
     if done.returncode:
         raise OSError(f"its wheels do not install: {done.stderr.decode(errors='replace')[-1000:]}")
-    for script in (path for path in prefix.glob("bin/*") if not path.is_symlink()):
+    for script in (
+        path for path in stage.glob("bin/*") if path.is_file() and not path.is_symlink()
+    ):
         content = script.read_bytes()
-        if content.startswith(b"#!"):  # pip may have put a path with a space there
-            script.write_bytes(relocated(content, str(prefix), str(prefix)))
+        if content.startswith(b"#!") and os.fsencode(stage) in content:
+            script.write_bytes(relocated(content, str(stage), str(prefix)))
+
+
+def moves(source: Path, target: Path) -> Iterator[tuple[Path, Path]]:
+    """The renamings that put the one's files into the other, and replace nothing there."""
+    if not os.path.lexists(target):
+        yield source, target
+    elif source.is_symlink() or target.is_symlink():
+        if not (source.is_symlink() and target.is_symlink()):
+            raise Refused(f"{target} is in the way")
+    elif source.is_dir() and target.is_dir():
+        for entry in source.iterdir():
+            yield from moves(entry, target / entry.name)
+    elif not filecmp.cmp(source, target, shallow=False):
+        raise Refused(f"{target} is in the way")
+
+
+@contextmanager
+def staging(prefix: Path) -> Iterator[Path]:
+    """An empty folder that is this run's alone. What a killed run left in it is deleted."""
+    import fcntl
+
+    place = prefix / STAGE
+    place.mkdir(parents=True, exist_ok=True)
+    with (place / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refused(f"another run is writing to {prefix}") from None
+        except OSError:  # the file system has no locks
+            pass
+        try:
+            shutil.rmtree(place / "files", ignore_errors=True)
+            (place / "files").mkdir()
+            yield place / "files"
+        finally:
+            shutil.rmtree(place, ignore_errors=True)
 
 
 def restore(path: Path, prefix: Path) -> None:
-    """Fill `prefix`, a whole path. If this raises, the caller empties it again."""
+    """Fill `prefix`, a whole path. Nothing appears there until the environment is whole."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = verified_manifest(archive)
             here = f"{platform.system()} {platform.machine()}"
             if manifest["system"] != here:
                 raise Refused(f"it is for {manifest['system']}, and this is {here}")
-            unpack_base(archive, manifest, prefix)
-            install_wheels(archive, prefix)
-        for patch in manifest["patches"]:
-            file = prefix / patch["file"]
-            file.write_bytes(
-                file.read_bytes().replace(patch["old"].encode(), patch["new"].encode())
-            )
+            with staging(prefix) as stage:
+                unpack_base(archive, manifest, stage, prefix)
+                install_wheels(archive, stage, prefix)
+                for patch in manifest["patches"]:
+                    old, new = patch["old"].encode(), patch["new"].encode()
+                    file = stage / patch["file"]
+                    file.write_bytes(file.read_bytes().replace(old, new))
+                for source, target in list(moves(stage, prefix)):
+                    source.rename(target)
     except (*DAMAGE, AttributeError) as error:
         raise Refused(f"it is damaged, or is no archive of rlharness ({error})") from error
 
@@ -162,15 +219,26 @@ def main(arguments: list[str]) -> None:
     if len(arguments) != 3:
         sys.exit(__doc__)
     path, prefix = Path(arguments[1]), Path(arguments[2]).absolute()
-    if problem_with(str(prefix)) or (
-        prefix.exists() and (prefix.is_file() or any(prefix.iterdir()))
-    ):
+    place, existed = prefix / STAGE, prefix.exists()
+    is_taken = existed and not place.is_dir() and (prefix.is_file() or any(prefix.iterdir()))
+    if problem_with(str(prefix)) or is_taken:
         sys.exit(problem_with(str(prefix)) or f"{prefix} exists and is not an empty folder")
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
         restore(path, prefix)
-    except (Refused, OSError) as error:
-        shutil.rmtree(prefix, ignore_errors=True)
-        sys.exit(f"{path} cannot be restored: {error}")
+    except (Refused, OSError, KeyboardInterrupt) as error:
+        with suppress(OSError):
+            if any(entry != place.parent for entry in prefix.iterdir()):
+                # Beside the user's new files, this tells the next run that it may go on.
+                place.mkdir(parents=True, exist_ok=True)
+        for folder in [place.parent] if existed else [place.parent, prefix]:
+            with suppress(OSError):
+                folder.rmdir()
+        sys.exit(f"{path} cannot be restored: {str(error) or 'interrupted'}")
+    with suppress(OSError):
+        place.parent.rmdir()
     print(f"It is ready. To use it, source {prefix}/bin/activate")
 
 

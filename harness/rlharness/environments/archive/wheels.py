@@ -6,6 +6,7 @@ import hashlib
 import io
 import re
 import zipfile
+from collections.abc import Mapping
 from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
@@ -19,7 +20,13 @@ from rlharness.registries.uv import Uv
 from rlharness.system import mirrors
 from rlharness.system.files import is_remote
 
-_OF_THE_INSTALL = {"RECORD", "INSTALLER", "REQUESTED", "direct_url.json", "uv_build.json"}
+OUTSIDE = "../../../"  # from site-packages to the top of the environment, as a RECORD has it
+# An installer puts its interpreter's path into each script.
+SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*python.*\n' ?'''|.*python.*)")
+_OF_THE_INSTALL = {
+    *("RECORD", "INSTALLER", "REQUESTED", "direct_url.json"),
+    *("uv_build.json", "uv_cache.json"),
+}
 
 
 def wheel_of(package: PypiPackage, lock: Lock, uv: Uv, folder: Path) -> tuple[Path, bool]:
@@ -40,42 +47,60 @@ def wheel_of(package: PypiPackage, lock: Lock, uv: Uv, folder: Path) -> tuple[Pa
 
 def wheel_from(installed: Distribution, prefix: Path, folder: Path) -> Path:
     """Undo an install: put the package's files back into a wheel."""
-    files = [one for one in installed.files or [] if "__pycache__" not in one.parts]
+    site, files = Path(str(installed.locate_file(""))), {}
+    for file in installed.files or []:
+        if "__pycache__" not in file.parts:
+            path = (site / file).resolve()
+            is_outside = file.parts[0] == ".."
+            files[f"{OUTSIDE}{path.relative_to(prefix.resolve())}" if is_outside else str(file)] = (
+                path
+            )
     about = next(
-        one.parent.name for one in files if one.match("*.dist-info/WHEEL") and len(one.parts) == 2
+        name.partition("/")[0] for name in files if re.fullmatch(r"[^/]+-info/WHEEL", name)
     )
-    stem = f"{re.sub(r'[-_.]+', '_', installed.name)}-{installed.version.replace('-', '_')}"
-    data = about.removesuffix(".dist-info") + ".data"
-    generated = {f"bin/{one.name}" for one in installed.entry_points if "scripts" in one.group}
-    contents = {}
-    for file in files:
-        path = Path(str(file.locate())).resolve()
-        if file.parent.name == about and (file.name in _OF_THE_INSTALL or "uv_cache" in file.name):
-            continue
-        if file.parts[0] != "..":
-            contents[str(file)] = path
-        elif (name := path.relative_to(prefix.resolve()).as_posix()) not in generated:
-            inner = f"scripts/{path.name}" if name.startswith("bin/") else f"data/{name}"
-            contents[f"{data}/{inner}"] = path
-    its_tags = [
-        tag.split("-") for tag in re.findall(r"Tag: (\S+)", installed.read_text("WHEEL") or "")
-    ]
-    tag = "-".join(".".join(dict.fromkeys(part)) for part in zip(*its_tags, strict=True))
-    _write_wheel(wheel := folder / f"{stem}-{tag}.whl", contents, about)
+    wheel = folder / f"{wheel_stem(installed)}-{wheel_tag(installed)}.whl"
+    write_wheel(wheel, installed, about, files)
     return wheel
 
 
-def _write_wheel(target: Path, contents: dict[str, Path], about: str) -> None:
+def wheel_stem(installed: Distribution) -> str:
+    return f"{re.sub(r'[-_.]+', '_', installed.name)}-{installed.version.replace('-', '_')}"
+
+
+def wheel_tag(installed: Distribution) -> str:
+    """Empty if it was not installed from a wheel."""
+    tags = [one.split("-") for one in re.findall(r"Tag: (\S+)", installed.read_text("WHEEL") or "")]
+    return "-".join(".".join(dict.fromkeys(part)) for part in zip(*tags, strict=True))
+
+
+def launchers(installed: Distribution) -> set[str]:
+    """The scripts that an installer writes for the package's entry points."""
+    groups = ("console_scripts", "gui_scripts")
+    return {f"{OUTSIDE}bin/{one.name}" for one in installed.entry_points if one.group in groups}
+
+
+def write_wheel(
+    target: Path, installed: Distribution, about: str, files: Mapping[str, Path]
+) -> None:
+    """`files` are named as in a RECORD, and those in `about` are the metadata.
+
+    The same files always give the same bytes.
+    """
+    left_out = launchers(installed) | {f"{about}/{name}" for name in _OF_THE_INSTALL}
+    data = about.removesuffix(".dist-info") + ".data"
     record = csv.writer(rows := io.StringIO(), lineterminator="\n")
     with zipfile.ZipFile(target, "w") as wheel:
-        for name, path in contents.items():
-            content = path.read_bytes()
-            if ".data/scripts/" in name:  # an installer put its interpreter's path there
-                first = rb"\A#!(/bin/sh\n'''exec' .*python.*\n' '''|.*python.*)"
-                content = re.sub(first, b"#!python", content)
-            entry = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
+        for file in sorted(files.keys() - left_out):
+            name, content = file.replace(OUTSIDE, f"{data}/data/"), files[file].read_bytes()
+            if file.startswith(f"{OUTSIDE}bin/"):
+                name = file.replace(f"{OUTSIDE}bin/", f"{data}/scripts/")
+                content = SHEBANG.sub(b"#!python", content)
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = (
+                0o100755 if files[file].stat().st_mode & 0o100 else 0o100644
+            ) << 16
             wheel.writestr(entry, content, zipfile.ZIP_DEFLATED, compresslevel=3)
             digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
             record.writerow([name, f"sha256={digest.decode()}", len(content)])
         record.writerow([f"{about}/RECORD", "", ""])
-        wheel.writestr(f"{about}/RECORD", rows.getvalue())
+        wheel.writestr(zipfile.ZipInfo(f"{about}/RECORD"), rows.getvalue())

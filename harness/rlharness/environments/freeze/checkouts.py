@@ -35,3 +35,7 @@ def published_at(folder: Path, commit: str) -> str | None:
 
 def is_ignored(folder: Path, path: str) -> bool:
     return git(folder, "check-ignore", "--", path) is not None
+
+
+def is_tracked(file: Path) -> bool:
+    return bool(git(file.parent, "ls-files", "--", file.name))

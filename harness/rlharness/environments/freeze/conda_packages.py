@@ -9,8 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from rlharness.environments.freeze.contents import sha256_of
-from rlharness.environments.freeze.installed import SITE_FOLDERS, Installed, is_code
+from rlharness.environments.freeze.installed import SITE_FOLDERS, Installed, sha256_of
 from rlharness.environments.freeze.plan import Gap, Plan
 from rlharness.locking.conda_builds import conda_builds
 from rlharness.model.errors import BadInput, Unresolvable
@@ -51,7 +50,8 @@ class CondaInstalled:
     glibc_minor: int
     packages: list[Installed]  # the Python packages that it brought, and still owns
     is_replaced: bool  # pip has removed one of those, or installed over it
-    digests: dict[str, str]  # of its code in site-packages
+    prefix: Path
+    record: dict[str, str]  # its files, from `prefix`, each with its SHA-256 or with ""
 
 
 def conda_installed(
@@ -66,7 +66,8 @@ def conda_installed(
     here = {
         x.metadata.name: x for x in packages.values() if x.metadata.is_relative_to(prefix / "lib")
     }
-    return [_installed(_read(path), here) for path in sorted(prefix.glob("conda-meta/*.json"))]
+    records = map(_read, sorted(prefix.glob("conda-meta/*.json")))
+    return [_installed(record, prefix, here) for record in records]
 
 
 def _read(path: Path) -> _Record:
@@ -76,13 +77,12 @@ def _read(path: Path) -> _Record:
         raise BadInput(f"{path} is damaged ({error}): install that package again") from error
 
 
-def _installed(record: _Record, by_metadata: Mapping[str, Installed]) -> CondaInstalled:
+def _installed(
+    record: _Record, prefix: Path, by_metadata: Mapping[str, Installed]
+) -> CondaInstalled:
     listed = record.paths_data.paths if record.paths_data else []
-    digests = {
-        one.path.partition("site-packages/")[2]: one.sha256_in_prefix
-        for one in listed
-        if one.sha256_in_prefix
-    }
+    hashes = {one.path: one.sha256_in_prefix or "" for one in listed}
+    digests = {file.partition("site-packages/")[2]: one for file, one in hashes.items() if one}
     brought = {found[1] for file in record.files if (found := _METADATA.search(f"/{file}"))}
     owned = [by_metadata[name] for name in sorted(brought & by_metadata.keys())]
     owned = [package for package in owned if not _is_reinstalled(package, digests)]
@@ -94,7 +94,8 @@ def _installed(record: _Record, by_metadata: Mapping[str, Installed]) -> CondaIn
         glibc_minor=max(map(int, bounds), default=0),
         packages=owned,
         is_replaced=len(owned) < len(brought),
-        digests={file: digest for file, digest in digests.items() if is_code(file)},
+        prefix=prefix,
+        record={file: hashes.get(file, "") for file in record.files},
     )
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +12,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rlharness.environments.freeze.copies import BUILD_TAG
+from rlharness.environments.freeze.installed import sha256_of
 from rlharness.locking.local_files import KEPT_FILES, changed_files
 from rlharness.locking.lockfiles import in_locking_order, state, store_lock
 from rlharness.matrix.edit import preview, with_stack
@@ -26,7 +29,10 @@ from rlharness.model.targets import Target
 from rlharness.registries.uv import Sources
 from rlharness.system import cache
 from rlharness.system.files import MIB, digest_of, read_bytes, read_text, replace_file
+from rlharness.system.filling import drafting
+from rlharness.system.stored import read_lock
 
+_FORCE = "add --force to replace it, or give another --name"
 _NEW = f"""\
 format = {FORMAT}
 
@@ -59,18 +65,14 @@ class Destination:
                 raise CannotRun("system", f"{place} is read-only")
         matrix = load_matrix(self.path) if os.path.lexists(self.path) else preview(self.path, _NEW)
         taken = names.find(stack_id, matrix.known_stacks)
-        lock = Stack(id=stack_id, python="", folder=matrix.folder).lock_path(Target(self.platform))
         if taken and taken not in matrix.stacks:
             raise BadInput(f"{taken} is a stack that comes with rlharness: give another --name")
         if taken and not self._is_written_out(taken):
             raise BadInput(f"{name} makes the stack {taken} from axes: give another --name")
         if taken and taken != stack_id:
             raise BadInput(f"{name} has a stack {taken}: give that very --name, or another")
-        if not self.force and (taken or lock.exists()):
-            what = (
-                f"{name} already has a stack {taken}" if taken else f"lockfiles/{lock.name} exists"
-            )
-            raise BadInput(f"{what}: add --force to replace it, or give another --name")
+        if taken and not self.force:
+            raise BadInput(f"{name} already has a stack {taken}: {_FORCE}")
         return matrix
 
     def _is_written_out(self, stack_id: str) -> bool:
@@ -90,27 +92,57 @@ class Destination:
     ) -> list[Path]:
         """Write all or nothing. Returns the locks."""
         turn = cache.lock_file(f"matrix-{digest_of(str(self.path.resolve()))}")
-        with cache.locked(turn, "another freeze", progress), ExitStack() as undoable:
+        with (
+            cache.locked(turn, "another freeze", progress),
+            cache.scratch_folder(progress) as scratch,
+            ExitStack() as undoable,
+        ):
             old = self.checked_matrix().stacks.get(self.stack_id)  # it may have been edited since
             content = self._content(keys)
             stack = preview(self.path, content).stacks[self.stack_id]
-            for file in files:
-                copy = stack.folder / self.files / file.name
-                if copy.resolve() != file.resolve():
-                    undoable.enter_context(_replacing(copy))
-                    shutil.copyfile(file, copy)
-            for file in changed_files(lock, Sources.of(stack, "cpu")):
-                if file.parent == stack.folder / self.files:  # an earlier freeze's, of that release
-                    undoable.enter_context(_replacing(file))
             on_gpu = Target(self.platform, "cuda")
             targets = [lock.target, on_gpu] if keys.get("cuda") else [lock.target]
-            for target in targets:
-                undoable.enter_context(_replacing(stack.lock_path(target)))
-                store_lock(stack, target, replace(lock, device=target.device))
+            for path in filter(os.path.lexists, map(stack.lock_path, targets)):
+                # A freeze that was killed leaves this very lock, with no stack.
+                found = _lock_at(path)
+                if not (self.force or (found and found.content_digest == lock.content_digest)):
+                    raise BadInput(f"lockfiles/{path.name} exists: {_FORCE}")
+            copies, outdated = self._changes_to_files(stack, lock, files)
             if old and old.cuda and not stack.cuda:
-                undoable.enter_context(_replacing(stack.lock_path(on_gpu)))
+                outdated.append(stack.lock_path(on_gpu))
+            for copy, file in copies.items():
+                undoable.enter_context(_undoable(copy, scratch))
+                copy.unlink(missing_ok=True)
+                with drafting(copy) as draft:
+                    shutil.copyfile(file, draft)
+            for path in outdated:
+                undoable.enter_context(_undoable(path, scratch))
+                path.unlink(missing_ok=True)
+            for target in targets:
+                undoable.enter_context(_undoable(stack.lock_path(target), scratch))
+                store_lock(stack, target, replace(lock, device=target.device))
+            undoable.enter_context(_undoable(self.path.resolve(), scratch))
             replace_file(self.path.resolve(), content, keep_mode=True)
         return [stack.lock_path(target) for target in targets]
+
+    def _changes_to_files(
+        self, stack: Stack, lock: Lock, files: list[Path]
+    ) -> tuple[dict[Path, Path], list[Path]]:
+        """The copies to write, each with its original, and those of an earlier freeze to delete."""
+        folder, earlier = stack.folder / self.files, _lock_at(stack.lock_path(lock.target))
+        locked = {digest for one in (earlier.pypi if earlier else []) for digest in one.sha256}
+        wanted = {folder / file.name: file for file in files}
+        copies = {x: file for x, file in wanted.items() if sha256_of(x) != sha256_of(file)}
+        # An install could take these in place of the locked file of that release.
+        rivals = [x for x in changed_files(lock, Sources.of(stack, "cpu")) if x.parent == folder]
+        for path in (*copies, *rivals):
+            if os.path.lexists(path) and sha256_of(path) not in locked:
+                raise BadInput(
+                    f"{self.files}/{path.name} is in the way, and the stack's lock does not have "
+                    "it: move it elsewhere"
+                )
+        made = [x for x in folder.glob(f"*-{BUILD_TAG}-*.whl") if sha256_of(x) in locked]
+        return copies, [path for path in dict.fromkeys([*rivals, *made]) if path not in wanted]
 
     def locks_left_behind(self) -> Iterator[str]:
         """Notes on its other locks, and on those of the stacks that extend it."""
@@ -127,19 +159,28 @@ class Destination:
                     yield f"lockfiles/{name} is {found}: run `rlharness lock`"
 
 
+def _lock_at(path: Path) -> Lock | None:
+    with suppress(BadInput):
+        return read_lock(path)
+    return None
+
+
 @contextmanager
-def _replacing(path: Path) -> Iterator[None]:
-    """Move a file out of the way, and put it back if the block fails."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+def _undoable(path: Path, scratch: Path) -> Iterator[None]:
+    """If the block fails, put the file back as it was, and take away the folders made for it."""
+    made = [folder for folder in path.parents if not folder.exists()]
+    backup = Path(tempfile.mkdtemp(dir=scratch), path.name)
     if path.is_file():
-        path.rename(aside)
+        shutil.copy2(path, backup)
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         yield
     except BaseException:
-        if aside.exists():
-            aside.replace(path)
-        elif path.is_file():
-            path.unlink()
+        if not backup.exists():
+            path.unlink(missing_ok=True)
+        elif sha256_of(path) != sha256_of(backup):
+            shutil.move(backup, path)
+        for folder in made:
+            with suppress(OSError):
+                folder.rmdir()
         raise
-    aside.unlink(missing_ok=True)

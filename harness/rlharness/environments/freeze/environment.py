@@ -1,12 +1,15 @@
-"""All that is read from the user's environment. Nothing there is written or imported."""
+"""An environment's interpreter and packages. Nothing there is written or imported."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import dropwhile
 from pathlib import Path
+from pkgutil import iter_modules
 
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.environments.freeze.conda_packages import CondaInstalled, conda_installed
-from rlharness.environments.freeze.installed import Installed, installed_packages
+from rlharness.environments.freeze.installed import SITE_FOLDERS, Installed, installed_packages
 from rlharness.environments.freeze.plan import Gap
 from rlharness.model import names
 from rlharness.model.errors import BadInput
@@ -34,15 +37,42 @@ class Environment:
     def conda_owner(self, name: str) -> CondaInstalled | None:
         return next((one for one in self.conda if name in [x.name for x in one.packages]), None)
 
-    def seen_only_by_user(self) -> Iterator[Gap]:
-        for name, version in inspect_interpreter(self.interpreter.executable).packages.items():
-            if self.interpreter.packages.get(name) != version:
+    @cached_property
+    def sites(self) -> list[Path]:
+        """The folders on its path into which packages are installed."""
+        named = [Path(entry) for entry in self.interpreter.path if entry.endswith(SITE_FOLDERS)]
+        others = [one.site for one in self.packages.values() if not one.is_editable]
+        return [x for x in dict.fromkeys(map(Path.resolve, [*named, *others])) if x.is_dir()]
+
+    def code_from_elsewhere(self, project: Path) -> Iterator[Gap]:
+        """What Python imports from folders that no package installs."""
+        path, users = self.interpreter.path, inspect_interpreter(self.interpreter.executable)
+        editable = [x.folder for x in self.packages.values() if x.is_editable and x.folder]
+        known = [*self.sites, *editable]
+        past_standard_library = dropwhile(lambda entry: not entry.endswith(SITE_FOLDERS), path)
+        for folder in (Path(entry).resolve() for entry in past_standard_library):
+            if folder.is_dir() and not any(map(folder.is_relative_to, known)):
+                detail = f"a .pth file puts {folder} on Python's path: install what it holds"
+                yield Gap(
+                    package=folder.name,
+                    version=None,
+                    reason="no-package",
+                    detail=detail,
+                    locked=False,
+                )
+        for entry in (entry for entry in users.path if entry not in path):
+            packages = installed_packages([entry])
+            found: dict[str, str | None] = {name: one.version for name, one in packages.items()}
+            folder = Path(entry).resolve()
+            if not (found or folder.is_relative_to(project)) and any(iter_modules([entry])):
+                found = {folder.name: None}
+            for name, version in found.items():
                 yield Gap(
                     package=name,
                     version=version,
                     reason="not-in-environment",
-                    detail="Python finds it only through PYTHONPATH or your user's site-packages: "
-                    "install it in the environment",
+                    detail=f"Python finds it in {folder}, through PYTHONPATH or as your user's "
+                    "site-packages: install it in the environment",
                     locked=name in self.packages,
                 )
 
@@ -54,5 +84,5 @@ def read_environment(path: Path, modules: Sequence[str]) -> Environment:
     series = interpreter.version.rpartition(".")[0]
     if {f"pypy{series}", f"python{series}t"} & {Path(one).name for one in interpreter.path}:
         raise BadInput(f"{path} is PyPy or a free-threaded Python, which no stack can have")
-    packages = installed_packages(interpreter)
+    packages = installed_packages(interpreter.path)
     return Environment(interpreter, packages, conda_installed(interpreter, packages))

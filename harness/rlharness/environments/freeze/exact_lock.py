@@ -1,9 +1,9 @@
 """A lock of the planned packages and of no others, whatever they declare."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-
-from packaging.utils import canonicalize_version
+from pathlib import Path
 
 from rlharness.environments.freeze.declared import departures
 from rlharness.environments.freeze.installed import Installed
@@ -26,12 +26,13 @@ class ExactLock:
     base: Stack
     target: Target
     like: Sequence[Lock]
+    staged: Path  # stands for the folder in which the project will keep the plan's files
     progress: Progress
+    give_up: Callable[[Installed, str], None]  # it takes the package's pin out of the plan
     _unwanted: set[str] = field(default_factory=set)
     _overrides_all: bool = False
 
     def find(self) -> tuple[Packages, Lock]:
-        """Each package that cannot be had is taken out of the plan."""
         while True:
             packages = self._packages(list(self.plan.requirements))
             try:
@@ -40,7 +41,6 @@ class ExactLock:
                 self._give_way(error)
                 continue
             if not self._tighten(lock):
-                self._note_differences(lock)
                 return packages, lock
 
     def _packages(self, names: list[str]) -> Packages:
@@ -55,11 +55,18 @@ class ExactLock:
             exclude=sorted(absent | self._unwanted),
             conda=self.plan.conda,
             build_constraints=self.base.packages.build_constraints,
-            find_links=list(dict.fromkeys(self.plan.find_links)),
+            find_links=[
+                *dict.fromkeys(self.plan.find_links),
+                *[str(self.staged)] * bool(self.plan.files),
+            ],
             indexes=self.plan.indexes,
         )
 
     def _resolve(self, packages: Packages, *, versions_only: bool = False) -> Lock:
+        shutil.rmtree(self.staged, ignore_errors=True)
+        self.staged.mkdir()
+        for file in self.plan.files.values():
+            (self.staged / file.name).symlink_to(file)
         return resolve(
             replace(self.base, packages=packages),
             self.target,
@@ -78,7 +85,7 @@ class ExactLock:
             # The index or a folder declares something else than the installed metadata does.
             self._overrides_all = True
         for name, failure in failures.items():
-            self.plan.leave_out(self.installed[name], "cannot-install", str(failure))
+            self.give_up(self.installed[name], str(failure))
 
     def _failing(self, names: list[str]) -> dict[str, BuildFailed]:
         """Those that cannot be resolved even alone, found by halving."""
@@ -103,19 +110,3 @@ class ExactLock:
                 # `==1.0` also accepts `1.0+cpu`.
                 pins[one.name] = pin if "===" in pin else pin.replace("==", "===")
         return before != (self._unwanted, pins)
-
-    def _note_differences(self, lock: Lock) -> None:
-        """What a URL or a folder holds today need not be what was installed from it."""
-        locked = {one.name: one for one in lock.pypi}
-        for name in list(self.plan.requirements):
-            package, one = self.installed[name], locked.get(name)
-            archive = package.origin and package.origin.archive_info
-            if one is None:
-                self.plan.differs(package, "other-build", "its folder now holds another project")
-            elif one.url and archive and archive.sha256 not in (None, *one.sha256):
-                self.plan.differs(package, "other-build", "the file at its URL has changed since")
-            elif one.is_git and canonicalize_version(one.version) not in (
-                "0",
-                canonicalize_version(package.version),
-            ):
-                self.plan.notes.append(f"the commit of {package.pin} builds as {one.version}")

@@ -2,8 +2,10 @@
 
 import base64
 import csv
+import hashlib
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,11 +18,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from rlharness.environments.file_owners import is_importable
-from rlharness.model.interpreter import Interpreter
 from rlharness.packages.published import parsed_requirements
+from rlharness.system.files import local_path
 
 SITE_FOLDERS = ("site-packages", "dist-packages")
-INSTALLERS = ("pip", "setuptools", "wheel")  # Debian patches them, and no result depends on that
 
 
 class _Vcs(Struct):
@@ -77,8 +78,38 @@ class Installed:
         return parsed_requirements(self.distribution.requires or [])
 
     @cached_property
+    def record(self) -> dict[str, str]:
+        """The files that its installer listed, from `site`, each with its SHA-256 or with ""."""
+        if record := read_record(self.text("RECORD")):
+            return record
+        listed = self.text("installed-files.txt").splitlines()  # as pip left after setup.py
+        return {os.path.relpath(self.metadata / line, self.site): "" for line in listed if line}
+
+    @cached_property
     def digests(self) -> dict[str, str]:
-        return recorded_digests(self.text("RECORD"))
+        """The SHA-256 of each file of code, as it was installed or else as it is now."""
+        if recorded := code_digests(self.record):
+            return recorded
+        patterns = [one for top in self.top_level for one in (f"{top}.py", f"{top}/**/*.py")]
+        files = (path for pattern in patterns for path in self.site.glob(pattern))
+        return {str(path.relative_to(self.site)): sha256_of(path) or "" for path in files}
+
+    @property
+    def top_level(self) -> set[str]:
+        """The names that it is likely to be imported by."""
+        names = self.text("top_level.txt").split() or [self.name.replace("-", "_")]
+        return set(filter(str.isidentifier, names))
+
+    @property
+    def folder(self) -> Path | None:
+        """The project that it was installed from."""
+        if not (self.origin and self.origin.dir_info):
+            return None
+        return (local_path(self.origin.url) / self.origin.subdirectory).resolve()
+
+    @property
+    def is_editable(self) -> bool:
+        return bool(self.origin and self.origin.dir_info and self.origin.dir_info.editable)
 
     @cached_property
     def origin(self) -> Origin | None:
@@ -97,10 +128,10 @@ class Installed:
         return min(map(int, re.findall(r"manylinux_2_(\d+)", self.text("WHEEL"))), default=0)
 
 
-def installed_packages(interpreter: Interpreter) -> dict[str, Installed]:
+def installed_packages(path: Sequence[str]) -> dict[str, Installed]:
     """Of two with one name, the first on the path wins, and within a folder the last installed."""
     found: dict[str, Installed] = {}
-    for entry in interpreter.path:
+    for entry in path:
         for package in sorted(_packages_in(entry), key=_installed_at, reverse=True):
             found.setdefault(package.name, package)
     return dict(sorted(found.items()))
@@ -117,14 +148,15 @@ def _installed_at(package: Installed) -> float:
     return package.metadata.stat().st_mtime if package.metadata.exists() else 0
 
 
-def recorded_digests(record: str) -> dict[str, str]:
-    """The SHA-256 that a RECORD gives for each file of code, by its path in site-packages."""
+def read_record(record: str) -> dict[str, str]:
+    """The SHA-256 that a RECORD gives for each file, or "", by its path from site-packages."""
     digests = {}
     with suppress(csv.Error):
         for path, recorded, *_ in (row for row in csv.reader(record.splitlines()) if row[1:]):
             file = re.sub(r"^[^/]*\.data/(pure|plat)lib/", "", path)
             kind, _equals, digest = recorded.partition("=")
-            if kind == "sha256" and is_code(file):
+            digests[file] = ""
+            if kind == "sha256":
                 with suppress(ValueError):  # some wheels give it in hex already
                     is_hex = len(digest) == 64
                     digests[file] = (
@@ -133,5 +165,21 @@ def recorded_digests(record: str) -> dict[str, str]:
     return digests
 
 
-def is_code(file: str) -> bool:
-    return is_importable(file) and re.search(r"\.(py|dylib|so(\.\d+)*)$", file) is not None
+def code_digests(record: dict[str, str]) -> dict[str, str]:
+    return {
+        file: digest
+        for file, digest in record.items()
+        if digest and is_importable(file) and (file.endswith(".py") or is_compiled(file))
+    }
+
+
+def is_compiled(file: str) -> bool:
+    return re.search(r"\.(dylib|so(\.\d+)*)$", file) is not None
+
+
+def sha256_of(path: Path) -> str | None:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None

@@ -28,6 +28,17 @@ class Gap(Struct, kw_only=True):
     reason: Reason
     detail: str
     locked: bool  # the lock has something of that name all the same
+    files: list[str] = []  # those that differ
+
+
+class Copy(Struct, kw_only=True):
+    """A package that the stack takes from a wheel of its installed files."""
+
+    package: str
+    version: str
+    wheel: str
+    detail: str
+    files: list[str]  # those that no other source has as they are
 
 
 @dataclass
@@ -38,6 +49,7 @@ class Plan:
     find_links: list[str] = field(default_factory=list)
     indexes: list[str] = field(default_factory=list)
     files: dict[str, Path] = field(default_factory=dict)  # to copy into the project, by package
+    copies: dict[str, Copy] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -47,6 +59,7 @@ class Plan:
     def leave_out(self, package: Installed, reason: Reason, detail: str) -> None:
         self.requirements.pop(package.name, None)
         self.files.pop(package.name, None)
+        self.copies.pop(package.name, None)
         self.gaps = [gap for gap in self.gaps if gap.package != package.name]
         self._add_gap(package, reason, detail, locked=False)
 
@@ -59,4 +72,4 @@ class Plan:
 
 def some(names: list[str]) -> str:
     """The first few, for a sentence."""
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

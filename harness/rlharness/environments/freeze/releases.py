@@ -9,8 +9,7 @@ from packaging.utils import canonicalize_version
 from pypi_simple import DistributionPackage
 
 from rlharness.environments.freeze.checkouts import is_ignored
-from rlharness.environments.freeze.contents import sha256_of
-from rlharness.environments.freeze.installed import INSTALLERS, Installed
+from rlharness.environments.freeze.installed import Installed, sha256_of
 from rlharness.environments.freeze.plan import Plan
 from rlharness.environments.freeze.project import Project
 from rlharness.environments.freeze.search import Found, Likeness, Source, chosen_file, search
@@ -142,14 +141,6 @@ def _pin_found(plan: Plan, package: Installed, found: Found, project: Project, l
         )
     if is_other_version:
         plan.differs(package, "other-build", f"the lock has the plain {version}: {_ADVICE}")
-    elif found.likeness == Likeness.OTHER_BUILD and package.name not in INSTALLERS:
-        detail = f"its files are not those of {file.filename}, which the lock has"
-        plan.differs(package, "other-build", f"{detail}: {_ADVICE}")
-    elif rival and (is_remote(file.url) or file.package_type == "sdist" != rival.package_type):
-        detail = f"an install may take the index's {rival.filename} in place of yours"
-        plan.differs(
-            package, "other-build", f"{detail}: give yours a version such as {version}+mine"
-        )
     return True
 
 

@@ -2,23 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from rlharness.environments.freeze import contents, entry
+from rlharness.environments.freeze import entry
 from rlharness.environments.freeze.conda_packages import nearest_python, pin_conda
+from rlharness.environments.freeze.copies import Copier
 from rlharness.environments.freeze.destination import Destination
 from rlharness.environments.freeze.environment import Environment, read_environment
 from rlharness.environments.freeze.exact_lock import ExactLock
-from rlharness.environments.freeze.installed import INSTALLERS
 from rlharness.environments.freeze.origins import pin_folder, pin_git
-from rlharness.environments.freeze.plan import Gap, Plan, some
+from rlharness.environments.freeze.plan import Copy, Gap, Plan
 from rlharness.environments.freeze.project import Project
 from rlharness.environments.freeze.releases import pin_releases
 from rlharness.environments.freeze.search import Source, given_sources, likely_sources
+from rlharness.environments.freeze.trial import Outcome, Trial
 from rlharness.locking.local_files import KEPT_FILES
 from rlharness.locking.lockfiles import stored_lock
 from rlharness.model.errors import BadInput
@@ -54,6 +55,9 @@ class Frozen(Struct, kw_only=True):
     installed_python: str
     packages: dict[str, str]
     unpinned: list[Gap]
+    copied: list[Copy]
+    same_files: int
+    apart_from: list[str]  # the packages of which `exact` says nothing
     notes: list[str]
     smokes: list[str]
     matrix: str
@@ -84,14 +88,17 @@ def freeze(request: Request, progress: Progress = silent) -> Frozen:
     with cache.scratch_folder(progress) as scratch:
         python = nearest_python(interpreter.version, glibc, platform, progress)
         base = destination.stack_with(entry.stack_keys(python, glibc, Packages(), smokes))
-        work = _Freezing(environment, base, destination, scratch, progress)
-        work.pin(unwanted, sources, project)
-        packages, lock = work.lock()
+        work = _Freezing(environment, unwanted, base, destination, scratch, progress)
+        work.pin(sources, project)
+        packages, lock, outcome = work.lock()
         keys = entry.stack_keys(python, glibc, packages, smokes)
         if platform == DEFAULT_PLATFORM:  # no other has CUDA locks
             keys |= entry.cuda_keys([*packages.requirements, *packages.conda], base.cuda)
         plan = work.plan
-        gaps, notes = work.gaps(unwanted), [*plan.notes, *work.notes(request.exclude)]
+        gaps, notes = (
+            work.gaps(outcome, project),
+            [*plan.notes, *work.notes(request.exclude, outcome)],
+        )
         locks = destination.write(keys, lock, list(plan.files.values()), progress)
 
     versions = {x: environment.packages[x].version for x in (*plan.requirements, *plan.from_conda)}
@@ -103,6 +110,14 @@ def freeze(request: Request, progress: Progress = silent) -> Frozen:
         installed_python=interpreter.version,
         packages=dict(sorted(versions.items())),
         unpinned=gaps,
+        copied=[
+            msgspec.structs.replace(
+                x, wheel=f"{destination.files}/{x.wheel}", detail=without_credentials(x.detail)
+            )
+            for x in plan.copies.values()
+        ],
+        same_files=outcome.same_files,
+        apart_from=sorted({*request.exclude, *outcome.system_builds}),
         notes=[*notes, *destination.locks_left_behind()],
         smokes=smokes,
         matrix=str(request.matrix),
@@ -110,54 +125,64 @@ def freeze(request: Request, progress: Progress = silent) -> Frozen:
     )
 
 
-@dataclass
 class _Freezing:
-    environment: Environment
-    base: Stack  # the frozen stack, with no packages yet
-    destination: Destination
-    scratch: Path
-    progress: Progress
-    plan: Plan = field(default_factory=Plan)
-
-    def pin(self, unwanted: set[str], sources: list[Source], project: Project) -> None:
-        plan, environment = self.plan, self.environment
-        like = Lock(
+    def __init__(
+        self,
+        environment: Environment,
+        unwanted: set[str],
+        base: Stack,  # the frozen stack, with no packages yet
+        destination: Destination,
+        scratch: Path,
+        progress: Progress,
+    ) -> None:
+        self.environment, self.unwanted, self.base = environment, unwanted, base
+        self.destination, self.scratch, self.progress = destination, scratch, progress
+        self.plan = Plan()
+        self.like = Lock(
             format=LOCK_FORMAT,
-            stack=self.base.id,
-            platform=self.destination.platform,
+            stack=base.id,
+            platform=destination.platform,
             device="cpu",
             inputs="",
-            python=self.base.python,
-            glibc=self.base.glibc,
+            python=base.python,
+            glibc=base.glibc,
         )
-        wanted = {name: one for name, one in environment.packages.items() if name not in unwanted}
-        unwanted = unwanted | contents.leave_out_overwritten(plan, wanted)
-        pin_conda(plan, environment.conda, unwanted, like, self.progress)
+        copier = Copier(self.plan, self.like, {patch.file for patch in base.patches}, scratch)
+        self.trial = Trial(environment, self.plan, unwanted, copier, progress)
+
+    def pin(self, sources: list[Source], project: Project) -> None:
+        plan, environment = self.plan, self.environment
+        pin_conda(plan, environment.conda, self.unwanted, self.like, self.progress)
         releases = []
-        for package in (x for x in wanted.values() if x.name not in unwanted | plan.from_conda):
+        for name in sorted(environment.packages.keys() - self.unwanted - plan.from_conda):
+            package, why_not = environment.packages[name], None
             # The origin of a package of conda's is a folder on the machine that built it.
-            origin = None if environment.conda_owner(package.name) else package.origin
+            origin = None if environment.conda_owner(name) else package.origin
             if origin and origin.vcs_info:
-                pin_git(plan, package, origin, project, like, self.scratch)
-            elif origin and origin.dir_info:
-                pin_folder(plan, package, origin, project)
+                why_not = pin_git(plan, package, origin, project)
+            elif origin and package.folder:
+                why_not = pin_folder(plan, package, package.folder, project)
             else:
                 releases.append(package)
-        pin_releases(plan, releases, sources, project, like, self.progress)
+            if why_not:
+                self.trial.copy_or_leave_out(package, "outside-project", why_not)
+        pin_releases(plan, releases, sources, project, self.like, self.progress)
 
-    def lock(self) -> tuple[Packages, Lock]:
+    def lock(self) -> tuple[Packages, Lock, Outcome]:
         """The lists and the lock as they are written, with no credential and no scratch folder."""
         plan, target = self.plan, Target(self.destination.platform)
-        # The project gets its copies only once the lock exists.
-        (staged := self.scratch / f"staged{KEPT_FILES}").mkdir()
-        for file in plan.files.values():
-            (staged / file.name).symlink_to(file)
-        plan.find_links += [str(staged)] * bool(plan.files)
         like = []
         with suppress(BadInput):  # a damaged lock is about to be replaced
             like = list(filter(None, [stored_lock(self.base, target)]))
         base, installed = replace(self.base, cuda=None), self.environment.packages
-        packages, lock = ExactLock(plan, installed, base, target, like, self.progress).find()
+        staged = self.scratch / f"staged{KEPT_FILES}"
+        exact = ExactLock(
+            plan, installed, base, target, like, staged, self.progress, self.trial.give_up
+        )
+        outcome = None
+        while outcome is None:
+            packages, lock = exact.find()
+            outcome = self.trial.run(lock, Sources.of(replace(base, packages=packages), "cpu"))
 
         def public(places: list[str]) -> list[str]:
             return [without_secrets(x) if is_remote(x) else x for x in places if x != str(staged)]
@@ -165,28 +190,34 @@ class _Freezing:
         lock.find_links = public(packages.find_links) + [self.destination.files] * bool(plan.files)
         lock.indexes = public(packages.indexes)
         packages.find_links, packages.indexes = lock.find_links, lock.indexes
-        return packages, lock
+        return packages, lock, outcome
 
-    def gaps(self, unwanted: set[str]) -> list[Gap]:
-        plan, environment = self.plan, self.environment
-        patched = {patch.file for patch in self.base.patches}
-        for name in {*plan.requirements, *plan.from_conda}.difference(INSTALLERS):
-            package = environment.packages[name]
-            # conda edits files as it installs them, so only its own hashes hold for them.
-            digests = (environment.conda_owner(name) or package).digests
-            contents.note_edits(plan, package, digests, patched)
+    def gaps(self, outcome: Outcome, project: Project) -> list[Gap]:
+        elsewhere = self.environment.code_from_elsewhere(project.folder)
         found = [
-            *plan.gaps,
-            *contents.loose_code(environment.interpreter, environment.packages),
-            *(gap for gap in environment.seen_only_by_user() if gap.package not in unwanted),
+            *self.plan.gaps,
+            *outcome.gaps,
+            *(gap for gap in elsewhere if gap.package not in self.unwanted),
         ]
+        if (python := self.environment.interpreter.version) != self.base.python:
+            detail = f"{conda.CHANNEL} does not have it, so the lock has {self.base.python}"
+            found.append(
+                Gap(
+                    package="python",
+                    version=python,
+                    reason="other-build",
+                    detail=detail,
+                    locked=True,
+                )
+            )
         found.sort(key=lambda gap: gap.package)
         return [msgspec.structs.replace(x, detail=without_credentials(x.detail)) for x in found]
 
-    def notes(self, excluded: Sequence[str]) -> Iterator[str]:
-        plan, base, python = self.plan, self.base, self.environment.interpreter.version
-        if base.python != python:
-            yield f"{conda.CHANNEL} has no Python {python}, so the stack has {base.python}"
+    def notes(self, excluded: Sequence[str], outcome: Outcome) -> Iterator[str]:
+        plan, base = self.plan, self.base
+        if outcome.system_builds:
+            names = " and ".join(outcome.system_builds)
+            yield f"the lock has the index's {names}: yours has other files, as Debian's has"
         if base.glibc != DEFAULT_GLIBC:
             yield f"some of its builds need glibc {base.glibc}, so the stack does too"
         if "rlharness" in self.environment.packages:
@@ -196,13 +227,5 @@ class _Freezing:
         for file in plan.files.values():
             size = f" ({file.stat().st_size // MIB} MiB)" if file.stat().st_size >= MIB else ""
             yield f"{file.name}{size} is copied to {self.destination.files}: commit it too"
-        plain = [
-            self.environment.packages[x] for x, pin in plan.requirements.items() if "==" in pin
-        ]
-        if unrecorded := [package.name for package in plain if not package.text("RECORD")]:
-            yield (
-                f"{some(unrecorded)} came with no list of files, as the system's packages do, "
-                "so only the name and the version are known to match"
-            )
         if any(without_secrets(x) != x for x in (*plan.find_links, *plan.indexes) if is_remote(x)):
             yield "the credentials of an index are left out: put its login in ~/.netrc to install"
