@@ -2,16 +2,16 @@ import sys
 from pathlib import Path
 
 import click
+import msgspec
 
-from rlharness.cli.options import PATH, load_atlas, matrix_option
+from rlharness.cli.options import PATH, json_option, load_atlas, matrix_option
 from rlharness.matrix.read import load_matrix
-from rlharness.model.errors import BadInput, HarnessError
+from rlharness.model.errors import HarnessError
 from rlharness.model.results import CellResult, Results
-from rlharness.reports import atlas_page, terminal, write_reports
+from rlharness.reports import atlas_page, document, terminal, write_reports
 from rlharness.reports.merge import merge, write_merged
 from rlharness.reports.planned import planned_runs
-from rlharness.system.files import replace_file
-from rlharness.system.output import DEFAULT_OUT, claim_output
+from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output, write_output
 from rlharness.system.privacy import without_credentials
 
 
@@ -31,9 +31,14 @@ from rlharness.system.privacy import without_credentials
     show_default=True,
     help="Where the merged results and the reports go.",
 )
+@json_option
 @matrix_option
 def command(
-    results: tuple[Path, ...], against: Path | None, out: Path, matrix_path: Path | None
+    results: tuple[Path, ...],
+    against: Path | None,
+    out: Path,
+    as_json: bool,
+    matrix_path: Path | None,
 ) -> None:
     """Merge results, and write the pages, Markdown, JUnit XML and badges.
 
@@ -42,16 +47,17 @@ def command(
     not run or a shard is missing. The matrix's cells that the results do not hold are shown as not
     run, and do not change the exit code.
     """
-    if out.exists() and not out.is_dir():
-        raise BadInput(f"--out must be a folder, and {out} is a file")
     merged, atlas = merge(results), load_atlas(matrix_path)
     earlier = merge([against]).results if against else None  # first, since it may lie in `out`
     planned = _planned(matrix_path, merged.results)
-    with claim_output(out):
+    with claim_output(out, (*REPORT_FILES, atlas_page.FILE)):
         written = write_merged(merged, out)
-        replace_file(out / atlas_page.FILE, atlas_page.render(atlas, out))
+        write_output(out / atlas_page.FILE, atlas_page.render(atlas, out))
         report = write_reports(written, out, earlier, planned)
-    click.echo(f"{terminal.render(report, merged.left_out)}\nReport: {out / 'index.html'}")
+    if as_json:
+        click.echo(msgspec.json.encode(document.as_data(report, merged.left_out)))
+    else:
+        click.echo(f"{terminal.render(report, merged.left_out)}\nReport: {out / 'index.html'}")
     sys.exit(report.exit_code)
 
 

@@ -16,20 +16,19 @@ from rlharness.reports.cells import (
 from rlharness.reports.report import Report
 from rlharness.reports.templating import TEMPLATES
 from rlharness.reports.text import file_name, one_line
-from rlharness.system.files import replace_file
+from rlharness.system.output import remove_output, write_output
 
 RED, AMBER, GREEN, GREY = "#b42318", "#946200", "#1a7f37", "#636c76"
-_Place = tuple[str, str, str]  # a stack, a smoke and a target
 
 
 def write(report: Report, folder: Path) -> None:
     badges = render(report)
     for name, badge in badges.items():
-        replace_file(folder / name, badge)
+        write_output(folder / name, badge)
     # A badge left from an earlier run would vouch for a stack that this run never saw.
     for old in (*folder.glob("stack-*.svg"), *folder.glob("agent-*.svg")):
         if old.name not in badges:
-            old.unlink(missing_ok=True)
+            remove_output(old)
 
 
 def render(report: Report) -> dict[str, str]:
@@ -49,8 +48,10 @@ def render(report: Report) -> dict[str, str]:
     }
 
 
-def _badge(label: str, cells: list[Cell], incomplete: bool, doubted: set[_Place]) -> str:
-    is_doubted = any((cell.stack, cell.smoke, cell.place) in doubted for cell in cells)
+def _badge(
+    label: str, cells: list[Cell], incomplete: bool, doubted: set[tuple[str, str, str]]
+) -> str:
+    is_doubted = any(cell.subject in doubted for cell in cells)
     message = in_words(count_statuses(cells)) or "no lock was run"
     message += f" {PATCHED}patched" * any(cell.patched for cell in cells)
     if incomplete:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from datetime import UTC
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 from rlharness.model.controls import casts_doubt, has_not_learned
+from rlharness.model.copies import distinct
 from rlharness.model.results import CellResult, PairResult, Results, SeedRun, SeedTable
 from rlharness.model.targets import DEFAULT_PLATFORM
 from rlharness.reports.external import card_of, is_deterministic, is_external, stack_names
@@ -56,6 +58,17 @@ class Status(Enum):
     def __init__(self, symbol: str, label: str, meaning: str) -> None:
         self.symbol, self.label, self.meaning = symbol, label, meaning
         self.slug = label.lower().replace(" ", "-")
+
+
+class Subject(NamedTuple):
+    """What a row of a report is about, whether or not the report has such a cell."""
+
+    stack: str
+    smoke: str
+    place: str
+
+    def __str__(self) -> str:
+        return f"{self.smoke} on {self.stack} ({self.place})"
 
 
 WORKING = (Status.PASS, Status.UPDATES, Status.UNCONFIRMED)
@@ -112,6 +125,10 @@ def place_name(platform: str, device: str) -> str:
     return device if platform == DEFAULT_PLATFORM else f"{platform} {device}"
 
 
+def subject_of(record: CellResult | SeedTable) -> Subject:
+    return Subject(record.stack, record.smoke, place_name(record.platform, record.device))
+
+
 def finish_time(run: CellResult | PairResult | SeedTable) -> float:
     """A sort key. A time with no zone is UTC, and a run with no time is the oldest."""
     if run.finished is None:
@@ -146,6 +163,10 @@ class Cell:
     @property
     def place(self) -> str:
         return place_name(self.platform, self.device)
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.stack, self.smoke, self.place)
 
     @property
     def target_order(self) -> tuple[bool, str, bool, str]:
@@ -213,9 +234,13 @@ class Cell:
 
     @property
     def tally(self) -> str:
-        """How many of several seeds have the cell's status, as in `2/3`."""
-        alike = sum(status_of(run) is self.status for run in self.seeds)
-        return f"{alike}/{len(self.seeds)}" if len(self.seeds) > 1 else ""
+        """How many of several seeds have the cell's status, as in `2/3`. Copies count once."""
+        if len(self.seeds) < 2:
+            return ""
+        ran = distinct([run for run in self.seeds if run.outcome != "not-run"])
+        seeds = ran + [run for run in self.seeds if run.outcome == "not-run"]
+        alike = sum(status_of(run) is self.status for run in seeds)
+        return f"{alike}/{len(seeds)}" if len(seeds) > 1 else ""
 
     @property
     def mark(self) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rlharness.model.results import PairOutcome, PairResult
 from rlharness.model.targets import DEFAULT_PLATFORM
-from rlharness.reports.cells import FRAMEWORKS, WORKING, Cell, listed_order
+from rlharness.reports.cells import FRAMEWORKS, WORKING, Cell, Subject, listed_order, place_name
 from rlharness.reports.text import counted, natural
 from rlharness.reports.versions import installed, order_stacks
 
@@ -23,6 +23,10 @@ class Mark(NamedTuple):
     label: str
     meaning: str
 
+    @property
+    def slug(self) -> str:
+        return self.label.replace(" ", "-")
+
     def __str__(self) -> str:
         return f"{self.symbol} {self.label}"
 
@@ -33,6 +37,16 @@ MARKS: dict[PairOutcome, Mark] = {
     "fails": Mark("✗", "fails", "the command that saves or loads it fails"),
     "not-run": Mark("○", "not run", "there is no verdict on these two stacks"),
 }
+
+
+ONE_NUMBER = Mark("✓", "same number", "it loads, and the one number that was compared is the same")
+
+
+def mark_of(pair: PairResult | None) -> Mark:
+    """Merged runs of different stacks leave gaps, which nobody has run."""
+    if pair and pair.outcome == "same" and pair.outputs == 1:
+        return ONE_NUMBER
+    return MARKS[pair.outcome if pair else "not-run"]
 
 
 class Note(NamedTuple):
@@ -54,6 +68,7 @@ class Note(NamedTuple):
 class PairTable:
     smoke: str
     platform: str  # empty, if all ran on the default one
+    place: str
     stacks: list[str]  # oldest first
     pairs: dict[tuple[str, str], PairResult]  # by saver and loader
     notes: list[Note]
@@ -64,14 +79,9 @@ class PairTable:
     def title(self) -> str:
         return f"{self.smoke} ({self.platform})" if self.platform else self.smoke
 
-    def outcome(self, saver: str, loader: str) -> PairOutcome:
-        """Merged runs of different stacks leave gaps, which nobody has run."""
-        pair = self.pairs.get((saver, loader))
-        return pair.outcome if pair else "not-run"
-
     def mark(self, saver: str, loader: str) -> str:
-        note = self.note_of.get((saver, loader))
-        return f"{MARKS[self.outcome(saver, loader)]}" + (f" ({note.number})" if note else "")
+        mark, note = mark_of(self.pairs.get((saver, loader))), self.note_of.get((saver, loader))
+        return f"{mark} ({note.number})" if note else str(mark)
 
 
 def build_pair_tables(pairs: list[PairResult], cells: Sequence[Cell] = ()) -> list[PairTable]:
@@ -89,15 +99,24 @@ def build_pair_tables(pairs: list[PairResult], cells: Sequence[Cell] = ()) -> li
     )
 
 
-def count_outcomes(tables: list[PairTable]) -> dict[PairOutcome, int]:
-    counts = Counter(t.outcome(a, b) for t in tables for a in t.stacks for b in t.stacks)
-    return {outcome: counts[outcome] for outcome in MARKS if counts[outcome]}
+def count_marks(tables: list[PairTable]) -> dict[Mark, int]:
+    counts = Counter(
+        mark_of(t.pairs.get((a, b))) for t in tables for a in t.stacks for b in t.stacks
+    )
+    order = (MARKS["same"], ONE_NUMBER, *MARKS.values())
+    return {mark: counts[mark] for mark in order if counts[mark]}
 
 
 def summary(tables: list[PairTable]) -> str:
-    counts = count_outcomes(tables)
-    parts = [f"{count:,} {MARKS[outcome].label}" for outcome, count in counts.items()]
+    counts = count_marks(tables)
+    parts = [f"{count:,} {mark.label}" for mark, count in counts.items()]
     return f"{counted(sum(counts.values()), 'checkpoint pair')}: {', '.join(parts)}."
+
+
+def pair_subjects(pair: PairResult) -> list[Subject]:
+    """Checkpoints are saved and loaded on the CPU."""
+    place = place_name(pair.platform, "cpu")
+    return [Subject(stack, pair.smoke, place) for stack in dict.fromkeys([pair.saver, pair.loader])]
 
 
 def pair_name(pair: PairResult) -> str:
@@ -128,7 +147,8 @@ def _table(smoke: str, platform: str, pairs: list[PairResult], working: set[str]
     note_of = {(pair.saver, pair.loader): note for note in notes for pair in note.pairs}
     by_stacks = {(pair.saver, pair.loader): pair for pair in pairs}
     untried = sorted(working - {*stacks}, key=natural)
-    return PairTable(smoke, platform, stacks, by_stacks, notes, note_of, untried)
+    target = pair_subjects(pairs[0])[0].place
+    return PairTable(smoke, platform, target, stacks, by_stacks, notes, note_of, untried)
 
 
 def _framework(smoke: str) -> str:

@@ -1,11 +1,11 @@
 """How much was run on each target, and which locks were never tried."""
 
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlharness.model.results import SeedTable
+from rlharness.model.results import PairResult, SeedTable
 from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS
 from rlharness.reports.cells import Cell, place_name
 from rlharness.reports.text import counted
@@ -17,6 +17,7 @@ class Coverage:
     device: str
     cells: list[Cell]
     untried_locks: list[str]  # the stacks that have a lock here, in which nothing ran
+    others: list[str]  # what else was run here, in words
 
     @property
     def place(self) -> str:
@@ -35,16 +36,35 @@ class Coverage:
         return f"{self.device_title} on {self.platform_title}"
 
     @property
+    def locked(self) -> list[Cell]:
+        return [cell for cell in self.cells if not cell.external]
+
+    @property
+    def outside(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.external]
+
+    @property
     def ran(self) -> int:
-        return sum(cell.was_run for cell in self.cells)
+        """Of the locked cells alone."""
+        return sum(cell.was_run for cell in self.locked)
+
+    @property
+    def has_runs(self) -> bool:
+        return bool(self.others) or any(
+            run.outcome != "not-run" for cell in self.cells for run in cell.runs
+        )
 
     @property
     def extent(self) -> str:
-        if not self.cells:
-            return "nothing was run"
-        if self.ran:
-            return f"{self.ran:,} of {counted(len(self.cells), 'cell')} run"
-        return f"{counted(len(self.cells), 'cell')}, none run"
+        cells = counted(len(self.locked), "cell")
+        parts = [f"{self.ran:,} of {cells} run" if self.ran else f"{cells}, none run"]
+        parts = parts if self.locked else []
+        if ran := [cell for cell in self.outside if cell.was_run]:
+            cards = sorted({cell.deciding.hardware.gpu or "" for cell in ran} - {""})
+            where = f", on {' and '.join(cards)}" * bool(cards)
+            parts.append(f"{counted(len(ran), 'cell')} run outside any lock{where}")
+        parts += [] if self.ran else self.others
+        return "; ".join(parts) or ("only controls" if self.has_runs else "nothing was run")
 
     @property
     def command(self) -> str:
@@ -52,13 +72,21 @@ class Coverage:
         return shlex.join(["rlharness", "smoke", "--all", "--device", self.device])
 
 
-def cover(cells: list[Cell], tables: Sequence[SeedTable] = ()) -> list[Coverage]:
+def cover(
+    cells: list[Cell], tables: Sequence[SeedTable], pairs: Sequence[PairResult]
+) -> list[Coverage]:
     """One for each target. CUDA is always among them, so that silence is not taken for a pass."""
     groups: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     for cell in sorted(cells, key=lambda cell: cell.target_order):
         groups[cell.platform, cell.device].append(cell)
     tables = [x for x in tables if any(run.outcome != "not-run" for run in x.seeds)]
-    if cells and "cuda" not in {device for _, device in groups} | {x.device for x in tables}:
+    others = {
+        "seed table": Counter((table.platform, table.device) for table in tables),
+        "checkpoint pair": Counter((x.platform, "cpu") for x in pairs if x.outcome != "not-run"),
+    }
+    for target in [*others["seed table"], *((pair.platform, "cpu") for pair in pairs)]:
+        groups.setdefault(target, [])
+    if cells and "cuda" not in {device for _, device in groups}:
         groups[DEFAULT_PLATFORM, "cuda"] = []
     tried = {(table.stack, table.platform, table.device) for table in tables}
     tried |= {
@@ -70,5 +98,7 @@ def cover(cells: list[Cell], tables: Sequence[SeedTable] = ()) -> list[Coverage]
     found = []
     for target, group in groups.items():
         locked = dict.fromkeys(cell.stack for cell in group if cell.deciding.lock_sha256)
-        found.append(Coverage(*target, group, [x for x in locked if (x, *target) not in tried]))
+        untried = [stack for stack in locked if (stack, *target) not in tried]
+        more = [counted(at[target], noun) for noun, at in others.items() if at[target]]
+        found.append(Coverage(*target, group, untried, more))
     return found

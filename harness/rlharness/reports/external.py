@@ -6,8 +6,14 @@ from typing import NamedTuple
 
 from rlharness.model.numbers import DETERMINISTIC_XLA
 from rlharness.model.results import EXTERNAL, CellResult
+from rlharness.model.targets import Target
 from rlharness.reports.versions import WELL_KNOWN, installed
 from rlharness.system.files import digest_of
+
+ABOUT_EXTERNAL = (
+    "These ran in an existing interpreter. They show what trains with those versions, and say "
+    "nothing of any stack's lock."
+)
 
 
 class Environment(NamedTuple):
@@ -41,7 +47,7 @@ def environment_of(run: CellResult) -> Environment | None:
 def stack_names(runs: Iterable[CellResult]) -> list[str]:
     """What to call each run's stack. Where a target has several environments, each gets a name."""
     found = [(run, environment_of(run)) for run in runs]
-    by_target = defaultdict(set)
+    by_target: dict[Target, set[Environment]] = defaultdict(set)
     for run, environment in found:
         by_target[run.target] |= {environment} if environment else set()
     names = {}

@@ -29,7 +29,7 @@ def render(report: Report) -> str:
         suite = _add(root, "testsuite", name=name)
         for cell in cells:
             for run in cell.runs:
-                _add_case(suite, run, [] if run.control else changes[cell.key])
+                _add_case(suite, run, changes[cell.key] if run is cell.deciding else [])
     if report.seed_tables:
         suite = _add(root, "testsuite", name="seed tables")
         for table in report.seed_tables:

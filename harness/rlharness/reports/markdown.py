@@ -1,8 +1,10 @@
 """GitHub-flavoured Markdown, for a README or a job summary."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, islice
 
 from rlharness.model.results import CellResult
 from rlharness.reports import checkpoints, seeds
@@ -15,21 +17,25 @@ from rlharness.reports.cells import (
     control_verdict,
     count_statuses,
     repeat_command,
+    run_name,
     status_of,
 )
 from rlharness.reports.changes import Comparison
 from rlharness.reports.coverage import Coverage
+from rlharness.reports.external import ABOUT_EXTERNAL
 from rlharness.reports.grid import Row, Table, version_columns
 from rlharness.reports.long_runs import ABOUT_LONG_RUNS, returns, sparklines
 from rlharness.reports.newest import Answer
 from rlharness.reports.numbers import EXPLANATION
 from rlharness.reports.report import Report
 from rlharness.reports.text import duration, natural, one_line, printable
+from rlharness.reports.versions import headline
 
 # GitHub drops a job summary of more than 1 MiB, so long lists and texts are cut.
 MOST_ITEMS = 50
 MOST_TRACEBACK = 3000
 MOST_LINE = 1000
+TABLE_ROOM = 200_000  # characters for the changes, and again for the groups of equal numbers
 
 # An underscore inside a word is never emphasis; a colon starts a link or an emoji only if glued on.
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.", re.I)
@@ -40,14 +46,16 @@ def render(report: Report) -> str:
     if report.incomplete:
         blocks.append(f"> **{report.incomplete}**")
     blocks.append(report.summary + (f" Finished {report.finished}." if report.finished else ""))
+    blocks += [f"> **Warning:** {_text(report.other_locks)}"] if report.other_locks else []
     blocks += [_text(report.not_run)] if report.not_run else []
     for cell, warning in report.warnings[:MOST_ITEMS]:
         blocks.append(f"> **Warning:** {_text(cell.name)}, {_text(warning)}")
     sections = {
-        "Newest stack that works": [_answers(report.answers)] if report.answers else [],
-        "Where it ran": [_coverage(report.coverage)] if report.coverage else [],
         "Changes": list(_changes(report.comparison)) if report.comparison else [],
         "Unexpected": list(_unexpected(report.unexpected)),
+        "Newest stack that works": [answer_table(report.answers)] if report.answers else [],
+        "Where it ran": [_coverage(report.coverage)] if report.coverage else [],
+        "Outside any lock": list(_outside([cell for cell in report.cells if cell.external])),
         "Grid": list(_grid(report)) if report.cells else [],
         "Long trainings": list(_long([cell for cell in report.cells if cell.is_long])),
         "Pass rates": list(_rates(report.rates)) if report.rates else [],
@@ -62,11 +70,13 @@ def render(report: Report) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _answers(answers: list[Answer]) -> str:
+def answer_table(answers: list[Answer]) -> str:
     def row(answer: Answer, where: str = "") -> list[str]:
         names = [_text(answer.title), _text(answer.framework_title)]
         if answer.best is None:
-            return [*names, _text(where + answer.why_none), "", ""]
+            known_bad = (f"{x.smoke} on {x.stack} ({x.deciding.rule})" for x in answer.known_bad)
+            links = "".join(f"; see [{_text(name)}](#known-bad)" for name in islice(known_bad, 3))
+            return [*names, _text(where + answer.why_none) + links, "", ""]
         result = f"{answer.best.mark} on {_text(', '.join(answer.targets))}"
         result += ", patched" * answer.best.patched
         if answer.best.smoke != answer.main:
@@ -85,6 +95,24 @@ def _answers(answers: list[Answer]) -> str:
 def _coverage(targets: list[Coverage]) -> str:
     rows = ([_text(one.title), one.extent, _list(one.untried_locks)] for one in targets)
     return _table(["Target", "Cells", "Locks that were never tried"], rows)
+
+
+def _outside(cells: list[Cell]) -> Iterator[str]:
+    if not cells:
+        return
+    yield ABOUT_EXTERNAL
+    rows = (
+        [
+            _text(cell.name),
+            cell.mark,
+            _text(cell.card),
+            _list([f"{name} {version}" for name, version in headline(cell.packages).items()]),
+            _list(list(dict.fromkeys(map(control_verdict, cell.controls)))),
+        ]
+        for cell in cells[:MOST_ITEMS]
+    )
+    yield _table(["Cell", "Result", "GPU", "Versions", "Controls"], rows)
+    yield from _more(cells)
 
 
 def _absent(cells: list[Cell]) -> Iterator[str]:
@@ -109,7 +137,7 @@ def _long(cells: list[Cell]) -> Iterator[str]:
         yield f"### {_name(cell)}" + (f", {_text(task)}" if task else "")
         rows = [
             [
-                _text(f"{run.control} control, " * bool(run.control) + f"seed {run.seed}"),
+                _text(run_name(run)),
                 _text(control_verdict(run) if run.control else _verdict(run)),
                 line,
                 returns(run),
@@ -139,14 +167,11 @@ def _rates(rates: list[seeds.PassRate]) -> Iterator[str]:
 
 def _changes(comparison: Comparison) -> Iterator[str]:
     yield f"{comparison.dates} {comparison.summary}"
-    for kind, changes in comparison.by_kind.items():
+    kinds = comparison.by_kind
+    for kind, changes in kinds.items():
         yield f"### {kind}"
-        rows = (
-            [_text(change.name), _text(change.what), _list(change.packages)]
-            for change in changes[:MOST_ITEMS]
-        )
-        yield _table(["What", "Change", "Packages"], rows)
-        yield from _more(changes)
+        rows = [[_text(x.name), _text(x.what), _list(x.packages)] for x in changes]
+        yield from _long_table(["What", "Change", "Packages"], rows, TABLE_ROOM // len(kinds))
 
 
 def _unexpected(cells: list[Cell]) -> Iterator[str]:
@@ -186,17 +211,22 @@ def _grid(report: Report) -> Iterator[str]:
 
 def _numbers(report: Report) -> Iterator[str]:
     yield EXPLANATION
-    rows = (
-        [_text(f"{one.smoke} ({one.target}, seed {one.seed})"), group.start, _text(group.stacks)]
-        for one in report.numbers[:MOST_ITEMS]
-        for group in one.groups[:MOST_ITEMS]
-    )
-    yield _table(["Smoke", "Begins at", "Stacks"], rows)
-    yield from _more(report.numbers)
+    rows = [
+        [
+            _text(f"{one.smoke} ({one.target}, seed {one.seed})"),
+            _text(group.stacks),
+            group.end,
+            _text(f"{group.parting}. {group.note}") if group.parting else "",
+            _table_code(group.parting.command) if group.parting else "",
+        ]
+        for one in report.numbers
+        for group in one.groups
+    ]
+    yield from _long_table(["Smoke", "Stacks", "Ends at", "Where it parts", "Compare"], rows)
 
 
 def _checkpoints(tables: list[checkpoints.PairTable]) -> Iterator[str]:
-    marks = (checkpoints.MARKS[outcome] for outcome in checkpoints.count_outcomes(tables))
+    marks = checkpoints.count_marks(tables)
     yield " ".join([checkpoints.EXPLANATION, *(f"{mark}: {mark.meaning}." for mark in marks)])
     for table in tables:
         yield f"### {_text(table.title)}"
@@ -254,9 +284,14 @@ def _list(items: Sequence[str]) -> str:
     return ", ".join([*map(_text, items[:MOST_ITEMS]), *more])
 
 
-def _more(items: Sequence[object]) -> list[str]:
-    hidden = len(items) - MOST_ITEMS
+def _more(items: Sequence[object], shown: int = MOST_ITEMS) -> list[str]:
+    hidden = len(items) - shown
     return [f"And {hidden:,} more, in index.html."] if hidden > 0 else []
+
+
+def _long_table(headings: list[str], rows: list[list[str]], room: int = TABLE_ROOM) -> list[str]:
+    fitting = bisect_right(list(accumulate(len("".join(row)) for row in rows)), room)
+    return [_table(headings, rows[:fitting]), *_more(rows, fitting)]
 
 
 def _table(headings: list[str], rows: Iterable[list[str]]) -> str:

@@ -1,11 +1,13 @@
 """Many results files into one: shards, platforms, devices, seeds and runs made again."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Generic, NamedTuple, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from rlharness.cells.checkpoints import saved
@@ -20,13 +22,15 @@ from rlharness.model.results import (
     SeedTable,
     Shard,
 )
-from rlharness.reports.cells import finish_time, place_name, run_name
+from rlharness.reports.cells import finish_time, run_name, subject_of
 from rlharness.reports.checkpoints import pair_name
 from rlharness.reports.external import card_of, environment_of
 from rlharness.reports.logs import copy_log, find_log
 from rlharness.reports.shards import missing_shards
 from rlharness.reports.text import counted, file_name
-from rlharness.system.stored import read_results, write_results
+from rlharness.system.files import read_text
+from rlharness.system.output import BOOKKEEPING, is_ours, set_aside
+from rlharness.system.stored import SIZE_LIMIT, read_earlier_results, read_results, write_results
 
 RESULTS = "results.json"
 
@@ -58,7 +62,8 @@ class Merged:
 
 def merge(paths: Sequence[Path]) -> Merged:
     """Of two runs of one thing on one platform the later wins; at a tie, the one named last."""
-    parts = [(read_results(file), file.parent) for path in paths for file in _results_files(path)]
+    left_out: list[str] = []
+    parts = [part for path in paths for part in _read(path, left_out)]
     if not any(
         x.cells or x.checkpoints or x.seed_tables or x.shard or x.missing_shards for x, _ in parts
     ):
@@ -66,7 +71,6 @@ def merge(paths: Sequence[Path]) -> Merged:
     cells = (Found(run, folder) for results, folder in parts for run in results.cells)
     pairs = (Found(pair, folder) for results, folder in parts for pair in results.checkpoints)
     tables = (table for results, _ in parts for table in results.seed_tables)
-    left_out: list[str] = []
     return Merged(
         _started(_latest(cells, _run_identity, _replaces, left_out)),
         missing_shards([results for results, _ in parts]),
@@ -123,15 +127,11 @@ def _replacement(later: Record, earlier: Record) -> str:
         locks = ((x.saver_lock_sha256, x.loader_lock_sha256) for x in (earlier, later))
         is_relocked = len(set(locks)) > 1
     else:
-        name, cards = f"{_name(later)}, {run_name(later)}", (card_of(earlier), card_of(later))
+        name, cards = f"{subject_of(later)}, {run_name(later)}", (card_of(earlier), card_of(later))
         notes = f" ({' → '.join(x or 'no GPU' for x in cards)})" * (cards[0] != cards[1])
         is_relocked = len({earlier.lock_sha256, later.lock_sha256} - {None}) > 1
     notes = " on another lock" * is_relocked + notes
     return f"{name}: {verdicts}{notes}" if notes or later.outcome != earlier.outcome else ""
-
-
-def _name(of: CellResult | SeedTable) -> str:
-    return f"{of.smoke} on {of.stack} ({place_name(of.platform, of.device)})"
 
 
 def _pooled(tables: Iterable[SeedTable], left_out: list[str]) -> list[SeedTable]:
@@ -146,8 +146,8 @@ def _pooled(tables: Iterable[SeedTable], left_out: list[str]) -> list[SeedTable]
         # A table with no run yet is the oldest, so it takes nothing away.
         current = [table for table in known if table.fingerprint == known[-1].fingerprint]
         left_out += [
-            f"{_name(table)}: a table of {counted(len(table.seeds), 'seed')}, replaced by a later "
-            "one whose lock, entry or files differ"
+            f"{subject_of(table)}: a table of {counted(len(table.seeds), 'seed')}, replaced by "
+            "a later one whose lock, entry or files differ"
             for table in known
             if table not in current and (table.seeds or table.controls)
         ]
@@ -175,14 +175,15 @@ def _joined(tables: list[SeedTable], left_out: list[str]) -> SeedTable:
         for run in sorted(runs, key=lambda run: (run.outcome != "not-run", is_bad(run)))[::-1]:
             if repr(first := kept.setdefault(run.seed, run)) != repr(run):
                 left_out.append(
-                    f"{_name(tables[0])}, {noun} {run.seed}: {run.outcome}, replaced by the "
+                    f"{subject_of(tables[0])}, {noun} {run.seed}: {run.outcome}, replaced by the "
                     f"{first.outcome} of another seed table"
                 )
         return sorted(kept.values(), key=lambda run: run.seed)
 
     seeds = once((x for t in tables for x in t.seeds), "seed", lambda run: run.outcome != "pass")
     controls = once((x for t in tables for x in t.controls), "control", casts_doubt)
-    return replace(tables[-1], seeds=seeds, controls=controls)
+    digests = {seed: digest for table in tables for seed, digest in table.digests.items()}
+    return replace(tables[-1], seeds=seeds, controls=controls, digests=digests)
 
 
 def _replaces_pair(later: PairResult, earlier: PairResult) -> bool:
@@ -207,18 +208,46 @@ def write_merged(merged: Merged, out: Path) -> Results:
     cells = [replace(run, log=next(logs)) for run, _ in merged.found]
     pairs = [replace(pair, log=next(logs)) for pair, _ in merged.pairs]
     results = replace(merged.results, cells=cells, checkpoints=pairs)
+    if _identities(read_earlier_results(out)) - _identities(results):
+        set_aside(out / RESULTS)  # they are no part of this report, and may have taken hours
     write_results(results, out / RESULTS)
     return results
 
 
-def _results_files(path: Path) -> list[Path]:
+def _identities(results: Results) -> set[Hashable]:
+    runs = (_run_identity(run) for run in results.cells if run.outcome != "not-run")
+    seeds = ((table.key, run.seed) for table in results.seed_tables for run in table.seeds)
+    return {*runs, *seeds, *(pair.key for pair in results.checkpoints)}
+
+
+def _read(path: Path, left_out: list[str]) -> list[tuple[Results, Path]]:
+    """Each file's results, and its folder."""
     if not path.is_dir():
-        return [path]
-    # A user's checkpoint may hold a file of the same name.
-    found = path.rglob(RESULTS)
-    if files := sorted(x for x in found if saved.FOLDER not in x.relative_to(path).parts):
-        return files
-    raise BadInput(f"there is no {RESULTS} in {path} or below it")
+        return [(read_results(path), path.parent)]
+    parts, foreign = [], []
+    for file in sorted(path.rglob(RESULTS)):
+        # A user's checkpoint may hold a file of the same name.
+        if {saved.FOLDER, BOOKKEEPING}.isdisjoint(file.relative_to(path).parts):
+            try:
+                parts.append((read_results(file), file.parent))
+            except BadInput:
+                if not _is_foreign(file):
+                    raise
+                foreign.append(f"{file}, which is not from rlharness")
+    if not parts:
+        but = f" but {foreign[0]}" if foreign else ""
+        raise BadInput(f"there is no {RESULTS} in {path} or below it{but}")
+    left_out += foreign
+    return parts
+
+
+def _is_foreign(file: Path) -> bool:
+    """One that is cut short may be a shard's, and must not be passed over."""
+    try:
+        document = msgspec.json.decode(read_text(file, SIZE_LIMIT))
+    except (BadInput, msgspec.DecodeError, RecursionError):
+        return False
+    return not (isinstance(document, dict) and "cells" in document)
 
 
 def _gather_logs(
@@ -227,13 +256,17 @@ def _gather_logs(
     out = out.resolve()
     sources = [find_log(one.folder, one.run.log) for one in found]
     taken = set(sources)  # a log that already lies in `out` stays, and is not written over
+
+    def is_free(path: Path) -> bool:
+        return path not in taken and (is_ours(path) or not os.path.lexists(path))
+
     for one, source in zip(found, sources, strict=True):
         if source is None:
             yield None
         elif source.is_relative_to(out / "logs"):
             yield source.relative_to(out).as_posix()
         else:
-            name = next(name for name in _log_names(one.run) if out / name not in taken)
+            name = next(name for name in _log_names(one.run) if is_free(out / name))
             taken.add(out / name)
             copy_log(source, out / name)
             yield str(name)

@@ -60,6 +60,12 @@ class Answer:
         return [cell for cell in self.cells if cell.stack == stack and cell.status in _FAILED]
 
     @property
+    def known_bad(self) -> list[Cell]:
+        """What explains an answer of none, the main smoke first."""
+        cells = (cell for cell in self.cells if cell.status is Status.KNOWN_BAD)
+        return sorted(cells, key=lambda cell: cell.smoke != self.main)
+
+    @property
     def why_none(self) -> str:
         cells = self.cells
         if any(cell.works for cell in cells):
@@ -91,12 +97,12 @@ class Answer:
 
     @property
     def elsewhere(self) -> list["Answer"]:
-        """The answers of the targets on which something ran, and the best stack is not the best."""
+        """The answers of the targets on which a lock ran, and the best stack is not the best."""
         return [
             there
             for there in self.by_place.values()
             if self.best
-            and any(cell.was_run for cell in there.cells)
+            and any(cell.was_run and not cell.external for cell in there.cells)
             and not (there.best and there.best.stack == self.best.stack)
         ]
 

@@ -17,20 +17,18 @@ ABSENT = "the matrix plans this cell, and these results hold no run of it"
 
 
 def planned_runs(matrix: Matrix, results: Results) -> list[CellResult]:
-    """A `not-run` for each planned cell that did not run, with its lock's versions.
+    """A `not-run` for each planned cell, with its lock's hash and versions.
 
     There are none if the results are another matrix's.
     """
     if not is_matrix_of(matrix, results):
         return []
-    ran = {(x.stack, x.smoke, x.target) for x in results.cells if x.outcome != "not-run"}
     planned = []
     for stack, target in in_locking_order(matrix, [], writing=False):
         platform, device = target
         runs = [
             Cell(matrix=matrix, stack=stack, smoke=smoke, platform=platform, device=device)
             for smoke in smokes_of(matrix, stack, device)
-            if (stack.id, smoke.name, target) not in ran
         ]
         planned += _as_locked([cell.unfinished() for cell in runs], stack, target)
     return planned

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rlharness.model.controls import casts_doubt
-from rlharness.model.results import CellResult, Results, SeedTable, Shard
+from rlharness.model.results import CellResult, Results, SeedRun, SeedTable, Shard
 from rlharness.reports import checkpoints
 from rlharness.reports.cells import (
     UNEXPECTED,
@@ -55,7 +55,7 @@ class Report:
             planned=planned,
             tables=build_tables(cells),
             answers=answers,
-            coverage=cover(every, results.seed_tables),
+            coverage=cover(every, results.seed_tables, results.checkpoints),
             comparison=None if against is None else compare(results, cells, answers, against),
             missing=missing_shards([results]),
             seed_tables=results.seed_tables,
@@ -68,7 +68,8 @@ class Report:
     @property
     def exit_code(self) -> int:
         """No matrix says which checkpoints are expected to load, so those do not count."""
-        runs = [(run, bool(run.control)) for cell in self.cells for run in cell.runs]
+        runs: list[tuple[CellResult | SeedRun, bool]] = []
+        runs += [(run, bool(run.control)) for cell in self.cells for run in cell.runs]
         for table in self.seed_tables:
             runs += [(run, False) for run in table.seeds] + [(run, True) for run in table.controls]
         if any(is_unwanted(run, is_control=is_control) for run, is_control in runs):
@@ -112,6 +113,25 @@ class Report:
         return f"Planned, but not run: {', '.join(parts)}." if parts else ""
 
     @property
+    def other_locks(self) -> str:
+        """`rlharness env` builds the matrix's lock, of which such results say nothing."""
+        locks = {(x.stack, x.target): x.lock_sha256 for x in self.planned if x.lock_sha256}
+        names = [
+            f"{cell.stack} ({cell.target})"
+            for cell in self.cells
+            for run in cell.seeds
+            if run.outcome != "not-run" and run.lock_sha256
+            if locks.get((run.stack, run.target), run.lock_sha256) != run.lock_sha256
+        ]
+        listed = ", ".join(dict.fromkeys(names))
+        return listed and f"Run on another lock than the one that the matrix has now: {listed}."
+
+    @property
+    def has_passing_control(self) -> bool:
+        of_cells = (casts_doubt(run) for cell in self.cells for run in cell.controls)
+        return any(of_cells) or any(rate.controls_passed for rate in self.rates)
+
+    @property
     def incomplete(self) -> str:
         return describe_missing(self.missing)
 
@@ -121,10 +141,10 @@ class Report:
 
     @property
     def warnings(self) -> list[tuple[Cell | PassRate, str]]:
-        """Controls that passed, which casts doubt on the smoke rather than on the stack."""
+        """Controls that passed and seeds that are copies: doubts of a smoke, not of a stack."""
         of_cells = (
             (cell, f"seed {run.seed}: {cause(run)}")
             for cell in self.cells
             for run in filter(casts_doubt, cell.controls)
         )
-        return [*of_cells, *((x, x.warning) for x in self.rates if x.is_table and x.warning)]
+        return [*of_cells, *((x, x.warning) for x in self.rates if x.warning)]

@@ -15,6 +15,9 @@ MOST_PACKAGES = 12
 def render(report: Report, left_out: Sequence[str] = ()) -> str:
     """`left_out` is what the merge replaced."""
     lines = [report.summary]
+    if report.comparison:
+        lines += [report.comparison.dates, report.comparison.summary]
+        lines += [_change(x) for changes in report.comparison.by_kind.values() for x in changes]
     lines += _some([f"{c.mark}  {c.name}  {cause(c.deciding)}" for c in report.unexpected])
     lines += _some([f"Warning: {cell.name}, {warning}" for cell, warning in report.warnings])
     controls = (run for cell in report.cells for run in cell.controls)
@@ -23,11 +26,7 @@ def render(report: Report, left_out: Sequence[str] = ()) -> str:
         lines.append(f"{counted(wanted, 'control')} did not learn, which is the wanted result.")
     if others := len(failed) - wanted:
         lines.append(f"{counted(others, 'control')} failed otherwise, and so showed nothing.")
-    lines += [report.not_run] if report.not_run else []
-    if report.comparison:
-        lines += [report.comparison.dates, report.comparison.summary]
-        for changes in report.comparison.by_kind.values():
-            lines += _some(list(map(_change, changes)))
+    lines += filter(None, [report.other_locks, report.not_run])
     lines += [f"Left out: {line}" for line in left_out]
     if report.incomplete:
         lines.append(report.incomplete)

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from rlharness.cli import main
+from rlharness.matrix.read import load_matrix
 from rlharness.model.comparisons import Comparisons, Estimate, SideSummary, SmokeComparison
 from rlharness.model.results import (
     Difference,
@@ -19,6 +20,7 @@ from rlharness.model.results import (
     Shard,
 )
 from rlharness.reports import comparison_page, write_reports
+from rlharness.reports.planned import planned_runs
 from sample_results import (
     EXTERNAL,
     FAILED,
@@ -83,7 +85,8 @@ def site(tmp_path_factory):
     long = {"smoke": "plain_jax/d4pg", "tier": "long", "task": "HalfCheetah"}
     runs = [
         on("new", minute=24 * 60, **about),
-        *(on("new", seed=1), on("new", seed=2), on("new", **FLAT)),
+        *(on("new", seed=seed, first_losses=[seed]) for seed in (1, 2)),
+        on("new", **FLAT),
         on("new", SIBLING, description="From pixels."),
         on("new", device="cuda", **FAILED),
         on("new", SIBLING, device="cuda"),
@@ -154,12 +157,16 @@ def test_what_changed_is_named_with_both_dates(page, site):
     page.open(site)
     has(page.text("#since"), "2 recommendations changed", "of 2026-12-02", "that of 2026-12-01")
     kinds = dict(zip(page.texts("#changes h3"), page.texts("#changes .list"), strict=True))
-    has(kinds["Broke"], f"{QRDQN} on new (cuda) pass → fail")
-    has(kinds["Recommendation"], "(cpu) newest → new", "(cuda) new → old")
+    has(kinds["Recommendation"], "(cpu) newest → new")
     has(kinds["Weaker proof"], "learned → updates")
     has(kinds["Other patches"], "patch of jax/version.py added")
-    has(kinds["Other versions"], "jax 0.9.0 → 0.9.1")
+    has(kinds["Other seeds"], "seeds added: 1 (pass), 2 (pass)", "jax 0.9.0 → 0.9.1")
     assert kinds["Removed"] == f"newest (cpu) {QRDQN} (pass)"
+    assert page.texts("h2")[0].startswith("Changes")
+    assert "(cuda)" not in page.text("#changes .list")
+    page.click("#changes .elsewhere a", "under CUDA")
+    has(page.text("#changes .list"), f"{QRDQN} on new (cuda) pass → fail", "(cuda) new → old")
+    has(page.text("#unexpected"), f"{QRDQN} on new (cuda)", "1 under CPU")
 
 
 def test_filters(page, simple):
@@ -169,6 +176,8 @@ def test_filters(page, simple):
         **{"ray": 1, "Haiku": 2, "DM_haiku==0.0.9": 2, "apex": 1, "3.10-jax0.4.3": 1},
         **{"jax 0.4.x": 3, "jax~=0.4.0": 3, "jax 0.4 python 3.10": 3, "jax 0.4 python 3.9": 0},
         **{"jax 0.4.1": 0, "jax>=0.4 <0.4.13": 1, "ray[rllib]>=2.4,<2.9": 1, "python<=3.9": 2},
+        **{"Ape-X ray 2.8.1": 1, "MoG-MPO": 3, "Acme (JAX)": 5, "known bad": 1, "Ape-X jax": 0},
+        **{"jax==0.4.3  # pinned": 1, "jax==0.4.3; python_version < '3.11'": 1},
         **{"jax 0.3 or ray": 3, "constructor": 0},
     }
     found = {}
@@ -215,6 +224,119 @@ def test_the_address_holds_the_filters_and_the_cell_and_back_closes_it(page, sim
     page.press("Escape")
     page.wait_for(f"location.href === {filtered!r}")
     assert (page.run("one('[name=versions]').value"), len(page.texts(CELLS))) == ("jax<0.4", 1)
+
+
+def test_a_pasted_file_keeps_the_lines_after_a_comment(page, simple):
+    page.open(simple)
+    page.run(
+        """one('[name=versions]').dispatchEvent(Object.assign(new Event('paste'),
+            { clipboardData: { getData: () => $[0] } }))""",
+        "# pins\r\njax<0.4  # old\r\n\r\ndm-haiku==0.0.9 \\\r\n    --hash=sha256:0a\r\n",
+    )
+    has(page.text("#reading"), "jax <0.4; dm-haiku 0.0.9.")
+    assert len(page.texts(CELLS)) == 2
+
+
+def test_none_leads_to_the_known_bad_cell(page, simple):
+    page.open(simple)
+    page.fill("versions", "MoG-MPO jax 0.4.3")
+    has(
+        page.text("#newest"), "None:", "Known bad: acme_jax/mogmpo on 3.10-jax0.4.3 (tfp-jax-array)"
+    )
+    page.click("#newest .link")
+    has(page.text("dialog"), "not a Tensor")
+
+
+@pytest.fixture(scope="module")
+def everything(tmp_path_factory):
+    """Every section has something of two stacks on the CPU, and CUDA ran only under --python."""
+    folder = tmp_path_factory.mktemp("everything")
+    stacks = {"new": "0.9.1", "old": "0.4.1"}
+    runs = [
+        run(stack, QRDQN, packages={"jax": jax}, **LEARNED | {"first_losses": [1 + n / 1000]})
+        for n, (stack, jax) in enumerate(stacks.items())
+    ]
+    on_card = LEARNED | EXTERNAL | {"hardware": Hardware(gpu="NVIDIA H100"), "device": "cuda"}
+    runs += [run(smoke=QRDQN, packages={"jax": jax}, **on_card) for jax in ("0.7.0", "0.8.0")]
+    pairs = [
+        PairResult(smoke=QRDQN, saver=a, loader=b, outcome="same") for a in stacks for b in stacks
+    ]
+    tables = [seed_table(5, stack=stack, smoke=QRDQN) for stack in stacks]
+    results = Results(cells=runs, checkpoints=pairs, seed_tables=tables)
+    earlier = replace(results, cells=[replace(one, proof="updates") for one in runs[:2]])
+    planned = planned_runs(load_matrix(planned_matrix(folder)), results)
+    write_reports(results, folder, earlier, planned)
+    return (folder / "index.html").as_uri()
+
+
+def test_every_section_follows_the_filters(page, everything):
+    rows = (
+        "#changes [data-kind^=Stronger] li",
+        "#rates tbody tr",
+        ".pairs td a",
+        "#numbers tbody tr",
+    )
+    page.open(everything)
+    assert [len(page.texts(selector)) for selector in rows] == [2, 2, 4, 2]
+    has(page.text("#numbers"), "1.001, against 1 on new", f"rlharness compare new old {QRDQN} Copy")
+    page.fill("versions", "jax 0.4")
+    assert [len(page.texts(selector)) for selector in rows] == [1, 1, 1, 1]
+    has(page.text("#changes .elsewhere"), "1 that the filters hide")
+    page.fill("versions", "D4PG")
+    assert [len(page.texts(selector)) for selector in rows] == [0, 0, 0, 0]
+
+
+def test_the_cuda_tab_shows_only_what_ran_on_a_card_and_vouches_for_no_lock(page, everything):
+    page.open(f"{everything}#on=cuda")
+    has(page.text("#targets"), "2 cells, none run; 2 cells run outside any lock, on NVIDIA H100")
+    has(page.text("#untried"), "outside any lock, and none in a stack", "never tried here: new.")
+    assert (page.texts("#checkpoints, #rates"), recommended(page)) == ([], [])
+    has(page.text("#newest"), "No stack's lock was run here", "NVIDIA H100", "jax 0.7.0")
+    passed = page.run("all('.grid .pass').map((x) => x.closest('tr').innerText)")
+    assert len(passed) == 2
+    for row in passed:
+        has(row, "not a lock", "NVIDIA H100")
+    page.click(CELLS, "external-jax0.8.0")
+    has(page.text("dialog"), "not a lock · NVIDIA H100", "--python PATH --device cuda")
+    assert "rlharness env" not in page.text("dialog")
+
+
+def test_the_address_holds_a_section_and_survives_escaped_commas(page, everything):
+    in_sight = "one('#rates').getBoundingClientRect().top < innerHeight / 2"
+    page.open(everything, (1280, 400))
+    page.fill("versions", "jax>=0.4,<0.5")
+    page.click(".contents a", "Pass rates")
+    address = page.run("location.href")
+    assert address.endswith("#versions=jax%3E%3D0.4%2C%3C0.5&rates")
+    page.run("history.back()")
+    page.wait_for("!location.hash.endsWith('rates')")
+    page.open(address, (1280, 400))
+    assert (page.run(in_sight), len(page.texts("#rates tbody tr"))) == (True, 1)
+    page.open(f"{everything}#cell=old%2Cplain_jax%2Fqrdqn%2Ccpu")
+    assert (page.text("dialog h2"), page.texts("#gone")) == (QRDQN, [])
+
+
+def test_the_focus_goes_on_after_the_last_show_more(page, show):
+    show(*(run(f"3.12-jax0.{n}") for n in range(22)))
+    page.run("one('#grid .more').focus()")
+    page.press("Enter")
+    assert page.texts("#grid .more") == []
+    has(page.run("document.activeElement.querySelector('code').textContent"), "3.12-jax0.1")
+    assert page.run("document.activeElement.sectionRowIndex") == 20
+
+
+def test_the_focus_never_hides_under_a_cells_header(page, site):
+    page.open(f"{site}#cell=new,plain_jax%2Fqrdqn,cpu", (700, 360))
+    page.run("painted().then(() => all('dialog summary').at(-1).focus())")
+    below = """painted().then(() => document.activeElement.matches('.close') ? null :
+        document.activeElement.getBoundingClientRect().top
+        - one('dialog header').getBoundingClientRect().bottom)"""
+    gaps = []
+    while (gap := page.run(below)) is not None and len(gaps) < 30:
+        gaps.append(gap)
+        page.press("Shift+Tab")
+    assert len(gaps) > 5
+    assert min(gaps) >= -1
 
 
 def test_a_link_to_what_is_gone_says_so(page, site):

@@ -10,6 +10,7 @@ from support import ROOT
 
 WEB = ROOT / "harness/rlharness/reports/web"
 SOURCE = "\n".join((WEB / name).read_text("utf-8") for name in ("versions.js", "query.js"))
+NAMES = ["Ape-X", "MoG-MPO", "Plain JAX", "Acme (JAX)"]
 PACKAGES = ["jax", "jaxlib", "python", "ray", "dm-haiku", "stable-baselines3", "box2d"]
 
 
@@ -20,6 +21,7 @@ def read(page):
       {SOURCE}
       const known = {{
         packages: new Set($[2]), stacks: new Set(["3.10-jax0.4.3"]),
+        names: new Map($[4].map((name) => [squashed(name), name])),
         smokes: new Set(["rllib/apex"]), nicknames: new Map(Object.entries($[3])),
       }};
       return $[0].map((text) => {{
@@ -34,7 +36,7 @@ def read(page):
       }});
     }})()"""
     page.open("about:blank")
-    return lambda texts, versions=(): page.run(script, texts, versions, PACKAGES, NICKNAMES)
+    return lambda texts, versions=(): page.run(script, texts, versions, PACKAGES, NICKNAMES, NAMES)
 
 
 def test_what_people_type(read):
@@ -52,6 +54,19 @@ def test_what_people_type(read):
         "stable-baselines3 box2d2.3": "stable-baselines3; box2d 2.3.x",
         "haiku, jax 0.4 or 0.6": "haiku; jax 0.4.x or jax 0.6.x",
         "tensorflow-probability>=0.17 or jax<0.4": "tensorflow-probability >=0.17 or jax <0.4",
+        "Ape-X ray 2.2.0": "Ape-X; ray 2.2.0",
+        "mog-mpo on plain  jax": "MoG-MPO; Plain JAX",
+        "Plain JAX 0.4.13": "Plain JAX; jax 0.4.13",
+        "Plain JAX 3.10-jax0.4.3": "Plain JAX; the stack 3.10-jax0.4.3",
+        "apex, Acme (JAX)": "Ape-X; Acme (JAX)",
+        "jax==0.4.3  # pinned, see ray>=2": "jax 0.4.3",
+        "jax ; python_version < '3.11' and (os_name != 'nt' or 'a' in x), ray": "jax; ray",
+        'jax<0.5; python_version<"3.10", jax>=0.6; python_version>="3.10"': "jax <0.5 or jax >=0.6",
+        "jax 0.4; python 3.10": "jax 0.4.x; python 3.10.x",
+        "jax==0.4.3 \\ --hash=sha256:0a1b": "jax 0.4.3",
+        "- jax=0.4.3=pyhd8ed1ab_0": "jax 0.4.3",
+        "pip install -U jax @ git+https://example.org/jax@v1": "jax",
+        "# only a comment": "it names no package",
         "jax>=": ">= needs a version after it",
         "jax>=new": "“new” is not a version",
         "0.4": "0.4 needs a package's name before it",
@@ -87,7 +102,8 @@ def test_any_specifier_keeps_the_versions_that_pip_would(read):
 
 
 def test_any_text_is_either_read_or_said_not_to_be_understood(read):
-    pieces = [*"<>=!~^[](),;:@*.-+ \\'é\0", "jax", "or", "0.4", "3.10", "x", "__proto__", "rllib"]
+    pieces = [*"<>=!~^[](),;:@*.-+# \\'é\0", "jax", "or", "0.4", "3.10", "x", "__proto__", "rllib"]
+    pieces += ["plain jax", "; a<'1'"]
     rng = random.Random(0)
     texts = ["".join(rng.choices(pieces, k=rng.randint(1, 7))) for _ in range(2000)]
     for text, answer in zip(texts, read(texts), strict=True):

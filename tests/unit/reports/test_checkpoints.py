@@ -44,6 +44,12 @@ def test_the_table_has_savers_as_rows_and_shows_what_was_not_run():
     ) in text
 
 
+def test_one_equal_number_is_not_shown_as_equal_outputs():
+    text = markdown.render(report_of([pair("new", "new", outputs=1)]))
+    assert "1 checkpoint pair: 1 same number." in text
+    assert "| `new` | ✓ same number |" in text
+
+
 def test_a_users_text_adds_no_markup(tmp_path):
     def tags(text):
         pairs = [pair(text, "b", "fails", detail=text), pair(text, text, "differs", detail=text)]
@@ -66,7 +72,7 @@ def test_a_users_text_adds_no_markup(tmp_path):
         ("fails", "same", ["Fixed"]),
         ("same", "not-run", ["No longer run"]),
         ("fails", "fails", []),
-        ("not-run", "fails", []),
+        ("not-run", "fails", ["Now run"]),
     ],
 )
 def test_what_counts_as_a_change(before, after, kinds):
@@ -80,8 +86,11 @@ def test_a_pair_that_stops_loading_is_listed_with_what_moved(tmp_path):
     report = report_of(now, before)
     name = f"{SMOKE}, saved in old and loaded in new"
     assert terminal.render(report).splitlines()[2:] == [
-        "Of 3 checkpoint pairs in both runs, 1 broke. 1 checkpoint pair only in the earlier run.",
+        "Of 3 checkpoint pairs in both runs, 1 broke, 1 had other versions. "
+        "1 checkpoint pair only in the earlier run.",
         f"Broke: {name} same → fails: Oops [loader's jax 0.10 → 0.11]",
+        f"Other versions: {SMOKE}, saved in new and loaded in new same in both runs "
+        "[jax 0.10 → 0.11]",
         f"Removed: {SMOKE}, saved in new and loaded in old (same)",
     ]
     assert f"| {name} | same → fails: Oops |" in markdown.render(report)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rlharness.cli import main
 from rlharness.model.results import CellResult, Hardware, Results, Shard
 from rlharness.reports import badges
+from rlharness.system.output import KEPT
 from rlharness.system.stored import read_results
 from sample_results import FAILED, FINDING, FROZEN, KNOWN_BAD, NOT_RUN, run, saved, seed_table
 from support import ROOT
@@ -108,6 +109,35 @@ def test_bad_results_are_named_and_nothing_is_written(report, tmp_path, content,
         done = report(*arguments)
         assert (done.exit_code, message in done.stderr) == (2, True), done.stderr
     assert not (tmp_path / "reports").exists()
+
+
+def test_json_holds_the_conclusions_and_nothing_else(report, tmp_path):
+    before = saved(tmp_path / "before", run())
+    now = saved(tmp_path / "now", run(packages={"jax": "0.4"}, **KNOWN_BAD))
+    answer = json.loads(report(now, "--against", before, "--json").stdout)
+    broke = answer["against"]["changes"][0]
+    assert (broke["kind"], broke["cells"][0]["smoke"]) == ("Broke", "acme_jax/qrdqn")
+    assert broke["packages"] == [{"name": "jax", "a": "0.3.25", "b": "0.4"}]
+    (none,) = answer["recommendations"]
+    assert (none["stack"], none["known_bad"][0]["rule"]) == (None, FINDING.rule)
+    assert f"({FINDING.rule})](#known-bad)" in written(tmp_path, "report.md")[0]
+
+
+def test_results_in_the_output_folder_that_the_report_lacks_are_kept(report, tmp_path):
+    report(saved(tmp_path / "seeds", seed_tables=[seed_table()]), "--out", "out")
+    for _ in range(2):
+        report(saved(tmp_path / "run", run()), "--out", "out")
+    (kept,) = (tmp_path / "out" / KEPT).iterdir()
+    assert read_results(kept).seed_tables == [seed_table()]
+    assert json.loads(report("out", "--json").stdout)["pass_rates"] == []
+
+
+def test_a_users_own_results_file_is_neither_read_nor_replaced(report, tmp_path):
+    saved(tmp_path / "all/run", run())
+    (theirs := tmp_path / "all/results.json").write_text('{"accuracy": 0.9}')
+    assert "results.json, which is not from rlharness" in report("all").stdout
+    assert report("all", "--out", "all").exit_code == 2
+    assert theirs.read_text() == '{"accuracy": 0.9}'
 
 
 def test_bad_paths(report, tmp_path):

@@ -89,8 +89,11 @@ def test_any_split_of_a_seed_table_merges_to_the_whole(tmp_path, seed):
         for one in getattr(whole, kind):
             for part in rng.sample(parts, rng.randint(1, 2)):
                 getattr(part, kind).append(one)
+    for part in parts:
+        part.digests = {one.seed: f"{one.seed}" for one in part.seeds}
     found = merged(tmp_path, *parts)
     (table,) = found.seed_tables
+    assert len(table.digests) == 30
     assert (table.seeds, table.controls, found.left_out) == (whole.seeds, whole.controls, [])
 
 

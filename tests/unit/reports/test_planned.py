@@ -5,10 +5,11 @@ from click.testing import CliRunner
 
 from rlharness.cli import main
 from rlharness.matrix.read import load_matrix
-from rlharness.model.results import Results
+from rlharness.model.results import Hardware, Results
+from rlharness.reports import markdown, terminal
 from rlharness.reports.planned import planned_runs
 from rlharness.reports.report import Report
-from sample_results import NOT_RUN, planned_matrix, run, saved, seed_table
+from sample_results import EXTERNAL, NOT_RUN, planned_matrix, run, saved, seed_table
 
 RAN = [run("new", "plain_jax/qrdqn"), run("old", "plain_jax/qrdqn")]
 
@@ -44,6 +45,26 @@ def test_a_lock_is_tried_by_any_verdict_and_not_by_a_machine_with_no_gpu(tmp_pat
         assert coverage(report_with_plan(tmp_path, RAN, seed_tables=[table]))["cuda"][1] == untried
     on_gpu = run("new", "plain_jax/qrdqn", device="cuda")
     assert coverage(report_with_plan(tmp_path, [*RAN, on_gpu]))["cuda"] == ("1 of 2 cells run", [])
+
+
+def test_a_run_under_python_tries_no_lock_and_shows_its_card(tmp_path):
+    fields = {"device": "cuda", "hardware": Hardware(gpu="H100"), "python": "3.12", **EXTERNAL}
+    report = report_with_plan(tmp_path, [*RAN, run(smoke="plain_jax/qrdqn", **fields)])
+    extent = "2 cells, none run; 1 cell run outside any lock, on H100"
+    assert coverage(report)["cuda"] == (extent, ["new"])
+    text = markdown.render(report)
+    assert "| plain_jax/qrdqn on external (cuda) | ✓ pass | H100 | Python 3.12, jax 9 |" in text
+    assert "--device cuda" not in text
+
+
+def test_results_of_another_lock_than_the_matrixs_are_named(tmp_path):
+    lock = report_with_plan(tmp_path, RAN).absent[0].deciding
+    assert (lock.stack, lock.device) == ("new", "cpu")
+    report = report_with_plan(
+        tmp_path, [run("new", RAN[0].smoke, lock_sha256=lock.lock_sha256), RAN[1]]
+    )
+    for text in terminal.render(report), markdown.render(report):
+        assert "Run on another lock than the one that the matrix has now: old (cpu)." in text
 
 
 @pytest.mark.parametrize(("strangers", "is_used"), [(1, True), (2, False)])

@@ -19,7 +19,8 @@ def answer_changes(earlier: list[Answer], now: list[Answer]) -> Iterator[Change]
         name = f"{before.title} on {before.framework_title}" if before.framework else before.title
         moves = moved_packages(old.deciding, new.deciding) if old and new else None
         what = f"{was or 'none'} → {instead}"
-        yield Change(RECOMMENDATION, new, f"{name} ({before.cells[0].target})", what, moves)
+        name, about = f"{name} ({before.cells[0].target})", [x.subject for x in (old, new) if x]
+        yield Change(RECOMMENDATION, new, name, what, moves, about, names_packages=bool(moves))
 
 
 def _by_place(answers: list[Answer]) -> dict[tuple[str, str, str], Answer]:

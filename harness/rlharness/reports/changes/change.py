@@ -6,25 +6,40 @@ from dataclasses import dataclass
 from rlharness.experiments.compare.differences import changed_packages
 from rlharness.model.comparisons import Changed
 from rlharness.model.results import CellResult, PairResult
-from rlharness.reports.cells import Cell
+from rlharness.reports.cells import Cell, Subject
 from rlharness.reports.versions import COLUMNS, installed
 
 # Each kind, the most pressing first, and how a summary says it of some cells.
 KINDS = {
     (BROKE := "Broke"): "broke",
+    (CONTROL_PASSES := "A control passes"): "had a control that now passes",
+    (LOWER_RATE := "Lower pass rate"): "passed less often",
     (RECOMMENDATION := "Recommendation"): "",
+    (BEYOND_SPREAD := "Beyond the seeds' spread"): "moved beyond the seeds' spread",
     (UNEXPLAINED := "Other numbers on the same lock"): "gave other numbers on the same lock",
+    (UNKNOWN_SPREAD := "Other numbers, spread unknown"): "moved with no seed table to go by",
     (WEAKER := "Weaker proof"): "proved less",
     (FIXED := "Fixed"): "fixed",
+    (HIGHER_RATE := "Higher pass rate"): "passed more often",
+    (OTHER_FAILURE := "Other failure"): "failed in another way",
+    (OTHER_EXPECTATION := "Other expectation"): "had another expectation",
     (OTHER_NUMBERS := "Other numbers"): "gave other numbers",
     (OTHER_PATCHES := "Other patches"): "had other patches",
     (OTHER_VERSIONS := "Other versions"): "had other versions",
+    (OTHER_SETTINGS := "Other settings"): "had other settings",
+    (OTHER_CONTROLS := "Other controls"): "had other controls",
+    (OTHER_SEEDS := "Other seeds"): "had other seeds",
     (STRONGER := "Stronger proof"): "proved more",
     (SLOWER := "Slower"): "slower",
+    (FASTER := "Faster"): "faster",
     (NO_LONGER_RUN := "No longer run"): "no longer run",
+    (NOW_RUN := "Now run"): "now run",
+    (WITHIN_SPREAD := "Within the seeds' spread"): "moved within the seeds' spread",
+    (ROUNDING := "Rounding"): "differed by rounding",
     (REMOVED := "Removed"): "",
     (ADDED := "Added"): "",
 }
+News = tuple[str, str]  # a kind, and its words
 _HEADLINE = {name for names in COLUMNS.values() for name in names}
 
 
@@ -35,10 +50,12 @@ class Change:
     name: str
     what: str
     moves: list[Changed] | None  # None if either run recorded no packages
+    about: list[Subject]
+    names_packages: bool = True  # a seed table records none
 
     @property
     def packages(self) -> list[str]:
-        if self.kind in (REMOVED, ADDED) or (self.kind == RECOMMENDATION and not self.moves):
+        if not self.names_packages:
             return []
         if self.moves is None:
             return ["packages not recorded"]

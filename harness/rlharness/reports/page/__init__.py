@@ -7,7 +7,7 @@ from markupsafe import Markup
 
 from rlharness.reports import checkpoints, long_runs, numbers, seeds, site
 from rlharness.reports.cells import AGENTS, PATCHED, count_statuses, listed_order
-from rlharness.reports.page.evidence import cell_evidence, log_link
+from rlharness.reports.page.evidence import cell_evidence
 from rlharness.reports.page.overview import overview
 from rlharness.reports.page.packages import PackageSets
 from rlharness.reports.report import Report
@@ -16,7 +16,8 @@ from rlharness.reports.text import counted
 
 SCRIPTS = (
     *("curve.js", "versions.js", "query.js", "cells.js", "details.js"),
-    *("answers.js", "grid.js", "lists.js", "filters.js", "age.js", "page.js"),
+    *("answers.js", "grid.js", "lists.js", "checkpoints.js"),
+    *("filters.js", "age.js", "page.js"),
 )
 STYLES = ("page.css", "details.css", "narrow.css")
 
@@ -30,7 +31,7 @@ def render(report: Report, folder: Path) -> str:
         "page.html",
         SCRIPTS,
         STYLES,
-        overview(report, cells, sets),
+        overview(report, cells, sets, folder),
         evidence=evidence,
         links=site.links(site.REPORT, folder),
         report=report,
@@ -41,10 +42,9 @@ def render(report: Report, folder: Path) -> str:
             "long": long_runs.ABOUT_LONG_RUNS,
             "rates": seeds.EXPLANATION,
             "numbers": numbers.EXPLANATION,
+            "checkpoints": checkpoints.EXPLANATION,
         },
         PATCHED=PATCHED,
-        checkpoints=checkpoints,
-        log_link=partial(log_link, folder),
         count_statuses=count_statuses,
         counted=counted,
     )

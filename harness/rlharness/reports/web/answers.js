@@ -21,21 +21,35 @@ function answerNotes(answer, best, shown) {
       between(", ", cells.slice(0, MOST_NOTES).map((cell) => cellLink(cell, name(cell)))),
       cells.length > MOST_NOTES && ` and ${number(cells.length - MOST_NOTES)} more`,
     );
-  const failed = shown.filter((cell) => cell.status === "fail" && cell.stack !== best?.stack);
+  const failed = shown.filter((cell) => cell.status === "fail" && cell.stack !== best?.stack && !cell.external);
+  // A stack on which the main smoke is known bad is barred, even if that cell is filtered out.
+  const stacks = new Set(shown.map(({ stack }) => stack));
+  const explains = (cell) => shown.includes(cell) || (cell.smoke === answer.main && stacks.has(cell.stack) && [shown[0].place, "cpu"].includes(cell.place));
+  const knownBad = answer.cells.map((index) => data.cells[index]).filter((cell) => cell.status === "known-bad" && explains(cell));
   return [
+    !best && note("Known bad: ", knownBad, ({ smoke, stack, rule }) => `${smoke} on ${stack}${rule ? ` (${rule})` : ""}`),
     best && html("small", { class: "except" }, caveats(answer, best)),
     note("Fails on this stack: ", beside.filter(isBad), (cell) => `${cell.smoke} (${cell.place})`),
     note("Failed on: ", failed, (cell) => cell.stack),
   ];
 }
 
-// Where nothing was run, the cell to try first is the one that works best on another target.
+// What trained under --python. It recommends no stack, so it is shown with its own versions.
+function outsideNotes(shown) {
+  const cells = shown.filter(({ external, status }) => external && status !== "not-run");
+  const line = (cell) =>
+    html("div", { class: "outside" }, cellMark(cell), html("div", {}, joined([`${cell.smoke} outside any lock`, cell.card]), versionList(versionsInGrid(cell))));
+  return [cells.slice(0, MOST_NOTES).map(line), cells.length > MOST_NOTES && html("small", {}, `And ${number(cells.length - MOST_NOTES)} more in the grid.`)];
+}
+
+// Where no lock was run, the cell to try first is the one that works best on another target.
 function untriedAnswer(answer, shown, view) {
+  const outside = outsideNotes(shown);
   const twins = answer.candidates.map(([index]) => cellAt(data.cells[index].stack, data.cells[index].smoke, view.place));
-  const cell = twins.find((twin) => twin && view.has(twin)) ?? shown[0];
+  const cell = twins.find((twin) => twin && view.has(twin)) ?? shown.find(({ external }) => !external);
   return [
     html("td", { class: "result" }, cellMark(cell)),
-    html("td", { class: "none", colspan: 2 }, "Nothing shows that it works here. ", cellLink(cell, `Try ${cell.stack}`)),
+    html("td", { class: "none", colspan: 2 }, outside[0].length ? "No stack's lock was run here. " : "Nothing shows that it works here. ", cellLink(cell, `Try ${cell.stack}`), outside),
   ];
 }
 
@@ -49,9 +63,10 @@ function answerCells(answer, shown, view) {
       html("td", { class: "get" }, command(evidenceOf(best).env)),
     ];
   }
-  if (shown.every(({ status }) => status === "not-run")) return untriedAnswer(answer, shown, view);
+  const locked = shown.filter(({ external }) => !external);
+  if (locked.length && locked.every(({ status }) => status === "not-run")) return untriedAnswer(answer, shown, view);
   const why = new Map(answer.whyNone).get(view.place) ?? "no stack that fits the filters can be recommended";
-  return html("td", { class: "none", colspan: 3 }, `None: ${why}.`, answerNotes(answer, null, shown));
+  return html("td", { class: "none", colspan: 3 }, `None: ${why}.`, answerNotes(answer, null, shown), outsideNotes(shown));
 }
 
 function showAnswers(view) {

@@ -8,8 +8,17 @@ data.cells.forEach((cell, index) => {
 const cellAt = (...parts) => cellsByKey.get(JSON.stringify(parts));
 const nameOf = (stack, smoke, place) => `${smoke} on ${stack} (${place})`;
 const cellName = ({ stack, smoke, place }) => nameOf(stack, smoke, place);
+const subjectOf = ({ stack, smoke, place }) => [stack, smoke, place];
 const targetAt = (place) => data.targets.find((target) => [target.place, target.fullName].includes(place));
 const packagesOf = ({ packages }) => data.packageSets[packages].map((pin) => data.pins[pin]);
+
+// A seed table, a checkpoint or a change may have no cell. The filters then go by its relatives.
+const bySmoke = new Map(data.cells.map((cell) => [cell.smoke, cell]));
+const byStack = new Map(data.cells.map((cell) => [JSON.stringify([cell.stack, cell.place]), cell]));
+function standIn(stack, smoke, place) {
+  const [kin, packages] = [bySmoke.get(smoke), byStack.get(JSON.stringify([stack, place]))?.packages];
+  return cellAt(stack, smoke, place) ?? { stack, smoke, place, packages, agent: kin?.agent, names: kin?.names ?? [] };
+}
 
 let evidenceLines;
 function evidenceOf(cell) {
@@ -39,7 +48,7 @@ const cellLink = (cell, text) => (cell ? html("button", { class: "link", "data-c
 function showSection(id, content) {
   const section = document.getElementById(id);
   section.hidden = !content;
-  document.querySelector(`.contents [href="#${id}"]`)?.toggleAttribute("hidden", !content);
+  document.querySelector(`.contents [data-section="${id}"]`)?.toggleAttribute("hidden", !content);
   refill(section.querySelector(".content"), content);
 }
 

@@ -1,5 +1,7 @@
 // The dialog of one cell.
 const dialog = document.getElementById("details");
+// Its header stays in view, so what gets the focus must stop below it.
+const headerSize = new ResizeObserver(([{ target }]) => (dialog.style.scrollPaddingTop = `${target.offsetHeight + 8}px`));
 
 const PROOFS = {
   ran: "Ran, unproven: it was still running when its time was up.",
@@ -51,7 +53,7 @@ function scores(run) {
 function aboutView(cell, run) {
   const rates = data.rates.filter(({ key }) => cellAt(...key) === cell);
   const rate = ({ count, range, controls, hasControls, date }) =>
-    html("p", {}, joined([range && `${count} seeds passed · 95% interval ${range}`, hasControls && `controls that passed: ${controls}`, date]));
+    html("p", {}, joined([range ? `${count} seeds passed · 95% interval ${range}` : count, hasControls && `controls that passed: ${controls}`, date]));
   return facts({
     Smoke: run.description,
     Task: joined([run.task, run.best !== undefined && `best possible score ${number(run.best)}`]),
@@ -91,7 +93,7 @@ function logView({ log, excerpt }) {
 // The agent's other smokes on this stack, and this smoke on the other targets.
 function relativesView(cell) {
   const family = data.answers.find(({ cells }) => cells.includes(cell.index)).cells.map((index) => data.cells[index]);
-  const near = family.filter((one) => one !== cell && one.stack === cell.stack && (one.smoke === cell.smoke || one.place === cell.place));
+  const near = family.filter((one) => one !== cell && one.stack === cell.stack && (one.place === cell.place || (one.smoke === cell.smoke && !cell.external)));
   const item = (one) => {
     const about = one.place === cell.place && evidenceOf(one).runs[0].description;
     const name = one.place === cell.place ? one.smoke : targetAt(one.place).title;
@@ -176,13 +178,14 @@ function openCell(cell) {
   tabs.forEach((tab, index) => tab.addEventListener("click", () => show(index)));
   const close = html("button", { class: "close" }, "Close");
   close.addEventListener("click", () => dialog.close());
-  const where = joined([cell.stack, targetAt(cell.place).title, tabs.length === 1 && runs[0].finished && runName(runs[0])]);
-  const row = data.tables.flatMap(({ rows }) => rows).find(({ cells }) => cells.some(([, index]) => index === cell.index));
+  const where = joined([cell.stack, targetAt(cell.place).title, cell.external && "not a lock", cell.card, tabs.length === 1 && runs[0].finished && runName(runs[0])]);
   const title = html("div", {}, html("h2", { id: "details-title" }, cell.smoke), html("p", { class: "quiet" }, where));
-  const list = html("div", { class: "runs" }, versionList(row.versions), tabs.length > 1 && tabs);
+  const list = html("div", { class: "runs" }, versionList(versionsInGrid(cell)), tabs.length > 1 && tabs);
   refill(dialog, html("header", {}, title, close), list, view);
   if (dialog.open) close.focus();
   else dialog.showModal();
   dialog.scrollTop = 0;
+  headerSize.disconnect();
+  headerSize.observe(dialog.firstChild);
   show(evidence.deciding);
 }

@@ -45,11 +45,14 @@ function paged(list, items, size, draw) {
   const showMore = () => {
     const first = shown;
     shown = Math.min(items.length, Math.max(size, 2 * shown));
-    fill(list, {}, items.slice(first, shown).map((item, index) => draw(item, first + index)));
+    const drawn = items.slice(first, shown).map((item, index) => draw(item, first + index));
+    fill(list, {}, drawn);
     button.textContent = `Show more (${number(shown)} of ${number(items.length)} shown)`;
     button.hidden = shown === items.length;
+    return drawn.flat(Infinity)[0];
   };
-  button.addEventListener("click", showMore);
+  // The button moves away or goes, so reading goes on at the first new item.
+  button.addEventListener("click", () => Object.assign(showMore(), { tabIndex: -1 }).focus());
   showMore();
   return !button.hidden && button;
 }
@@ -69,11 +72,15 @@ async function copy(button) {
 
 document.addEventListener("click", (event) => {
   if (event.target.matches(".copy")) copy(event.target);
-  // The address holds the filters, so a link within the page must leave it alone.
+  // The address holds a page's state, so a link within the page must not replace it.
   const section = document.getElementById(event.target.closest("a[href^='#']")?.hash.slice(1));
-  if (!section) return;
+  if (!section || event.defaultPrevented) return;
   event.preventDefault();
+  goTo(section);
+});
+
+function goTo(section) {
   section.tabIndex = -1;
   section.focus({ preventScroll: true });
   section.scrollIntoView();
-});
+}

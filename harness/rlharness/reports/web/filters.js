@@ -1,6 +1,9 @@
 // From the filters to the cells in view, and to what the page says of them.
 const nicknames = new Map(Object.entries(data.nicknames));
+const deviceOf = ({ place }) => place.split(" ").at(-1);
+const namesOf = (cell) => [...cell.names, ...(cell.card?.split(", ") ?? []), deviceOf(cell), data.statuses[cell.status]?.label].filter(Boolean);
 const known = {
+  names: new Map([...new Set(data.cells.flatMap(namesOf))].map((name) => [squashed(name), name])),
   packages: new Set(data.pins.map(([name]) => name)),
   stacks: new Set(data.cells.map(({ stack }) => stack.toLowerCase())),
   smokes: new Set(data.cells.map(({ smoke }) => smoke.toLowerCase())),
@@ -11,10 +14,11 @@ const MOST_UNTRIED = 30;
 
 function termTest(term) {
   if (term.stack) return (cell) => cell.stack.toLowerCase() === term.stack;
+  if (term.title) return (cell) => namesOf(cell).some((name) => squashed(name) === squashed(term.title));
   const pins = data.pins.map(([name, version]) => fitsTerm(term, name, version));
   const sets = data.packageSets.map((set) => set.some((pin) => pins[pin]));
   const isLoose = term.isPart && !term.bounds.length;
-  return (cell) => sets[cell.packages] || (isLoose && `${cell.stack} ${cell.smoke}`.toLowerCase().includes(term.name));
+  return (cell) => sets[cell.packages] || (isLoose && [cell.stack, cell.smoke, ...namesOf(cell)].join(" ").toLowerCase().includes(term.name));
 }
 
 function viewOf({ on, agent, outcome, versions }) {
@@ -26,20 +30,20 @@ function viewOf({ on, agent, outcome, versions }) {
     fault = error.message;
   }
   const tests = groups.map((terms) => terms.map(termTest));
-  const fitting = data.cells.map(
-    (cell) =>
-      (!agent || cell.agent === agent) &&
-      (!outcome || (outcome === "patched" ? cell.patched : cell.status === outcome)) &&
-      tests.every((group) => group.some((test) => test(cell))),
-  );
+  const isFitting = (cell) =>
+    (!agent || cell.agent === agent) &&
+    (!outcome || (outcome === "patched" ? cell.patched : cell.status === outcome)) &&
+    tests.every((group) => group.some((test) => test(cell)));
+  const fitting = data.cells.map(isFitting);
   return {
     place: on,
     groups,
     fault,
     asked: new Set(groups.flat().flatMap((term) => term.packages ?? [])),
-    isNarrowed: Boolean(agent || outcome || groups.length),
     fits: (cell) => fitting[cell.index],
     has: (cell) => cell.place === on && fitting[cell.index],
+    // What is of a target that this run lacks has no tab of its own, and so is on every one.
+    shows: (subject) => (subject[2] === on || !targetAt(subject[2])) && isFitting(standIn(...subject)),
   };
 }
 
@@ -54,27 +58,29 @@ function showReading({ groups, fault }) {
   reading.className = fault ? "alarm" : "quiet";
   field.setAttribute("aria-invalid", Boolean(fault));
   if (fault) refill(reading, `Not understood: ${fault}. No versions are filtered. Try `, code(field.placeholder), ".");
-  else if (groups.length) refill(reading, "Showing cells with ", html("strong", {}, describeQuery(groups)), ".");
-  else refill(reading, "Type packages and versions as you would for pip, or a stack's id.");
+  else if (groups.length) refill(reading, "Showing cells with ", html("strong", {}, describeQuery(groups)), ".", groups.flat().some(({ hasMarker }) => hasMarker) && " Markers are ignored.");
+  else refill(reading, "Type packages and versions as you would for pip, or any name on this page.");
 }
 
-function showUntried({ title, ran, cells, untried, command: run }) {
+function showUntried({ title, ran, hasRuns, locked, outside, untried, command: run }) {
   const notice = document.getElementById("untried");
-  notice.hidden = ran > 0 && !untried.length;
+  notice.hidden = hasRuns && !untried.length && !(outside && !ran);
   const subject = untried.length === 1 ? "One stack has a lock that was" : `${number(untried.length)} stacks have a lock that was`;
   const stacks = html("p", {}, `${subject} never tried here: `, between(", ", untried.slice(0, MOST_UNTRIED).map(code)));
   refill(
     notice,
-    !ran && html("strong", {}, `Nothing in this report was run with ${title}.`),
+    !hasRuns && html("strong", {}, `Nothing in this report was run with ${title}.`),
+    outside > 0 && html("p", {}, html("strong", {}, `${counted(outside, "cell")} ran here outside any lock${ran ? "" : ", and none in a stack"}. `), data.aboutExternal),
     untried.length > 0 && fill(stacks, {}, [untried.length > MOST_UNTRIED ? " and the others in the grid." : "."]),
-    cells ? html("div", { class: "try" }, "To try them, run this on such a machine:", command(run)) : html("p", {}, "It lists no cell for it either."),
+    locked > 0 && html("div", { class: "try" }, "To try them, run this on such a machine:", command(run)),
+    !hasRuns && !locked && html("p", {}, "It lists no cell for it either."),
   );
 }
 
 // What there is instead of what was asked for: other versions, or the same on another target.
 function nearMisses(view) {
   const misses = view.groups.flat().map((term) => {
-    if (term.stack || (term.isKnown && !term.bounds.length)) return null;
+    if (term.stack || term.title || (term.isKnown && !term.bounds.length)) return null;
     const pins = data.pins.filter(([name]) => term.packages.includes(name));
     if (!pins.length) return html("p", {}, `No stack here has a package called ${term.name}.`);
     if (pins.some((pin) => fitsTerm(term, ...pin))) return null;
@@ -112,5 +118,9 @@ function applyFilters(filters) {
   showAnswers(view);
   showGrid(view);
   showLong(view);
-  showRates(view);
+  showLists(view);
+}
+
+function showLists(view) {
+  for (const show of [showChanges, showUnexpected, showRates, showCheckpoints, showNumbers]) show(view);
 }

@@ -16,6 +16,8 @@ function tablesInView(table, view) {
   return Array.from({ length: count }, (_, part) => ({ table, rows, columns: used.slice(part * width, (part + 1) * width) }));
 }
 
+const versionsInGrid = (cell) => data.tables.flatMap(({ rows }) => rows).find(({ cells }) => cells.some(([, index]) => index === cell.index)).versions;
+
 // A row's usual versions, and those of any other package that was asked for.
 function rowVersions(cell, versions, asked) {
   const headed = versions.flatMap(([heading]) => nicknames.get(heading.toLowerCase()) ?? heading);
@@ -31,7 +33,7 @@ function gridTable({ table, rows, columns }, view) {
   });
   const row = ({ versions, cells }) => {
     const first = data.cells[cells.values().next().value];
-    const tag = first.external && [" ", html("span", { class: "tag" }, "not a lock")];
+    const tag = first.external && [" ", html("span", { class: "tag" }, "not a lock"), first.card && html("span", { class: "card-name" }, first.card)];
     return html(
       "tr",
       {},

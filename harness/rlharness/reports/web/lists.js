@@ -1,7 +1,7 @@
 // The sections below the grid, and the lists of what changed and of what was not expected.
-const ITEMS_AT_FIRST = 10;
+const ITEMS_AT_FIRST = 6;
 const PACKAGES_AT_FIRST = 6;
-const LONGEST_ROW = 600; // characters
+const MOST_STACKS = 40;
 
 function pagedList(items, draw) {
   const list = html("ul", { class: "list" });
@@ -19,25 +19,41 @@ function changeItem({ cell, name, what, packages, moved }) {
   ];
 }
 
-function showChanges() {
-  const kinds = Object.entries(data.changes).map(([kind, changes]) =>
-    html("section", { class: "card kind", "data-kind": kind }, html("h3", {}, kind), pagedList(changes, changeItem)),
-  );
-  showSection("changes", kinds.length > 0 && kinds);
+// Bad news is never merely filtered out: this says how much there is, and leads to it.
+function outOfView(section, subjects, view) {
+  const counts = Map.groupBy(subjects, ([, , place]) => targetAt(place)?.place ?? view.place);
+  const link = ([place, { length }]) => {
+    const where = place === view.place ? "that the filters hide" : `under ${targetAt(place).title}`;
+    return html("a", { href: `#on=${keyOf(place)}&${section}` }, `${number(length)} ${where}`);
+  };
+  return counts.size > 0 && html("p", { class: "quiet hint elsewhere" }, "Not shown here: ", between(", ", [...counts].map(link)), ".");
 }
 
-function showUnexpected() {
+function showChanges(view) {
+  const isInView = ({ about }) => about.some(view.shows);
+  const kinds = Object.entries(data.changes).flatMap(([kind, all]) => {
+    const changes = all.filter(isInView);
+    return changes.length ? html("section", { class: "card kind", "data-kind": kind }, html("h3", {}, kind), pagedList(changes, changeItem)) : [];
+  });
+  const others = Object.values(data.changes).flat().filter((change) => !isInView(change));
+  showSection("changes", kinds.length + others.length > 0 && [kinds, outOfView("changes", others.map(({ about }) => about[0]), view)]);
+}
+
+function showUnexpected(view) {
   const failure = ({ cell: index, cause, fix }) => [
     html("div", {}, cellMark(data.cells[index]), " ", html("strong", {}, cellName(data.cells[index])), html("p", {}, cause)),
     html("div", { class: "moves" }, fix.length > 0 && ["Fix: ", between(" or ", fix.map(code))]),
   ];
   const warning = ([stack, smoke, place, text]) =>
     html("div", {}, cellLink(cellAt(stack, smoke, place), html("strong", {}, nameOf(stack, smoke, place))), html("p", {}, text));
-  const cards = [
-    [data.unexpected, failure],
-    [data.warnings, warning],
-  ].flatMap(([items, draw]) => (items.length ? html("div", { class: "card kind" }, pagedList(items, draw)) : []));
-  showSection("unexpected", cards.length > 0 && cards);
+  const items = [
+    ...data.unexpected.map((one) => ({ subject: subjectOf(data.cells[one.cell]), draw: () => failure(one) })),
+    ...data.warnings.map((one) => ({ subject: one.slice(0, 3), draw: () => warning(one) })),
+  ];
+  const shown = items.filter(({ subject }) => view.shows(subject));
+  const others = items.map(({ subject }) => subject).filter((subject) => !view.shows(subject));
+  const card = shown.length > 0 && html("div", { class: "card kind" }, pagedList(shown, ({ draw }) => draw()));
+  showSection("unexpected", items.length > 0 && [card, outOfView("unexpected", others, view)]);
 }
 
 function longCard(cell, width) {
@@ -78,13 +94,12 @@ function intervalBar({ share, interval: [low, high] }) {
 }
 
 function showRates(view) {
-  // A seed table may have no cell, and so no versions to be filtered by.
-  const rates = data.rates.filter(({ key }) => !view?.isNarrowed || (cellAt(...key) && view.fits(cellAt(...key))));
+  const rates = data.rates.filter(({ key }) => view.shows(key));
   const headings = ["Cell", "Passed", "95% interval", "Controls that passed", "Failing seeds", "Date"];
   const row = (rate) => {
     const values = [
       rate.count,
-      rate.share !== null && html("span", { class: "range" }, intervalBar(rate), rate.range),
+      rate.range && html("span", { class: "range" }, intervalBar(rate), rate.range),
       html("span", { class: rate.alarming ? "alarm" : "" }, rate.controls),
       rate.failing,
       rate.date,
@@ -95,18 +110,24 @@ function showRates(view) {
   showSection("rates", rates.length > 0 && pagedTable("card rates stacked", headings, rates, 25, row));
 }
 
-function showNumbers() {
-  const row = ([smoke, target, seed, start, stacks], index) => {
-    const isSame = String(data.numbers[index - 1]?.slice(0, 2)) === String([smoke, target]);
-    const name = html("span", {}, smoke, " ", html("small", { class: "quiet" }, `${target}, seed ${seed}`));
+function showNumbers(view) {
+  const rows = data.numbers.flatMap((groups) => {
+    const inView = (twins) => twins.map((index) => data.cells[index]).filter((cell) => view.shows(subjectOf(cell)));
+    const kept = groups.map((group) => ({ ...group, twins: group.twins.map(inView).filter(({ length }) => length) }));
+    return kept.filter(({ twins }) => twins.length).map((group, index) => ({ ...group, isFirst: !index }));
+  });
+  const row = ({ twins, seed, end, parting, note, command: run, isFirst }) => {
+    const name = html("span", {}, twins[0][0].smoke, " ", html("small", { class: "quiet" }, `seed ${seed}`));
+    const stacks = twins.map((cells) => cells.map(({ stack }) => stack).join(" = ")).join(", ");
     return html(
       "tr",
-      { class: isSame ? "same" : "" },
+      { class: isFirst ? "" : "same" },
       html("th", { scope: "row" }, name),
-      html("td", { "data-label": "Begins at" }, start),
-      html("td", {}, stacks.length < LONGEST_ROW ? code(wholeWords(stacks)) : folded("Many stacks", code(stacks))),
+      html("td", {}, twins.flat().length > MOST_STACKS ? folded("Many stacks", code(stacks)) : code(wholeWords(stacks))),
+      html("td", { "data-label": "Ends at" }, end),
+      html("td", {}, parting && [html("p", {}, sentence(parting), " ", html("span", { class: "quiet" }, note)), command(run)]),
     );
   };
-  const headings = ["Smoke", "Begins at", "Stacks"];
-  showSection("numbers", data.numbers.length > 0 && pagedTable("card numbers stacked", headings, data.numbers, 12, row));
+  const headings = ["Smoke", "Stacks", "Ends at", "Where it parts"];
+  showSection("numbers", rows.length > 0 && pagedTable("card numbers stacked", headings, rows, 12, row));
 }

@@ -1,7 +1,9 @@
-// The address holds the filters and the open cell, and the page follows the address.
+// The address holds the filters, the section and the open cell, and the page follows the address.
 const form = document.getElementById("filters");
 const FILTERS = ["on", "versions", "agent", "outcome"];
-const defaultPlace = (data.targets.find(({ ran }) => ran) ?? data.targets[0])?.place;
+const defaultPlace = (data.targets.find(({ ran }) => ran) ?? data.targets.find(({ hasRuns }) => hasRuns) ?? data.targets[0])?.place;
+const sectionLinks = [...document.querySelectorAll("a[href^='#']")];
+for (const link of sectionLinks) link.dataset.section = link.hash.slice(1);
 let applied;
 
 function decode(text) {
@@ -15,18 +17,20 @@ function decode(text) {
 const addressParts = () => new Map(location.hash.slice(1).split("&").map((part) => part.split(/=(.*)/s, 2)));
 const filtersInForm = () => Object.fromEntries(FILTERS.map((name) => [name, form.elements[name].value]));
 
-function addressOf(cell) {
-  const chosen = Object.entries(filtersInForm()).filter(([name, value]) => value && !(name === "on" && value === defaultPlace));
-  const parts = chosen.map(([name, value]) => `${name}=${keyOf(value)}`);
-  if (cell) parts.push(`cell=${keyOf(cell.stack, cell.smoke, cell.place)}`);
-  return location.href.split("#")[0] + (parts.length ? `#${parts.join("&")}` : "");
+function anchorOf(last) {
+  const chosen = Object.entries(form ? filtersInForm() : {}).filter(([name, value]) => value && !(name === "on" && value === defaultPlace));
+  const parts = [...chosen.map(([name, value]) => `${name}=${keyOf(value)}`), last].filter(Boolean);
+  return parts.length ? `#${parts.join("&")}` : "";
 }
+
+const addressOf = (cell) => location.href.split("#")[0] + anchorOf(cell && `cell=${keyOf(...subjectOf(cell))}`);
 
 // Drawing again would take the focus from the cell that has just been closed.
 function refresh() {
   const filters = filtersInForm();
   if (applied !== JSON.stringify(filters)) applyFilters(filters);
   applied = JSON.stringify(filters);
+  for (const link of sectionLinks) link.setAttribute("href", anchorOf(link.dataset.section));
 }
 
 // Returns what the address asks for that this report does not have.
@@ -47,7 +51,10 @@ function fillForm(parts) {
 }
 
 function cellInAddress() {
-  const [stack, smoke = "a cell", place = "cpu"] = addressParts().get("cell")?.split(",").map(decode) ?? [];
+  // Mail and chat programs may turn the commas of a link into %2C.
+  const text = addressParts().get("cell");
+  const parts = text?.includes(",") ? text.split(",").map(decode) : text && decode(text).split(",");
+  const [stack, smoke = "a cell", place = "cpu"] = parts || [];
   return { cell: cellAt(stack, smoke, targetAt(place)?.place), name: stack && nameOf(stack, smoke, place) };
 }
 
@@ -61,11 +68,15 @@ function followAddress() {
   notice.hidden = !lacking.length;
   const title = html("strong", {}, `This link names ${lacking.join(" and ")}, which this report does not have.`);
   refill(notice, title, " It may have been removed or renamed since the link was made.");
+  // An entry of the history that has a state was visited before, and keeps its own place.
+  const section = history.state === null && [...addressParts().keys()].map((id) => document.getElementById(id)).find(Boolean);
+  if (history.state === null) history.replaceState("visited", "");
   if (lacking.length) scrollTo(0, 0);
+  else if (section && !cell) goTo(section);
 }
 
 function changeFilters() {
-  history.replaceState(null, "", addressOf(null));
+  history.replaceState("visited", "", addressOf(null));
   document.getElementById("gone").hidden = true;
   refresh();
 }
@@ -79,27 +90,41 @@ document.addEventListener("click", ({ target }) => {
   openCell(cell);
 });
 
+function followLink(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  history.pushState(null, "", link.href);
+  followAddress();
+}
+
+function pasteLines(event) {
+  const [text, field] = [event.clipboardData.getData("text"), event.target];
+  if (!/[\r\n]/.test(text)) return;
+  event.preventDefault();
+  field.setRangeText(asOneLine(text), field.selectionStart, field.selectionEnd, "end");
+  changeFilters();
+}
+
+document.addEventListener("click", followLink, { capture: true });
 dialog.setAttribute("closedby", "any");
 dialog.addEventListener("close", () => {
   if (dialog.open || !cellInAddress().cell) return;
   if (history.state === "opened") history.back();
-  else history.replaceState(null, "", addressOf(null));
+  else history.replaceState("visited", "", addressOf(null));
 });
 addEventListener("popstate", followAddress);
 
 if (form) {
   form.hidden = false;
   form.addEventListener("input", changeFilters);
+  form.elements.versions.addEventListener("paste", pasteLines);
   form.addEventListener("submit", (event) => event.preventDefault());
   form.elements.clear.addEventListener("click", () => {
     for (const name of FILTERS.slice(1)) form.elements[name].value = "";
     changeFilters();
   });
 } else {
-  showRates(null);
+  showLists({ shows: () => true });
 }
-showChanges();
-showUnexpected();
-showNumbers();
 followAddress();
-document.getElementById(location.hash.slice(1) || null)?.scrollIntoView();
