@@ -24,6 +24,7 @@ from rlharness.knowledge.base import Knowledge
 from rlharness.matrix.model import Matrix
 from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import BadInput
+from rlharness.packages.pip_files import as_one_list
 from rlharness.packages.published import Published
 from rlharness.system.files import MIB, decode, read_text
 
@@ -151,7 +152,7 @@ def _verify(
     from rlharness.experiments.verify.trials import Trial
 
     def tell(trial: Trial) -> None:
-        outcome = "".join(filter(str.isprintable, (trial.error or "it works")[:200]))
+        outcome = "".join(filter(str.isprintable, (trial.error or f"it {trial.success}")[:200]))
         display.finish("verify", f"{' '.join(trial.install) or 'as it is'}: {outcome}")
 
     if math.isnan(of_runs["timeout"] + (of_runs["run_for"] or 0)):
@@ -179,7 +180,8 @@ def _verify(
 
 def _read_installation(packages: Path | None, python: Path | None) -> Installation:
     if packages:
-        return Installation.from_listing(_read(packages, LIST_LIMIT), _name(packages))
+        listing = as_one_list(packages, _read(packages, LIST_LIMIT))
+        return Installation.from_listing(listing, _name(packages))
     if python:
         from rlharness.environments.existing import inspect_interpreter
 

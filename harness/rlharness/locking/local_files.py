@@ -17,7 +17,6 @@ from rlharness.model.package_lists import package_name
 from rlharness.model.targets import PLATFORMS
 from rlharness.packages.local_projects import project_name
 from rlharness.registries.uv import Sources
-from rlharness.system.files import local_path
 
 # Ends the name of the folder in which `freeze` keeps the files that are to be had nowhere else.
 KEPT_FILES = ".files"
@@ -30,7 +29,7 @@ def changed_files(lock: Lock, sources: Sources) -> list[Path]:
         path
         for package in lock.pypi
         for one in (package, *package.build)
-        for path in _files_of(one, lock, linked)
+        for path in _files_of(one, lock, linked, sources)
         if _sha256(path) not in one.sha256
     ]
 
@@ -40,7 +39,7 @@ def with_local_hashes(lock: Lock, sources: Sources) -> Lock:
     linked = _linked_files(sources)
 
     def completed(package: PypiPackage) -> PypiPackage:
-        files = list(_files_of(package, lock, linked))
+        files = list(_files_of(package, lock, linked, sources))
         # Given both hashes, uv would install the index's file, and not the kept one.
         kept = [path for path in files if path.parent.suffix == KEPT_FILES]
         digests = {*([] if kept else package.sha256), *map(_sha256, files)}
@@ -57,7 +56,7 @@ def require_own_name(lock: Lock, sources: Sources) -> None:
     for one in lock.pypi:
         if one.name != package_name(own) or one.path or one.url:
             continue
-        if set(one.sha256) - set(map(_sha256, _files_of(one, lock, linked))):
+        if set(one.sha256) - set(map(_sha256, _files_of(one, lock, linked, sources))):
             raise BadInput(
                 f"{lock.stack} would take {one.pin} from a registry, but {own} is the name of "
                 'the project in this folder: add "." or "-e ." to the requirements'
@@ -80,9 +79,11 @@ def _linked_files(sources: Sources) -> _Linked:
     return linked
 
 
-def _files_of(package: PypiPackage, lock: Lock, linked: _Linked) -> Iterator[Path]:
+def _files_of(
+    package: PypiPackage, lock: Lock, linked: _Linked, sources: Sources
+) -> Iterator[Path]:
     if package.url:
-        if package.url.startswith("file:") and (path := local_path(package.url)).is_file():
+        if (path := sources.local_path(package.url)) and path.is_file():
             yield path
         return
     for path, its_tags in linked.get((package.name, canonicalize_version(package.version)), []):

@@ -7,6 +7,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from rlharness.locking.file_options import with_other_hashes, without_met_options
 from rlharness.locking.local_files import changed_files, require_own_name
 from rlharness.matrix.model import Matrix
 from rlharness.model.errors import BadInput, HarnessError
@@ -39,16 +40,25 @@ def _starting_point(stack: Stack, target: Target) -> Stack | None:
     return stack if target.device == "cuda" else stack.parent
 
 
-def _inputs(stack: Stack, target: Target, *, as_first_released: bool = False) -> str:
+def _inputs(
+    stack: Stack,
+    target: Target,
+    *,
+    as_first_released: bool = False,
+    unless_met_by: Lock | None = None,
+) -> str:
     """A digest of what was asked for. Stored locks hold it, so it must never change its recipe."""
-    packages = packages_on(stack, target.device)
+    # Hashes are compared with the lock's own, and a host's certificate changes no choice.
+    packages = replace(packages_on(stack, target.device), hashes=[], trusted_hosts=[])
+    if unless_met_by:
+        packages = without_met_options(packages, unless_met_by)
     start = _starting_point(stack, target)
     start_lock = start and stored_lock(start, Target(target.platform))
     held = start_lock.versions if start_lock else None
     if as_first_released:
         packages, held = _with_plain_opencv(stack, packages, held)
     asked = {
-        key: sorted(map(_normalised, entries))
+        key: entries is True or sorted(map(_normalised, entries))
         for key, entries in msgspec.to_builtins(packages).items()
     }
     recipe: list[object] = [stack.python, stack.as_of, stack.glibc, asked, stack.patches, held]
@@ -85,10 +95,14 @@ def _normalised(entry: str) -> str:
 def state(stack: Stack, target: Target) -> State:
     if (lock := stored_lock(stack, target)) is None:
         return "missing"
-    digests = (_inputs(stack, target, as_first_released=old) for old in (False, True))
+    digests = (
+        _inputs(stack, target, as_first_released=old, unless_met_by=met_by)
+        for met_by in (None, lock)
+        for old in (False, True)
+    )
     if lock.inputs not in digests or changed_files(lock, Sources.of(stack, target.device)):
         return "stale"
-    return "current"
+    return "stale" if with_other_hashes(lock, packages_on(stack, target.device)) else "current"
 
 
 def write_lock(

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import PypiPackage
-from rlharness.model.package_lists import dotted
+from rlharness.model.package_lists import VARIABLE, dotted
 from rlharness.model.toml import toml_value
 from rlharness.registries.uv import Uv
+from rlharness.system.variables import expanded_where_set
 
 
 def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
@@ -18,8 +19,9 @@ def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
     package = PypiPackage(name=row["name"], version=row.get("version", "0"))
     if git := row.get("vcs"):
         inside = f"#subdirectory={git['subdirectory']}" if "subdirectory" in git else ""
-        url = f"git+{uv.sources.public(git['url'])}@{git['commit-id']}{inside}"
-        return replace(package, url=url, revision=git.get("requested-revision"), source=True)
+        url = f"{uv.sources.as_locked('git+' + git['url'])}@{git['commit-id']}{inside}"
+        revision = uv.sources.revision_as_written(git.get("requested-revision"))
+        return replace(package, url=url, revision=revision, source=True)
     if folder := row.get("directory"):
         place = (uv.scratch / folder["path"]).resolve()
         path = dotted(os.path.relpath(place, uv.sources.folder.resolve()))
@@ -27,7 +29,7 @@ def package_of(row: dict[str, Any], stack_id: str, uv: Uv) -> PypiPackage:
         return replace(package, path=path, editable=editable, source=True)
     if archive := row.get("archive"):
         url = archive.get("url") or (uv.scratch / archive["path"]).resolve().as_uri()
-        package = replace(package, url=uv.sources.public(url))
+        package = replace(package, url=uv.sources.as_locked(url))
         files, source = [archive], not url.partition("#")[0].endswith(".whl")
     else:
         files, source = row.get("wheels") or [row["sdist"]], not row.get("wheels")
@@ -45,5 +47,7 @@ def as_pylock(packages: Sequence[PypiPackage]) -> list[str]:
             url, _, commit = package.url.removeprefix("git+").partition("#")[0].rpartition("@")
             revision = {"requested-revision": package.revision} if package.revision else {}
             row["vcs"] = {"type": "git", "url": url, "commit-id": commit, **revision}
+            if VARIABLE.search(expanded_where_set(str(row))):  # the stack no longer needs it
+                continue
         rows.append(row)
     return ['lock-version = "1.0"', 'created-by = "rlharness"', f"packages = {toml_value(rows)}"]

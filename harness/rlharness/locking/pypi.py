@@ -4,7 +4,7 @@ import dataclasses
 import re
 import tomllib
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from functools import partial
 from importlib.metadata import PathDistribution
@@ -13,11 +13,13 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
+from rlharness.locking.file_options import preferring_wheels, uv_options
+from rlharness.locking.merged_indexes import MergedIndexes
 from rlharness.locking.pylock import as_pylock, package_of
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.package_lists import package_name
-from rlharness.model.stacks import Stack
+from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import uv_platform
 from rlharness.process.workers import Workers
 from rlharness.registries.uv import Uv
@@ -30,18 +32,38 @@ _MOST_BUILDS = 8
 
 
 class Resolver:
-    def __init__(self, uv: Uv, stack: Stack, like: Sequence[Lock], build_tools: list[str]) -> None:
-        self.uv, self.stack, self.like, self.build_tools = uv, stack, like, build_tools
+    def __init__(self, uv: Uv, stack: Stack, like: Sequence[Lock], asked: Packages) -> None:
+        self.indexes = MergedIndexes(uv)
+        self.uv, self.stack, self.like, self.asked = uv, stack, like, asked
+        self.build_tools = build_tools = asked.build_constraints
         day_after = stack.as_of and stack.as_of + timedelta(days=1)
         self.options = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
         self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
         self.mended: dict[str, str] = {}  # what each one's build printed, by its pin
+
+    def choose(
+        self,
+        requirements: list[str],
+        preferred: Sequence[PypiPackage],
+        needed_extras: Sequence[str],
+        **lists: list[str],
+    ) -> list[PypiPackage]:
+        """The stack's own packages, under its options. Those do not apply to build tools."""
+
+        def with_wheels_of(names: list[str]) -> list[PypiPackage]:
+            asked = replace(self.asked, only_binary=[*self.asked.only_binary, *names])
+            return self.compile(requirements, preferred, needed_extras, uv_options(asked), **lists)
+
+        if not self.asked.prefer_binary:
+            return with_wheels_of([])
+        return preferring_wheels(with_wheels_of, self.asked)
 
     def compile(
         self,
         requirements: list[str],
         preferred: Sequence[PypiPackage] = (),
         needed_extras: Sequence[str] = (),
+        options: Iterable[str] = (),
         **lists: list[str],
     ) -> list[PypiPackage]:
         if not requirements:
@@ -51,7 +73,7 @@ class Resolver:
         printed = self._compile(
             output,
             self.uv.file("requirements.in", requirements).name,
-            *("--no-header", "--generate-hashes"),
+            *("--no-header", "--generate-hashes", *options),
             *(f"--{key}={self.uv.file(f'{key}.txt', v).name}" for key, v in lists.items() if v),
         )
         for name, extra in re.findall(
@@ -64,7 +86,7 @@ class Resolver:
         return [replace(one, mended=bool(self.mended.get(one.pin))) for one in packages]
 
     def _compile(self, output: Path, *arguments: str) -> str:
-        """Run uv's resolver, again after repairing any release that it skipped as invalid."""
+        """Run uv's resolver, again while it misses a release that is invalid or hidden."""
         preferred, doing = output.read_bytes(), f"resolve {self.stack.id}"
         arguments = (*arguments, f"--output-file={output.name}")
         while True:
@@ -80,6 +102,8 @@ class Resolver:
             if pins := {f"{name}=={version}" for name, version in invalid} - self.mended.keys():
                 for pin in sorted(pins):
                     self._repair_metadata(pin)
+            elif self.indexes.reveal(printed, failed=failure is not None):
+                self.uv = self.indexes.uv
             elif failure:
                 raise failure
             else:
@@ -137,6 +161,7 @@ class Resolver:
             *("--no-deps", "--no-cache", "--verbose", f"--target=built-{package.name}"),
             f"--requirements={uv.file(f'source-{package.name}.txt', [package.pin]).name}",
             *self.options,
+            *([f"--no-binary={package.name}"] if self.asked.no_binary else []),
         )
         lines = re.findall(r"Installing build requirements?: (.+)", printed)
         return tuple(sorted(set(re.findall(r"\S+==[^\s,]+", " ".join(lines)))))

@@ -9,6 +9,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from rlharness.locking.conda_builds import conda_builds
+from rlharness.locking.file_options import within_hashes
 from rlharness.locking.local_files import with_local_hashes
 from rlharness.locking.pypi import Resolver
 from rlharness.model.locks import LOCK_FORMAT, CondaPackage, Lock
@@ -18,7 +19,8 @@ from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import CPU, PLATFORMS, Target, uv_platform
 from rlharness.packages.local_projects import project_name
 from rlharness.registries import conda
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.indexes import private_first
+from rlharness.registries.uv import FOR_FOLDERS, Sources, Uv
 from rlharness.system import cache
 from rlharness.system.host import host_platform, require_platform
 
@@ -52,15 +54,18 @@ def resolve(
         if platform != host:
             for_host = conda.solve(stack.python, [], stack.glibc, [], progress, host)
     sources = Sources.of(stack, device)
-    with _scratch_uv(for_host, uv_platform(platform, stack.glibc), sources, progress) as bare:
+    ordered = private_first(sources)
+    with _scratch_uv(for_host, uv_platform(platform, stack.glibc), ordered, progress) as bare:
         uv = replace(bare, packages=list(map(package_name, packages.requirements)))
+        if any(local_project(x) or "file:" in x for x in packages.requirements):
+            uv = replace(uv, variables=FOR_FOLDERS)
         prefix = uv.python.parents[1]
         if platform != host and packages.conda:  # unpacked to be read, and never run
             prefix = conda.shared_prefix(from_conda, progress)
         provided, their_needs = _conda_python_packages(prefix)
         excluded = {*map(package_name, packages.exclude), *provided}
-        resolver = Resolver(uv, stack, like, packages.build_constraints)
-        from_pypi = resolver.compile(
+        resolver = Resolver(uv, stack, like, packages)
+        from_pypi = resolver.choose(
             [r for r in packages.requirements + their_needs if package_name(r) not in excluded],
             preferred=[package for lock in like for package in lock.pypi],
             overrides=_overrides(packages, stack.folder),
@@ -68,10 +73,10 @@ def resolve(
             constraints=[
                 *(f"{name}=={version}" for name, version in exactly.items()),
                 *packages.constraints,
-                *(f"--only-binary {name}" for name in packages.only_binary),
             ],
             needed_extras=stack.cuda.requirements if stack.cuda and device == "cuda" else [],
         )
+        from_pypi = [within_hashes(package, packages) for package in from_pypi]
         if not versions_only:
             from_pypi = resolver.with_build_requirements(from_pypi)
     lock = Lock(

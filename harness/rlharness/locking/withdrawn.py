@@ -38,7 +38,7 @@ def withdrawn_files(lock: Lock, sources: Sources, progress: Progress) -> list[st
 
 @cache  # most locks have the same packages
 def _listed(name: str, urls: tuple[str, ...], links: tuple[str, ...]) -> list[DistributionPackage]:
-    return indexes.files_of(name, indexes.Places(list(urls), list(links)))
+    return indexes.files_anywhere(name, indexes.Places(list(urls), list(links)))
 
 
 def _problems(

@@ -12,6 +12,7 @@ import msgspec
 
 from rlharness.matrix.tables import convert, key_path
 from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import VARIABLE
 from rlharness.model.stacks import Cuda, Metric, Packages, Patch, Smoke
 from rlharness.packages.requirements import check_requirement
 from rlharness.system.privacy import without_credentials
@@ -164,7 +165,7 @@ def _check_packages(packages: Packages, where: str) -> None:
     for spec in packages.conda:
         _require(spec, r"\w[\w.-]*[\w.*,|<>=!~+ ]*", f"{where}.conda", "such as jaxlib=0.3.20")
     for url in packages.indexes:
-        _require(url, r"(https?|file)://\S+", f"{where}.indexes", "a URL")
+        _require(url, rf"(https?|file)://\S+|{VARIABLE.pattern}\S*", f"{where}.indexes", "a URL")
     for place in packages.find_links:
         _require(place, r"[^\x00-\x1f]+", f"{where}.find-links", "a URL or a folder")
 

@@ -120,7 +120,7 @@ def _stack(
     if not (entry.python or base.python):
         raise BadInput(f'{where}: give `python = "3.12"`, or a stack that it `extends`')
     included = combine(
-        *(read_requirements(matrix.folder / file, folders=True) for file in entry.include),
+        *(read_requirements(matrix.folder / file, matrix.folder) for file in entry.include),
         read_groups(matrix.folder / "pyproject.toml", entry.groups),
     )
     smokes = base.smokes

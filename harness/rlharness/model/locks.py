@@ -33,7 +33,7 @@ class CondaPackage(Table, kw_only=True):
 class PypiPackage(Table, kw_only=True):
     name: Word
     version: Word
-    url: Annotated[str, Meta(pattern=r"^\w\S*\Z")] | None = None  # git at a commit, or one file
+    url: Annotated[str, Meta(pattern=r"^[\w$]\S*\Z")] | None = None  # git at a commit, or a file
     revision: str | None = None  # the branch or tag that led to the commit
     path: Annotated[str, Meta(pattern=r"^\.[^\x00-\x1f]*\Z")] | None = None  # from the matrix
     editable: bool = False

@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from packaging.utils import canonicalize_name
 
 from rlharness.model.stacks import Packages, Stack
@@ -35,12 +36,18 @@ def inherit(parent: Packages, child: Packages) -> Packages:
 
 
 def combine(*groups: Packages) -> Packages:
-    return Packages(
-        **{
-            key: list(dict.fromkeys(entry for group in groups for entry in getattr(group, key)))
-            for key in Packages.__struct_fields__
-        }
-    )
+    """The lists of all, and every switch that one of them sets."""
+    merged: dict[str, Any] = {}
+    for key, default in asdict(Packages()).items():
+        values = [getattr(group, key) for group in groups]
+        merged[key] = any(values) if default is False else list(dict.fromkeys(chain(*values)))
+    return Packages(**merged)
+
+
+def options_of(packages: Packages) -> Packages:
+    """Where packages come from and which files may be chosen, without the packages themselves."""
+    lists = ("requirements", "overrides", "constraints", "build_constraints", "conda", "exclude")
+    return replace(combine(packages), **{key: [] for key in lists})
 
 
 def packages_on(stack: Stack, device: Device) -> Packages:
@@ -69,7 +76,9 @@ def pypi_name(spec: str) -> str:
     return {"pytorch": "torch"}.get(name := package_name(spec), name)
 
 
-BARE_URL = re.compile(r"(git\+)?(https?|ssh|file)://\S+")
+VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")  # as pip spells one
+# An address, a variable that holds one, or the address of a folder that is used where it lies.
+BARE_URL = re.compile(r"((git\+)?(https?|ssh|file)://|-e file://)\S+|\$\{[A-Z0-9_]+\}\S*")
 _LOCAL = re.compile(r"((?:-e|--editable)[ =]?)?(\.\.?(?:/[^\x00-\x1f\[]*)?)(\[[\w, .-]*\])?")
 
 

@@ -12,7 +12,9 @@ from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Device, Tar
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 _Constraint = Annotated[str, Meta(pattern=r"^\w[^\x00-\x1f]*\Z")]
-_BinaryOnly = Annotated[str, Meta(pattern=r"^(:all:|\w[\w.-]*)\Z")]
+_NameOrAll = Annotated[str, Meta(pattern=r"^(:all:|\w[\w.-]*)\Z")]
+_Hashed = Annotated[str, Meta(pattern=r"^\w\S*( --hash=sha256:[0-9a-f]+)+\Z")]
+_Host = Annotated[str, Meta(pattern=r"^[\w\[$][^\s/@]*\Z")]
 Tier = Literal["short", "long"]
 
 
@@ -77,12 +79,19 @@ class Packages(Table, kw_only=True):
     requirements: list[str] = []
     overrides: list[str] = []
     constraints: list[_Constraint] = []  # they bound a package, and never bring it in
-    only_binary: list[_BinaryOnly] = []  # packages that must come as wheels, or ":all:"
+    only_binary: list[_NameOrAll] = []  # packages that must come as wheels, or ":all:"
     build_constraints: list[str] = []
     conda: list[str] = []
     exclude: list[str] = []
     find_links: list[str] = []
     indexes: list[str] = []
+    no_default_index: bool = False  # nothing is chosen from PyPI, or from the user's mirror of it
+    trusted_hosts: list[_Host] = []  # their certificates are not checked
+    no_binary: list[_NameOrAll] = []  # packages that must be built from source
+    prefer_binary: bool = False  # an older wheel wins over a newer source archive
+    pre_releases: list[_NameOrAll] = []  # packages whose pre-releases count as any other release
+    only_final: list[_NameOrAll] = []  # and those whose pre-releases never count
+    hashes: list[_Hashed] = []  # the only files that may be locked for a pin
 
 
 class Cuda(Packages, kw_only=True):

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlharness.model.errors import BadInput
-from rlharness.model.package_lists import combine
+from rlharness.model.package_lists import combine, local_project
 from rlharness.model.stacks import Packages
-from rlharness.packages.requirements import check_requirement, read_requirements
+from rlharness.packages.local_projects import static_requirements
+from rlharness.packages.requirements import anchored, check_requirement, read_requirements
 
 MOST_REQUIREMENTS = 1000
 
@@ -19,9 +20,10 @@ def asked_packages(requirements: Sequence[str], files: Sequence[Path]) -> Packag
             raise BadInput(f"{text} is a file. To read its requirements, write: -r {text}")
     groups = [Packages(requirements=[text.strip() for text in requirements])]
     for path in files:
-        groups.append(found := read_requirements(path))
-        folder = path.absolute().parent
-        found.find_links = [x if "://" in x else str(folder / x) for x in found.find_links]
+        found = read_requirements(path, Path.cwd())
+        for project in filter(None, map(local_project, [*found.requirements])):
+            found.requirements += static_requirements(Path(project.path).resolve())
+        groups.append(anchored(found, Path.cwd()))
     asked = combine(*groups)
     if not asked.requirements:
         raise BadInput("Give at least one requirement, such as flax==0.7.0, or a file with -r.")

@@ -8,6 +8,7 @@ from pathlib import Path
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
 from rlharness.packages.pyproject import Pyproject
+from rlharness.packages.requirements import check_requirement
 from rlharness.system.files import digest_of, file_digest, read_text
 from rlharness.system.project_files import MOST_PROJECT_FILES, files_under
 
@@ -36,10 +37,24 @@ def project_name(folder: Path) -> str | None:
     return None
 
 
-def declarations(folder: Path) -> dict[str, object]:
-    """All that may decide what the project requires. A lock is stale when this changes."""
+def _require_project(folder: Path) -> None:
     if not is_project(folder):
         raise BadInput(f"{folder} cannot be installed: it has no setup.py, and no [project] table")
+
+
+def static_requirements(folder: Path) -> list[str]:
+    """What the project surely requires: the list in its pyproject.toml. A build may add more."""
+    _require_project(folder)
+    path = folder / "pyproject.toml"
+    listed = list(map(str, (path.is_file() and Pyproject(path).dependencies()) or []))
+    for requirement in listed:
+        check_requirement(requirement, str(path))
+    return listed
+
+
+def declarations(folder: Path) -> dict[str, object]:
+    """All that may decide what the project requires. A lock is stale when this changes."""
+    _require_project(folder)
     found: dict[str, object] = {}
     if (path := folder / "pyproject.toml").is_file():
         found[path.name] = (pyproject := Pyproject(path)).requirement_tables()

@@ -198,11 +198,8 @@ class ReleaseFiles:
             if whole not in self._opened:
                 listed = self._published.listed(self.package)
                 file = next((archive_of(x) for x in listed if x.version == self.version), None)
-                found = []
-                if file and not whole:
-                    found = wheels.members(file)
-                elif file and (file.size or 0) <= wheels.SMALL:
-                    found = wheels.members(file, wheels.SMALL)
+                read = wheels.whole_members if whole else wheels.members
+                found = read(file) if file else []
                 self._opened[whole] = {x.path: x for x in found if _WORTH_LISTING.search(x.path)}
             return self._opened[whole]
 

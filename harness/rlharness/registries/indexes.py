@@ -10,6 +10,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,19 +18,21 @@ from urllib.parse import urlsplit
 
 import pypi_simple
 import requests
+from packaging.utils import canonicalize_version
 from pypi_simple import DistributionPackage, IndexPage, ProjectPage
 from requests.adapters import HTTPAdapter, Retry
 
-from rlharness.model.errors import CannotRun
+from rlharness.model.errors import BadInput, CannotRun
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import Progress
 from rlharness.model.targets import uv_platform
 from rlharness.registries.faults import RegistryFault, not_downloaded, unexplained
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache, mirrors
-from rlharness.system.files import MIB, is_remote, local_path, read_bytes
+from rlharness.system.files import MIB, bundled_folder, is_remote, local_path, read_bytes, read_text
 
 logger = logging.getLogger(__name__)
+SMALL = 16 * MIB  # the largest file that is downloaded only to be looked at
 _ON_EVERY_MIRROR = "pip"
 _MOST_PACKAGES_TRIED = 40
 _ARCHIVES = (b"PK", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")
@@ -47,12 +50,14 @@ class Places(NamedTuple):
 
 
 _known_places: dict[str, Places] = {}
+_trusted_hosts: set[str] = set()  # those that the stacks in use name
 _asking_uv = threading.Lock()
 _last_listed: dict[str, str] = {}  # for each index, a package that it is known to have
 
 
 def places_of(sources: Sources, progress: Progress) -> Places:
     """Where uv looks for packages, given the user's mirrors and the stack's own sources."""
+    sources = replace(private_first(sources), direct_urls=[])
     key = repr([sources, mirrors.uv_settings(), mirrors.uv_variables()])
     with _asking_uv:
         if key not in _known_places:
@@ -74,14 +79,110 @@ def _ask_uv(sources: Sources, progress: Progress) -> Places:
         re.findall(rf"^--{option} (.+)", printed, re.MULTILINE)
         for option in ("extra-index-url", "index-url", "find-links")
     )
-    return Places(extra + default, links)
+    return Places(list(dict.fromkeys(extra + default)), links)
+
+
+def private_first(sources: Sources) -> Sources:
+    """With any index that mirrors PyPI after the others, where a private name is found first."""
+    _trusted_hosts.update(map(sources.expanded, sources.trusted_hosts))
+    if len(sources.indexes) < 2:
+        return sources
+    ordered = sorted(sources.indexes, key=lambda url: _is_mirror(sources.expanded(url)))
+    return replace(sources, indexes=ordered)
+
+
+@functools.cache
+def _is_mirror(index: str) -> bool:
+    with suppress(CannotRun):  # uv will say what is wrong with it
+        return bool(_page(_project_url(index, _ON_EVERY_MIRROR), _ON_EVERY_MIRROR, [403, 404]))
+    return False
 
 
 def files_of(name: str, places: Places) -> list[DistributionPackage]:
-    """A package's files. As with uv, the first index that has it hides the later ones."""
-    listed = next(filter(None, (_listing(index, name, places) for index in places.indexes)), [])
+    """The files that a lock can take for a package."""
+    found = listing_of(name, places)
+    return _with_linked(name, [*found.first, *(found.later if found.is_public else [])], places)
+
+
+def files_anywhere(name: str, places: Places) -> list[DistributionPackage]:
+    """Its files on every index, a stranger's too: for a caller that knows which hash it wants."""
+    listed = [file for index in places.indexes for file in _listing(index, name, places)]
+    return _with_linked(name, listed, places)
+
+
+def _with_linked(
+    name: str, listed: list[DistributionPackage], places: Places
+) -> list[DistributionPackage]:
     linked = (file for place in places.find_links for file in _page(place, name))
     return [file for file in (*listed, *linked) if package_name(file.project or "") == name]
+
+
+class Listing(NamedTuple):
+    """A name on several indexes. Anyone can put a package of a private name on a public one."""
+
+    first: list[DistributionPackage]  # on the first index that has the name
+    later: list[DistributionPackage]  # the other releases, on the indexes after it
+    is_copy: bool = False  # the first has nothing but files of the later ones
+    is_public: bool = False  # the later ones are no stranger's
+
+
+def is_on_extra_index(name: str, places: Places) -> bool:
+    return any(_listing(index, name, places) for index in places.indexes[:-1])
+
+
+def listing_of(name: str, places: Places) -> Listing:
+    listings = (_listing(index, name, places) for index in places.indexes)
+    first, others = next(filter(None, listings), []), []
+    with suppress(CannotRun):  # uv needs the later ones only for what the first lacks
+        others = [file for files in listings for file in files]
+    if not others:
+        return Listing(first, [])
+    releases = {canonicalize_version(file.version or "") for file in first}
+    later = [x for x in others if canonicalize_version(x.version or "") not in releases]
+    is_copy = _are_copies(first, others)
+    if is_copy:  # the originals have their dates, and the wheels for every platform
+        first = [x for x in others if canonicalize_version(x.version or "") in releases]
+    return Listing(first, later, is_copy, is_copy or name in _in_bundled_locks())
+
+
+def _are_copies(files: list[DistributionPackage], originals: list[DistributionPackage]) -> bool:
+    by_name = {file.filename: file for file in originals}
+    if not all(file.filename in by_name for file in files):
+        return False
+    with suppress(CannotRun, BadInput):
+        return all((own := sha256_of(x)) and own == sha256_of(by_name[x.filename]) for x in files)
+    return False
+
+
+def sha256_of(file: DistributionPackage) -> str | None:
+    """As it is listed, or else of the file itself if that is small."""
+    if digest := file.digests.get("sha256"):
+        return digest
+    content = download(file.url, SMALL)
+    return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+def download(url: str, limit: int) -> bytes | None:
+    """None if the file is larger than `limit`, whether or not its server says so beforehand."""
+    if not is_remote(url):
+        path = local_path(url)
+        return None if path.is_file() and path.stat().st_size > limit else read_bytes(path, limit)
+    with get(url, "*/*") as reply:
+        if (size := reply.headers.get("Content-Length", "")).isdecimal() and int(size) > limit:
+            return None
+        content = bytearray()
+        for chunk in reply.iter_content(2**16):
+            content += chunk
+            if len(content) > limit:
+                return None
+    return bytes(content)
+
+
+@functools.cache
+def _in_bundled_locks() -> frozenset[str]:
+    texts = map(read_text, (bundled_folder() / "lockfiles").glob("*.toml"))
+    rows = (text.partition("\npypi = [")[2] for text in texts)
+    return frozenset(re.findall(r'name = "([^"]+)", version = "[^"]+", sha256', "".join(rows)))
 
 
 def require_working(places: Places, likely: Sequence[str]) -> None:
@@ -151,7 +252,8 @@ def _page(
     if not is_remote(place):
         path = local_path(place)
         if (html := path / "index.html" if path.is_dir() else path).is_file():
-            return ProjectPage.from_html(name, read_bytes(html, 64 * MIB)).packages
+            text, base = read_bytes(html, 64 * MIB), html.absolute().as_uri()
+            return ProjectPage.from_html(name, text, base).packages
         links = [pypi_simple.Link(file.name, str(file), {}) for file in path.glob("*")]
         return [DistributionPackage.from_link(link, name) for link in links]
     with get(place, allowed=absent) as reply:
@@ -234,7 +336,7 @@ def _session(retries: int) -> requests.Session:
 
 def _certificates(url: str) -> str | bool:
     settings, address = mirrors.uv_settings(), urlsplit(url)
-    insecure = os.environ.get("UV_INSECURE_HOST", "").split()
+    insecure = [*os.environ.get("UV_INSECURE_HOST", "").split(), *_trusted_hosts]
     insecure += settings.get("allow-insecure-host", []) + settings.get("trusted-host", [])
     hosts = {str(host).rpartition("//")[2].rstrip("/") for host in insecure}
     if hosts & {address.hostname, f"{address.hostname}:{address.port}", "*"}:

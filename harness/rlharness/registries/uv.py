@@ -7,46 +7,95 @@ import sysconfig
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote
 
 from rlharness.model.errors import CannotRun
+from rlharness.model.locks import Lock
 from rlharness.model.package_lists import local_project, packages_on
 from rlharness.model.progress import Progress
-from rlharness.model.stacks import Stack
+from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Device
 from rlharness.model.toml import toml_value
 from rlharness.process.supervised import Supervised
 from rlharness.system import privacy
 from rlharness.system.cache import cache_folder
-from rlharness.system.files import is_remote, local_path, replace_file
+from rlharness.system.files import local_path, replace_file
 from rlharness.system.mirrors import uv_settings, uv_variables
+from rlharness.system.variables import PROJECT_ROOT, expanded, expanded_where_set
 
 # Finding uv reads these. In Python 3.11, a second thread can see them while they are half filled.
 sysconfig.get_config_vars()
 
+_ADDRESS = re.compile(r"""(?<![\w+])[\w+]+://[^\s"`]+|(?<![^\s@"])\$\{[A-Z0-9_]+\}[^\s"`]*""")
+FOR_FOLDERS = {"PYTHONPATH": str(Path(__file__).with_name("for_builds"))}
 _WORTH_SHOWING = re.compile(r"^\s*((?:Downloading|Building|Updating) \S+(?: \(\S+\))?)", re.M)
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Where a stack's packages come from, besides the default index."""
+    """Where a stack's packages come from. The addresses are as written, with any `${NAME}`."""
 
     folder: Path  # what relative `find-links` start from
     find_links: list[str] = field(default_factory=list)
     indexes: list[str] = field(default_factory=list)
     direct_urls: list[str] = field(default_factory=list)
+    no_default_index: bool = False
+    trusted_hosts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, stack: Stack, device: Device) -> "Sources":
-        packages = packages_on(stack, device)
-        urls = re.findall(r"[\w+]+://\S+", " ".join(packages.requirements + packages.overrides))
-        return cls(stack.folder, packages.find_links, packages.indexes, urls)
+        return cls.named_in(packages_on(stack, device), stack.folder)
+
+    @classmethod
+    def named_in(cls, packages: Packages, folder: Path) -> "Sources":
+        lines = [*packages.requirements, *packages.overrides, *packages.constraints]
+        return cls(
+            folder,
+            packages.find_links,
+            packages.indexes,
+            _ADDRESS.findall(" ".join([*lines, *packages.build_constraints])),
+            packages.no_default_index,
+            packages.trusted_hosts,
+        )
+
+    @property
+    def addresses(self) -> list[str]:
+        return [*self.indexes, *self.find_links, *self.direct_urls]
+
+    @property
+    def _root(self) -> dict[str, str]:
+        return {PROJECT_ROOT: os.environ.get(PROJECT_ROOT) or quote(str(self.folder.absolute()))}
+
+    def expanded(self, text: str) -> str:
+        """With the values of its variables, which are from then on kept out of messages."""
+        for address in _ADDRESS.findall(text):
+            privacy.conceal_variables(address)
+        return expanded(text, self._root)
+
+    def local_path(self, place: str) -> Path | None:
+        """The file or folder of an address, if it is on this machine."""
+        place = expanded_where_set(place, self._root)
+        is_here = place.startswith("file:") or not _ADDRESS.match(place)
+        return self.folder / local_path(place) if is_here else None
 
     def arguments(self) -> list[str]:
-        links = [link if "://" in link else self.folder / link for link in self.find_links]
-        return [*(f"--find-links={x}" for x in links), *(f"--index={x}" for x in self.indexes)]
+        links = (x if "://" in x else self.folder / x for x in map(self.expanded, self.find_links))
+        indexes = (
+            x if "://" in x else (self.folder / x).as_uri()
+            for x in map(self.expanded, self.indexes)
+        )
+        arguments = [f"--index={url}" for url in indexes]
+        if self.no_default_index:
+            last = arguments.pop().replace("--", "--default-", 1) if arguments else "--no-index"
+            arguments.append(last)
+        return [
+            *(f"--find-links={link}" for link in links),
+            *arguments,
+            *(f"--allow-insecure-host={self.expanded(host)}" for host in self.trusted_hosts),
+        ]
 
     def absolute(self, requirement: str) -> str:
         """The requirement as uv needs it in another folder."""
@@ -57,29 +106,95 @@ class Sources:
 
     def local_folders(self) -> list[Path]:
         """The find-links that are on this machine."""
-        return [self.folder / local_path(link) for link in self.find_links if not is_remote(link)]
+        return list(filter(None, map(self.local_path, self.find_links)))
+
+    @cached_property
+    def _shared(self) -> dict[str, str]:
+        return privacy.shared_addresses(map(_without_fragment, self.addresses), self.indexes)
 
     def public(self, text: str) -> str:
-        """The text without these sources' secrets. It is the same for any user, as a lock needs."""
-        text = privacy.without_secrets_of(text, [])
-        for url in self.direct_urls:
-            address = privacy.without_secrets_of(url.partition("#")[0], [])
-            text = text.replace(address, privacy.without_credentials(address))
-        return privacy.without_secrets_of(text, [*self.find_links, *self.indexes])
+        """The text as a lock or a matrix holds it: with variables for these sources' tokens.
+
+        It is the same for any user.
+        """
+
+        def shared(found: re.Match[str]) -> str:
+            address, mark, fragment = found[0].partition("#")
+            return self._shared.get(address, address) + mark + fragment
+
+        return _ADDRESS.sub(shared, text)
+
+    def as_locked(self, url: str) -> str:
+        """What a lock holds for the address at which uv found a file or a git repository."""
+        address, mark, fragment = url.partition("#")
+        for written, shared in self._shared.items():
+            if _plain(expanded_where_set(written, self._root)) == _plain(address):
+                return _without_revision(shared) + mark + fragment
+        return privacy.without_secrets(url, self.addresses)  # another package requires it
+
+    def revision_as_written(self, revision: str | None) -> str | None:
+        """A branch or a tag, or the variable that gave it."""
+        written = (url.partition("#")[0].rpartition("@")[2] for url in self.direct_urls)
+        return next((one for one in written if expanded_where_set(one) == revision), revision)
+
+    def gave(self, lock: Lock) -> bool:
+        """Whether the lock names these very places, and so can be installed from them."""
+        own, locked = [*self.find_links, *self.indexes], [*lock.find_links, *lock.indexes]
+        named = [one.url for one in lock.pypi if one.url]
+        has_any = own or (named and self.direct_urls)
+        return bool(has_any) and len(own) == len(locked) and all(map(_stands_for, locked, own))
 
     def without_secrets(self, text: str) -> str:
         """Without the secrets of these sources, and of the user's variables and mirrors."""
-        return privacy.without_secrets(self.public(text))
+        return privacy.without_secrets(self.public(text), self.addresses)
 
     def with_credentials(self, text: str) -> str:
         """Put the matrix's credentials back into the direct URLs of `text`. Locks hold none."""
-        for url in (url.partition("#")[0] for url in self.direct_urls):
-            whole = re.compile(rf"{re.escape(self.public(url))}(?![^\s#])")
-            text = whole.sub(url.replace("\\", r"\\"), text)
-        for url in self.direct_urls:  # a git URL, which the lock gives another ending
-            private = f"://{urlsplit(url).netloc}/"
-            text = text.replace(privacy.without_login(private), private)
-        return text
+        own = list(map(_without_fragment, self.direct_urls))
+
+        def private(found: re.Match[str]) -> str:
+            address, mark, fragment = found[0].partition("#")
+            same = [url for url in own if address in (url, self._shared[url])]
+            same += [url for url in own if _stands_for(address, url)]
+            return next(iter(same), address) + mark + fragment
+
+        text = _ADDRESS.sub(private, text)
+        for url in own:  # a git URL, which the lock gives another ending
+            server = "://" + url.partition("://")[2].partition("/")[0] + "/"
+            text = text.replace(privacy.without_login(server), server)
+        return self.expanded(text)
+
+
+def _without_fragment(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def _without_revision(url: str) -> str:
+    return re.sub(r"^(git\+\w+://[^/]*/[^@]*)@.*", r"\1", url)
+
+
+def _plain(url: str) -> str:
+    """Without what uv may spell in another way."""
+    url = unquote(privacy.without_login(_without_revision(url)))
+    return local_path(url).resolve().as_uri() if url.startswith("file:") else url.lower()
+
+
+def _stands_for(locked: str, written: str) -> bool:
+    """Whether an address in a lock is `written`, but for secrets that were hidden or dropped."""
+    path, _, query = privacy.without_login(locked).partition("?")
+    own_path, _, own_query = privacy.without_login(written).partition("?")
+
+    def fits(text: str, own: str) -> bool:
+        known = re.split(r"\*\*\*|\$\{TOKEN_\w+\}", text)
+        return re.fullmatch("[^/]+".join(map(re.escape, known)), own) is not None
+
+    if "/t/${" in path:  # `without_login` has dropped this kind of token from the other
+        own_path = privacy.shown_address(written, str).partition("?")[0]
+    parameters = filter(None, query.split("&"))
+    return fits(path, own_path) and all(
+        any(fits(one, quote(own, safe="=%${}")) or one == own for own in own_query.split("&"))
+        for one in parameters
+    )
 
 
 @dataclass(frozen=True)
@@ -119,7 +234,7 @@ class Uv:
         config = self.file(
             f"{build.name}.cfg", ["[build]", f"build_base = {str(build).replace('%', '%%')}"]
         )
-        return replace(self, variables={"DIST_EXTRA_CONFIG": str(config)})
+        return replace(self, variables={**FOR_FOLDERS, "DIST_EXTRA_CONFIG": str(config)})
 
     def uninstall(self, names: Sequence[str]) -> None:
         doing = "remove the packages"
@@ -147,6 +262,9 @@ class Uv:
             *([] if "uninstall" in verbs else self.sources.arguments()),
             *arguments,
         ]
+        # Where hashes decide, no stranger's file can get in, so any index may serve a pin.
+        if {"--require-hashes", "--require-build-hashes"} & set(arguments):
+            command.insert(len(verbs) + 1, "--index-strategy=unsafe-first-match")
         output, status, variables = "", doing, uv_variables() | self.variables
         # A source build may need a program, such as swig, that the lock takes from conda-forge.
         if (self.python.parents[1] / "conda-meta").is_dir():
@@ -157,7 +275,7 @@ class Uv:
             for chunk in process.output():
                 output += (text := chunk.decode(errors="replace"))
                 if steps := _WORTH_SHOWING.findall(text):
-                    status = f"{doing}: {self.sources.public(steps[-1]).lower()}"
+                    status = f"{doing}: {privacy.without_credentials(steps[-1]).lower()}"
                 self.progress(status)
         return process.exit_code == 0, output
 

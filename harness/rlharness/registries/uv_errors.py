@@ -44,12 +44,23 @@ _NOT_FOUND = re.compile(rf"({_NAME}) was not found in the package registry")
 _UNREADABLE = re.compile(rf"The structure of `({_NAME})` \(v(\S+)\)")
 _UNDATED = re.compile(r"([\w.-]+?)-\d\S* is missing an upload date")
 
+# uv's own advice names a flag that would let a stranger's package in.
+_OTHER_INDEXES = re.compile(
+    rf"(`({_NAME})` was found on \S+, but not at the requested version \(.*?\)\.) A compatible "
+    r"version may be available on a subsequent index.*?in which they were defined\."
+)
+_WHY_NOT_OTHERS = (
+    r"\1 A later index either has no such release, or its \2 may be a stranger's package of the "
+    r"same name. If you trust a file there, require it by its address, as `\2 @ URL`."
+)
+
 
 def explain_failure(uv: Uv, doing: str, printed: str) -> HarnessError:
     """The error to raise for a run of uv that failed, and printed this."""
     printed = uv.sources.without_secrets(printed)
     plain = _CHATTER.sub("", printed)
     cause = " ".join(plain[max(plain.rfind("\nerror:"), 0) :].split())
+    cause = _OTHER_INDEXES.sub(_WHY_NOT_OTHERS, cause)
     if found := machine_fault(doing, cause):
         return found
     undated = dict.fromkeys(map(package_name, _UNDATED.findall(plain)))
@@ -111,7 +122,7 @@ def _require_file_as_listed(refused: re.Match[str], files: list[DistributionPack
 
 def _release_files(name: str, version: str, places: indexes.Places) -> list[DistributionPackage]:
     files, wanted = (
-        indexes.files_of(package_name(name), places),
+        indexes.files_anywhere(package_name(name), places),
         canonicalize_version(version or ""),
     )
     return [file for file in files if canonicalize_version(file.version or "") == wanted]

@@ -13,10 +13,11 @@ from typing import NamedTuple
 from pypi_simple import DistributionPackage
 from remotezip import RangeNotSupported, RemoteIOError, RemoteZip
 
-from rlharness.registries.indexes import asking, get
-from rlharness.system.files import MIB, is_remote, local_path, read_bytes
+from rlharness.registries.indexes import SMALL as SMALL
+from rlharness.registries.indexes import asking, download
+from rlharness.system.files import MIB, is_remote
 
-SMALL = 16 * MIB
+_WHOLE_UP_TO = MIB // 2  # fewer requests than its ranges would take
 _FIRST_RANGE = 2**17
 _LARGEST_MEMBER = 8 * MIB
 
@@ -46,22 +47,25 @@ def declared_requirements(wheels: Sequence[DistributionPackage]) -> list[str]:
     return []
 
 
-def members(file: DistributionPackage, whole_up_to: int = MIB // 2) -> list[Member]:
+def members(file: DistributionPackage) -> list[Member]:
     """Of a larger wheel, only the files that are read are downloaded, one at a time.
 
     Empty if that is not possible, and the file is not small.
     """
-    if file.filename.endswith(".whl") and is_remote(file.url) and (file.size or 0) > whole_up_to:
+    if file.filename.endswith(".whl") and is_remote(file.url):
+        if found := whole_members(file, _WHOLE_UP_TO):
+            return found
         with suppress(RangeNotSupported):
             return _in_wheel(_by_ranges(file.url))
-    if (file.size or 0) > SMALL:
+    return whole_members(file)
+
+
+def whole_members(file: DistributionPackage, limit: int = SMALL) -> list[Member]:
+    """From one download. Empty for a file over the limit, also if its index gives no size."""
+    limit = limit if is_remote(file.url) else 64 * SMALL
+    if (file.size or 0) > limit or (data := download(file.url, limit)) is None:
         return []
-    if is_remote(file.url):
-        with get(file.url, "*/*") as reply:
-            content = io.BytesIO(reply.content)
-    else:
-        content = io.BytesIO(read_bytes(local_path(file.url), 64 * SMALL))
-    is_wheel = file.filename.endswith(".whl")
+    content, is_wheel = io.BytesIO(data), file.filename.endswith(".whl")
     return _in_wheel(zipfile.ZipFile(content)) if is_wheel else _in_source(content)
 
 

@@ -178,7 +178,7 @@ def test_a_requirements_file_as_pip_reads_it(tmp_path):
     text = "# Title\n\nJax == 0.4.1 \\\n  --hash=sha256:00  # why\n-r more.txt\n-e .\n"
     (tmp_path / "r.txt").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
     found = read_requirements(tmp_path / "r.txt")
-    assert found.requirements == ["Jax == 0.4.1", "optax ; python_version > '3.8'"]
+    assert found.requirements == ["Jax == 0.4.1", "optax ; python_version > '3.8'", "-e ."]
     assert found.find_links == ["wheels"]
     for line, message in [("-r more.txt", "includes itself"), ("jax=1", "more.txt, line 1")]:
         with pytest.raises(BadInput, match=message):

@@ -44,7 +44,8 @@ def test_requirements_as_old_pips_took_them(tmp_path):
         "d4rl @ git+https://example.invalid/a/d4rl.git@master",
     ]
     assert found.find_links == ["https://example.invalid/links.html"]
-    assert [*found.skipped.values()] == [["--pre"], ["./third_party/maze"], ["certifi"]]
+    assert [*found.skipped.values()] == [[".", "./third_party/maze"], ["certifi"]]
+    assert found.options.pre_releases == [":all:"]
 
 
 @pytest.mark.parametrize(

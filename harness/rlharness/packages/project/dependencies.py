@@ -9,6 +9,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import combine
+from rlharness.model.stacks import Packages
 from rlharness.packages.distributions import distribution_of_conda_package
 from rlharness.packages.requirements import check_requirement
 from rlharness.registries.invalid_metadata import repair_requirement
@@ -28,20 +30,28 @@ class Dependencies:
 
     requirements: list[Requirement] = field(default_factory=list)  # a later one wins
     optional: list[Requirement] = field(default_factory=list)  # extras and development groups
+    constraints: list[Requirement] = field(default_factory=list)  # from pip's `-c`
     python: SpecifierSet = field(default_factory=SpecifierSet)
     python_is_a_limit: bool = False  # or else it is only the one that the authors had
-    find_links: list[str] = field(default_factory=list)
-    indexes: list[str] = field(default_factory=list)
+    options: Packages = field(default_factory=Packages)  # pip's, such as the indexes
     files: list[Path] = field(default_factory=list)
     skipped: dict[str, list[str]] = field(default_factory=dict)  # entries left out, by the reason
+
+    @property
+    def find_links(self) -> list[str]:
+        return self.options.find_links
+
+    @property
+    def indexes(self) -> list[str]:
+        return self.options.indexes
 
     def extend(self, other: "Dependencies") -> None:
         self.requirements += other.requirements
         self.optional += other.optional
+        self.constraints += other.constraints
         if other.python:
             self.python, self.python_is_a_limit = other.python, other.python_is_a_limit
-        self.find_links += other.find_links
-        self.indexes += other.indexes
+        self.options = combine(self.options, other.options)
         self.files += other.files
         for reason, entries in other.skipped.items():
             self.skipped.setdefault(reason, []).extend(entries)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from rlharness.model.errors import BadInput
-from rlharness.packages.project.dependencies import Dependencies
+from rlharness.packages.project.dependencies import ON_DISK, Dependencies
 from rlharness.packages.project.lists import read_conda_environment, read_list
 from rlharness.packages.project.pyproject import read_pyproject
 from rlharness.packages.project.setup import read_setup_cfg, read_setup_py
@@ -29,6 +30,7 @@ _LISTS = (
     r".*(requirements?|freeze).*\.(txt|in)",
     r".*(env|conda).*\.(txt|ya?ml)",
 )
+_ITSELF = re.compile(r"\./?(\[.*\])?")
 _FOR_DEVELOPERS = re.compile(r"(?<![a-z])(dev|docs?|tests?|testing|lint|all|extras?|optional)\b")
 
 
@@ -45,7 +47,10 @@ def read_project(project: Path, chosen: Sequence[Path] = ()) -> Dependencies:
     found = Dependencies()
     for path in chosen or _main_files(project):
         part = read_file(path)
-        if part.requirements or part.optional or part.python or part.skipped:
+        if chosen and any(map(_ITSELF.fullmatch, part.skipped.get(ON_DISK, []))):
+            for packaging in _packaging_files(project):
+                found.extend(read_file(packaging))
+        if replace(part, files=[]) != Dependencies():
             found.extend(part)
     for path in [] if chosen else _lists(project):
         if path not in found.files:
@@ -61,10 +66,14 @@ def read_project(project: Path, chosen: Sequence[Path] = ()) -> Dependencies:
     return found
 
 
-def _main_files(project: Path) -> list[Path]:
+def _packaging_files(project: Path) -> list[Path]:
     top = {path.name.lower(): path for path in project.iterdir() if path.is_file()}
+    return [top[name] for name in _PACKAGING if name in top]
+
+
+def _main_files(project: Path) -> list[Path]:
     lists = [path for path in _lists(project) if not _FOR_DEVELOPERS.search(path.name.lower())]
-    return [top[name] for name in _PACKAGING if name in top] + lists[:1]
+    return _packaging_files(project) + lists[:1]
 
 
 def _lists(project: Path) -> list[Path]:

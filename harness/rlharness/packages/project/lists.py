@@ -7,8 +7,10 @@ from pathlib import Path
 import yaml
 
 from rlharness.model.errors import BadInput
-from rlharness.packages.pip_files import read_entries
+from rlharness.model.stacks import Packages
+from rlharness.packages.pip_files import Entry, filled_in, included_file, read_entries
 from rlharness.packages.project.dependencies import ON_DISK, Dependencies
+from rlharness.packages.requirements import anchored, apply_option, hashes_of
 from rlharness.system.files import read_text
 
 _CONDA_ROW = re.compile(r"[\w.-]+(=\d[^=\s]*=\S+| \d\S* (py|h[0-9a-f]{7}|<pip>|\d)\S*( \S+)?)")
@@ -20,21 +22,19 @@ _PATH = re.compile(r"[.~]*/.*|\.(\[.*\])?|[\w.-]+/[\w./-]*|file:.*")
 def read_list(path: Path, text: str | None = None) -> Dependencies:
     """Read a list of packages, or `text` from that file. What names no package is skipped."""
     found, constraints = Dependencies(files=[path]), Dependencies()
-    for option, value, where, file, is_constraint in read_entries(path, text):
-        part = constraints if is_constraint else found
+    for entry in read_entries(path, text):
+        option, value, where = entry.option, entry.value, entry.where
+        part = constraints if entry.is_constraint else found
         if not (option + value).strip("-= `"):  # the rule under a table's head
             continue
         if option in ("", "--editable"):
-            _read_package(value, where, part)
+            _read_package(entry, part, found.options)
         elif option == "--requirement":
-            part.files.append(file.parent / value)
-        elif option == "--find-links":
-            found.find_links.append(value if "://" in value else str(file.parent / value))
-        elif option in ("--index-url", "--extra-index-url"):
-            found.indexes.append(value)
-        elif option != "--constraint":
-            part.skip(option, "a lock has no use for these options")
-    found.optional = constraints.requirements
+            part.files.append(included_file(entry.file, value, where))
+        elif not apply_option(entry, found.options, path.parent):
+            found.skip(option, "a lock cannot hold these options")
+    found.options = anchored(found.options, path.parent)
+    found.optional, found.constraints = [*constraints.requirements], constraints.requirements
     _constrain(found)
     return found
 
@@ -50,12 +50,21 @@ def _constrain(found: Dependencies) -> None:
                 requirement.specifier &= constraint.specifier
 
 
-def _read_package(line: str, where: str, found: Dependencies) -> None:
+def _read_package(entry: Entry, found: Dependencies, options: Packages) -> None:
+    line, where = entry.value, entry.where
+    if "://" not in line and "@" not in line:  # in an address, a variable stays until it is used
+        line = filled_in(line, where)
+        if "://" in line:
+            raise BadInput(f"{where}: write {entry.value!r} as NAME @ {entry.value}")
+    for name in dict.fromkeys(name for name, _ in entry.own_options if name != "--hash"):
+        found.skip(name, "a lock cannot hold these options")
+    hashes = tuple(one for one in entry.own_options if one.name == "--hash")
+    options.hashes += hashes_of(line, entry._replace(own_options=hashes))
     if _CONDA_ROW.fullmatch(line) or re.match(r"(?i)python ?(=|==| ) ?\d", line):
         found.add_conda(line, where)
     elif row := _TABLE_ROW.fullmatch(line):
         found.add(f"{row[1]}=={row[2]}", where)
-    elif _PATH.fullmatch(line):
+    elif _PATH.fullmatch(line) or (entry.option and "://" not in line):
         found.skip(line, ON_DISK)
     elif _MEANT_AS_A_REQUIREMENT.fullmatch(line):
         found.add(line, where)
