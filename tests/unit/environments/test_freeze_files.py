@@ -1,11 +1,15 @@
 """Comparing an environment's files with a rebuilt one's, on folders laid out as installers do."""
 
+import hashlib
+import json
 import random
 import shutil
 import zipfile
+from dataclasses import replace
 
 import pytest
 
+from rlharness.environments.freeze.conda_packages import conda_installed
 from rlharness.environments.freeze.contents import Contents
 from rlharness.environments.freeze.differences import Comparison
 from rlharness.environments.freeze.environment import Environment
@@ -147,3 +151,24 @@ def test_a_program_that_was_made_runnable_differs(ours):
     for name in ("assets/ant.xml", "envs/ant.py"):
         (ours / SITE / "tasks" / name).chmod(0o755)
     assert compared(ours)[0]["tasks"].files == ["tasks/assets/ant.xml"]
+
+
+def test_a_conda_file_may_differ_by_the_path_in_it_and_by_nothing_else(ours):
+    def install(prefix, code):
+        original = code + b"/placeholder/lib".ljust(300, b"_") + b"\0end"
+        content = code + bytes(prefix / "lib").ljust(300, b"\0") + b"\0end"
+        (prefix / "lib/libsim.so").write_bytes(content)
+        hashes = [hashlib.sha256(one).hexdigest() for one in (original, content)]
+        path = {"_path": "lib/libsim.so", "sha256": hashes[0], "sha256_in_prefix": hashes[1]}
+        record = {"name": "sim", "version": "1", "build": "0", "files": [path["_path"]]}
+        write(
+            prefix / "conda-meta/sim.json", json.dumps(record | {"paths_data": {"paths": [path]}})
+        )
+        plain = read(prefix)
+        return Contents(replace(plain, conda=conda_installed(plain.interpreter, {})))
+
+    theirs = install(ours.with_name("theirs"), b"code")
+    for code, changed in ((b"code", []), (b"built again", ["lib/libsim.so"])):
+        mine = install(ours, code)
+        [package] = mine.environment.conda
+        assert Comparison(mine, theirs).of_conda_package(package).files == changed

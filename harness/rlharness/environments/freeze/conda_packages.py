@@ -24,6 +24,7 @@ _METADATA = re.compile(r"/site-packages/([^/]+\.(?:dist|egg)-info)(?:/|$)")
 
 class _File(Struct):
     path: str = field(name="_path")
+    sha256: str | None = None
     sha256_in_prefix: str | None = None
 
 
@@ -52,6 +53,7 @@ class CondaInstalled:
     is_replaced: bool  # pip has removed one of those, or installed over it
     prefix: Path
     record: dict[str, str]  # its files, from `prefix`, each with its SHA-256 or with ""
+    originals: dict[str, str]  # their SHA-256 before conda wrote `prefix` into them
 
 
 def conda_installed(
@@ -95,6 +97,7 @@ def _installed(
         packages=owned,
         is_replaced=len(owned) < len(brought),
         prefix=prefix,
+        originals={one.path: one.sha256 for one in listed if one.sha256},
         record={file: hashes.get(file, "") for file in record.files},
     )
 

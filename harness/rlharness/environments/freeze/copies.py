@@ -42,6 +42,8 @@ class Copier:
             return "conda installed it"
         if not files or (package.is_editable and not difference.names):
             return "its files were not found"
+        if unfit := [name for name in files if not name.isprintable()]:
+            return f"a wheel cannot hold the name {unfit[0]!a}"
         if self.patched & files.keys():
             return "the stack patches it"
         if private := _private_files(package, contents, difference):

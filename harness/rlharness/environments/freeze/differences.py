@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_version
 
 from rlharness.environments.archive.wheels import OUTSIDE, SHEBANG, launchers
 from rlharness.environments.file_owners import is_importable
+from rlharness.environments.freeze.conda_packages import CondaInstalled
 from rlharness.environments.freeze.contents import Contents, Files, conda_key
 from rlharness.environments.freeze.installed import Installed, is_compiled
 from rlharness.environments.freeze.plan import some
@@ -35,7 +36,7 @@ class Difference:
 
     def __str__(self) -> str:
         kinds = {"changed": self.changed, "added": self.added, "deleted": self.deleted}
-        parts = [f"{kind} {some(_shown(names))}" for kind, names in kinds.items() if names]
+        parts = [f"{kind} {some(shown(names))}" for kind, names in kinds.items() if names]
         return "; ".join([*parts, *self.metadata])
 
     @property
@@ -44,11 +45,11 @@ class Difference:
 
     @property
     def files(self) -> list[str]:
-        return _shown(self.names)
+        return shown(self.names)
 
 
-def _shown(names: list[str]) -> list[str]:
-    return [name.removeprefix(OUTSIDE) for name in names]
+def shown(names: list[str]) -> list[str]:
+    return [os.fsencode(name.removeprefix(OUTSIDE)).decode(errors="replace") for name in names]
 
 
 @dataclass
@@ -83,8 +84,19 @@ class Comparison:
             difference.metadata.append("other entry points")
         return difference
 
-    def of_conda_package(self, name: str) -> Difference:
-        return self._of_files(self.ours.files[conda_key(name)], self.theirs.files[conda_key(name)])
+    def of_conda_package(self, package: CondaInstalled) -> Difference:
+        key = conda_key(package.name)
+        difference = self._of_files(self.ours.files[key], self.theirs.files[key])
+        twins = (one for one in self.theirs.environment.conda if one.name == package.name)
+        originals = next((one.originals for one in twins), {})
+        # Installers write the path into one original in several ways, and macOS signs it anew.
+        difference.changed = [
+            name
+            for name in difference.changed
+            if package.originals.get(name, "") != originals.get(name)
+            or not self.ours.is_as_installed(difference.ours[name])
+        ]
+        return difference
 
     def _is_rewritten(self, launcher: Path, name: str) -> bool:
         return launcher.is_file() and not _PIP.fullmatch(name) and self.ours.is_edited(launcher)
@@ -115,13 +127,7 @@ class Comparison:
         content, expected = ours.read_bytes(), theirs.read_bytes()
         if ours.parent.name == "bin" and not is_in_site:
             content, expected = _as_any_script(content), _as_any_script(expected)
-        prefixes = [_prefix_of(self.ours), _prefix_of(self.theirs)]
-        if content == expected or prefixes[0] not in content:
-            return content == expected
-        # conda writes the environment's path into files, and pads those that are binary.
-        if self.ours.environment.conda and self.ours.is_as_installed(ours):
-            return True
-        return _without(content, prefixes[0]) == _without(expected, prefixes[1])
+        return _without_prefix(content, self.ours) == _without_prefix(expected, self.theirs)
 
 
 def _existing(files: Files) -> Files:
@@ -148,10 +154,11 @@ def _as_any_script(content: bytes) -> bytes:
     return content
 
 
-def _prefix_of(contents: Contents) -> bytes:
+def _without_prefix(content: bytes, contents: Contents) -> bytes:
+    """conda writes the environment's path into files, and pads the strings of binary ones."""
     environment = contents.environment
-    return os.fsencode(next((x.prefix for x in environment.conda), environment.interpreter.prefix))
-
-
-def _without(content: bytes, prefix: bytes) -> bytes:
-    return re.sub(rb"\0+", b"\0", content.replace(prefix, b""))
+    folder = next((one.prefix for one in environment.conda), environment.interpreter.prefix)
+    for prefix in dict.fromkeys(map(os.fsencode, (folder, folder.resolve()))):
+        pattern = re.escape(prefix) + rb"([^\0]*)\0*"
+        content = re.sub(pattern, rb"\1", content).replace(prefix, b"")
+    return content

@@ -11,7 +11,7 @@ from rlharness.environments.freeze.checkouts import is_tracked
 from rlharness.environments.freeze.conda_packages import CondaInstalled
 from rlharness.environments.freeze.contents import Contents
 from rlharness.environments.freeze.copies import Copier
-from rlharness.environments.freeze.differences import Comparison, Difference
+from rlharness.environments.freeze.differences import Comparison, Difference, shown
 from rlharness.environments.freeze.environment import Environment, read_environment
 from rlharness.environments.freeze.installed import Installed, is_compiled, sha256_of
 from rlharness.environments.freeze.plan import Gap, Plan, Reason, some
@@ -101,11 +101,14 @@ class Trial:
                 outcome.same_files += len(difference.ours)
             elif _is_system_build(package, difference, comparison.ours):
                 outcome.system_builds.append(package.name)
+            elif comparison.theirs.environment.conda_owner(package.name):
+                remedy = "the lock's conda packages need conda's build of it: install that"
+                outcome.gaps.append(_gap(package, "other-build", difference, remedy))
             elif gap := self._copy(package, difference, comparison.ours):
                 outcome.gaps.append(gap)
         for one in (one for one in self.environment.conda if one.spec in plan.conda):
             self.progress(f"compare the files: {one.name}")
-            if difference := comparison.of_conda_package(one.name):
+            if difference := comparison.of_conda_package(one):
                 remedy = f"install it again with conda, or {_PATCH}"
                 outcome.gaps.append(_gap(one, "edited", difference, remedy))
             else:
@@ -190,7 +193,7 @@ def _is_system_build(package: Installed, difference: Difference, ours: Contents)
 
 def _loose_files(contents: Contents) -> Iterator[Gap]:
     groups = defaultdict(list)
-    for name in sorted(contents.loose):
+    for name in shown(sorted(contents.loose)):
         groups[name if name.startswith(("bin/", "lib/")) else name.partition("/")[0]].append(name)
     for top, files in groups.items():
         what = "it" if files == [top] else some(files)
