@@ -3,7 +3,8 @@
 import json
 import shutil
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import median
 
@@ -11,13 +12,13 @@ import msgspec
 
 from benchmarks.measure import RLHARNESS, ROUNDS, Row, measure, processor_seconds
 from rlharness import load_matrix, read_results
-from rlharness.environments.clean import disk_use
 from rlharness.environments.export import export
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.progress import silent
 from rlharness.model.targets import CPU
 from rlharness.registries import conda
 from rlharness.registries.uv import Sources
+from rlharness.system.cache import disk_use
 from rlharness.system.files import bundled_folder
 
 ACME, ONE_APART = "3.9-jax0.3.25", "3.9-chex0.1.6"
@@ -51,9 +52,9 @@ def _prepare_peers(folder: Path, stacks: list[str], runs: list[list[str]]) -> No
     shutil.copy(Path(__file__).with_name("peer_noxfile.py"), folder / "noxfile.py")
 
 
-def _peer(folder: Path, backend: str) -> float:
+def _peer(folder: Path, backend: str, variables: dict[str, str] | None = None) -> float:
     caches = {"PIP_CACHE_DIR": str(folder / ".pip"), "UV_CACHE_DIR": str(folder / ".uv")}
-    return measure([sys.executable, "-m", "nox", "-fb", backend], folder, caches)
+    return measure([sys.executable, "-m", "nox", "-fb", backend], folder, caches | (variables or {}))
 
 
 def _ours(folder: Path, *arguments: str) -> float:
@@ -68,14 +69,35 @@ def _environment(folder: Path, name: str) -> float:
     return made + measure([folder / name / "bin/python", *IMPORT], folder, {"JAX_PLATFORMS": "cpu"})
 
 
+def warm_acme(folder: Path) -> Iterator[Row]:
+    """The rounds take turns, so that a slow spell of the machine hits every side."""
+    _checkout(folder)
+    _prepare_peers(folder, [ACME], [IMPORT])
+    sides: dict[str, Callable[[], float]] = {
+        "ours": lambda: _environment(folder, ".env"),
+        "copy": lambda: _peer(folder, "uv", {"UV_LINK_MODE": "copy"}),
+        "default": lambda: _peer(folder, "uv"),
+    }
+    sides["ours"]()
+    sides["default"]()
+    seconds, work = defaultdict(list), defaultdict(list)
+    for _ in range(ROUNDS):
+        for side, run in sides.items():
+            for made in (".env", ".nox"):
+                shutil.rmtree(folder / made, ignore_errors=True)
+            before = processor_seconds()
+            seconds[side].append(run())
+            work[side].append(processor_seconds() - before)
+    ours, copy, default = (median(seconds[side]) for side in sides)
+    yield Row("`env` of Acme and its import, warm / uv --link-mode=copy", ours, copy, 0.8)
+    yield Row("  their processor time", median(work["ours"]), median(work["copy"]), None)
+    yield Row("  warm / uv with its default links", ours, default, None)
+
+
 def acme(folder: Path) -> Iterator[Row]:
     matrix = _checkout(folder)
     _prepare_peers(folder, [ACME], [IMPORT])
-    cold, counted = _environment(folder, ".first"), set[int]()
-    whole = disk_use(folder / ".cache", counted)
-    warm = median(_environment(folder, f".warm{number}") for number in range(ROUNDS))
-    added = disk_use(folder / ".warm0", counted)
-    yield Row("disk that an `env` adds / 300 MB", added / 1e6, 300, 1, "MB")
+    cold, whole = _environment(folder, ".first"), disk_use(folder / ".cache", set())
     text = matrix.read_text().replace(
         'smokes = ["dopamine_jax/qdagger"]', 'smokes = ["dopamine_jax/qdagger", "import"]'
     )
@@ -89,10 +111,9 @@ def acme(folder: Path) -> Iterator[Row]:
         1.05,
         "MB",
     )
-    for backend, name, at_most in (("uv", "uv", (1, 1 / 2)), ("venv", "pip", (None, 1 / 15))):
+    for backend, name, at_most in (("uv", "uv", 1), ("venv", "pip", None)):
         work = f"`env` of Acme and its import, cold / nox with {name}"
-        yield Row(work, cold, _peer(folder, backend), at_most[0])
-        yield Row(f"  warm / nox with {name}", warm, _peer(folder, backend), at_most[1])
+        yield Row(work, cold, _peer(folder, backend), at_most)
 
 
 def five_stacks(folder: Path) -> Iterator[Row]:

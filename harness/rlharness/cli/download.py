@@ -8,6 +8,7 @@ from rlharness.cells.plan import stacks_of
 from rlharness.cli.display import Display
 from rlharness.cli.options import device_option, matrix_option
 from rlharness.environments.cached import cached_environment
+from rlharness.environments.clean import keep_environment
 from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import HarnessError, worst_exit_code
@@ -30,7 +31,7 @@ def command(
     device: Device,
     matrix_path: Path | None,
 ) -> None:
-    """Fill the cache, so that `--offline` works later. This needs no GPU."""
+    """Fill the cache, so that `--offline` works later. What it fetches stays until `clean`."""
     chosen = stacks_of(load_matrix(matrix_path), names, stacks, all_stacks, device)
     codes = set()
     with Display() as display:
@@ -38,6 +39,7 @@ def command(
             progress = partial(display.update, label := f"{stack.id} {device}")
             try:
                 lock = current_lock(stack, target_here(device), progress)
+                keep_environment(lock)
                 with cached_environment(lock, Sources.of(stack, device), progress):
                     outcome = f"ready in {cache_folder()}"
             except HarnessError as error:

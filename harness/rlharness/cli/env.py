@@ -1,4 +1,5 @@
 import shlex
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -9,22 +10,25 @@ from rlharness.cells.plan import smokes_of
 from rlharness.cli.choose import named_lock, named_path, named_stack
 from rlharness.cli.display import Display
 from rlharness.cli.options import PATH, device_option, matrix_option, offline_option
-from rlharness.environments.extend import requirements_after, update_environment, with_packages
+from rlharness.environments.extend import requirements_after, with_packages
 from rlharness.environments.furnish import LOCK_FILE
-from rlharness.environments.standalone import create_environment, create_from_cache, require_empty
+from rlharness.environments.refresh import (
+    Refreshed,
+    holding,
+    refresh_environment,
+)
+from rlharness.environments.standalone import create_from_cache, require_empty
 from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.model import Matrix
 from rlharness.matrix.read import load_matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
-from rlharness.model.progress import Progress
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import Device
 from rlharness.packages.requirements import check_requirement
 from rlharness.registries.uv import Sources
 from rlharness.system.host import target_here
-from rlharness.system.stored import read_lock
 
 
 @click.command("env")
@@ -32,7 +36,7 @@ from rlharness.system.stored import read_lock
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--with", "extra", multiple=True, metavar="REQUIREMENT", help="May be repeated.")
 @click.option("--without", multiple=True, metavar="NAME", help="Remove what --with added to DIR.")
-@click.option("--copy", is_flag=True, help="Share no file with the cache.")
+@click.option("--copy", is_flag=True, help="Make plain copies, and no reflinks.")
 @device_option
 @offline_option
 @matrix_option
@@ -49,66 +53,87 @@ def command(
     matrix, target = load_matrix(matrix_path), target_here(device)
     for requirement in extra:
         check_requirement(requirement, "--with", folders=True)
-    with Display() as display:
+    path = named_path(matrix, name)
+    if path and (extra or without):
+        raise BadInput(f"{path} is restored as it is: --with and --without need a stack")
+    with Display() as display, holding(folder) as old:
         progress = partial(display.update, name)
-        if path := named_path(matrix, name):
-            if extra or without:
-                raise BadInput(f"{path} is restored as it is: --with and --without need a stack")
-            lock = _restore(matrix, path, folder, copy, progress)
+        if path and not (path.is_dir() or path.suffix.lower() == ".toml"):
+            from rlharness.environments.archive.pack import unpack
+
+            progress("restore the archive")
+            lock, refreshed = unpack(path, folder), Refreshed([], [])
         else:
-            stack = named_stack(matrix, name, target)
-            old = _made_earlier(folder, stack.id, device)
-            wanted = requirements_after(old.added if old else [], extra, without)
-            lock = current_lock(stack, target, progress)
-            lock, sources = with_packages(stack, lock, wanted, [old] if old else [], progress)
-            if old:
-                added, removed = update_environment(folder, old, lock, sources, progress)
-                lines = [*(f"added {x.pin}" for x in added), *(f"removed {x.pin}" for x in removed)]
-                click.echo("\n".join(lines) or "no package changed")
+            if path:
+                lock, sources = _stored_lock(matrix, path, folder, old)
             else:
-                _create(matrix, lock, sources, folder, copy, progress)
+                stack = named_stack(matrix, name, target)
+                _require_same_stack(folder, old, stack.id, device)
+                wanted = requirements_after(old.added if old else [], extra, without)
+                lock = current_lock(stack, target, progress)
+                lock, sources = with_packages(stack, lock, wanted, [old] if old else [], progress)
+            if old:
+                refreshed = refresh_environment(folder, old, lock, sources, progress)
+            else:
+                imports = dict.fromkeys(
+                    x for one in _working_smokes(matrix, lock) for x in one.imports
+                )
+                create_from_cache(lock, sources, folder, [*imports], progress, reflinks=not copy)
+                refreshed = Refreshed([], [])
+    _require_locked_packages(folder, lock, refreshed)
+    if old:
+        lines = [*refreshed.done, *(f"kept: {one}" for one in refreshed.left)]
+        click.echo("\n".join(lines) or "no package changed")
     for patch in lock.patches:
         click.echo(f"patched {patch.file}: {patch.reason}")
     smokes = sorted(_working_smokes(matrix, lock), key=lambda x: not names.find(name, [x.name]))
     for agent, line in write_examples(smokes, matrix.folder, folder / "examples").items():
         click.echo(f"example of {agent}: cd {shlex.quote(str(folder / 'examples'))} && {line}")
-    click.echo(f"{lock.stack} is ready: source {shlex.quote(str(folder / 'bin' / 'activate'))}")
+    if any(one.kind == "edited" for one in refreshed.left):
+        click.echo("To undo an edit, delete that file and run this again.")
+    state = (
+        "can be used, and differs from its lock by what was kept" if refreshed.left else "is ready"
+    )
+    click.echo(f"{lock.stack} {state}: source {shlex.quote(str(folder / 'bin' / 'activate'))}")
 
 
-def _restore(matrix: Matrix, path: Path, folder: Path, copy: bool, progress: Progress) -> Lock:
-    if path.is_dir() or path.suffix.lower() == ".toml":
-        lock, sources = named_lock(matrix, f"{path.absolute()}", target_here())
-        _create(matrix, lock, sources, folder, copy, progress)
-        return lock
-    from rlharness.environments.archive.pack import unpack
+def _stored_lock(
+    matrix: Matrix, path: Path, folder: Path, old: Lock | None
+) -> tuple[Lock, Sources]:
+    """A folder that exists may be given its own lock, or itself, to be checked and repaired."""
+    is_itself = old and path.resolve() == folder.resolve()
+    place = folder / LOCK_FILE if is_itself else path
+    lock, sources = named_lock(matrix, f"{place.absolute()}", target_here())
+    if old and old.content_digest != lock.content_digest:
+        raise BadInput(f"{folder} holds another lock than {path}: choose another folder")
+    return lock, sources
 
-    progress("restore the archive")
-    return unpack(path, folder)
 
-
-def _made_earlier(folder: Path, stack_id: str, device: Device) -> Lock | None:
-    """The lock of the environment in the folder. Any other folder must be empty."""
-    if not ((folder / LOCK_FILE).is_file() and (folder / "bin/python").exists()):
+def _require_same_stack(folder: Path, old: Lock | None, stack_id: str, device: Device) -> None:
+    if old is None:
         require_empty(folder)
-        return None
-    old = read_lock(folder / LOCK_FILE)
-    if (old.stack, old.device) != (stack_id, device):
+    elif (old.stack, old.device) != (stack_id, device):
         raise BadInput(f"{folder} holds {old.stack} for {old.device}: choose another folder")
-    if not (old.inputs or old.added):  # an earlier release did not record its --with
+    elif not (old.inputs or old.added):  # an earlier release did not record its --with
         raise BadInput(
             f"{folder} does not say which packages were added to it: choose a new folder"
         )
-    return old
 
 
-def _create(
-    matrix: Matrix, lock: Lock, sources: Sources, folder: Path, copy: bool, progress: Progress
-) -> None:
-    if copy:
-        create_environment(lock, sources, folder, progress)
+def _require_locked_packages(folder: Path, lock: Lock, refreshed: Refreshed) -> None:
+    """What pip put in a locked package's place may be the user's work, so it is only named."""
+    if not (wrong := [x for x in refreshed.left if x.kind not in ("added", "edited", "stray")]):
         return
-    modules = (module for smoke in _working_smokes(matrix, lock) for module in smoke.imports)
-    create_from_cache(lock, sources, folder, list(dict.fromkeys(modules)), progress)
+    names, place = " ".join(dict.fromkeys(x.package for x in wrong)), shlex.quote(str(folder))
+    lines = [
+        f"{folder} is not ready, since it no longer holds {lock.stack}:",
+        *(f"  {one}" for one in wrong),
+        f"To go back to the lock, run `{place}/bin/pip uninstall {names}`, and then this again.",
+        f"To lock the folder as it is now, run `rlharness freeze --python {place}`.",
+        *refreshed.done,
+    ]
+    click.echo("\n".join(lines))
+    sys.exit(1)
 
 
 def _working_smokes(matrix: Matrix, lock: Lock) -> list[Smoke]:

@@ -15,8 +15,9 @@ from pathlib import Path
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.progress import Progress
 from rlharness.process.supervised import Supervised
-from rlharness.system.cache import DOWNLOADS, cache_folder
+from rlharness.system.cache import downloads_folder
 from rlharness.system.files import digest_of, replace_file
+from rlharness.system.seal import SEAL, entries_under
 
 COMPILED = "__pycache__"  # in a prefix, it notes which imports have been compiled
 _IMPORT_EACH = """
@@ -49,6 +50,8 @@ def compile_imports(cached: Interpreter, modules: Sequence[str], progress: Progr
 
 
 def keep_bytecode(prefix: Path) -> None:
+    if not (prefix / SEAL).exists():  # half built, or so old that users' folders may link to it
+        return
     try:
         (store := _store()).mkdir(exist_ok=True)
     except OSError:  # `clean` has freed the downloads, or the disk is full
@@ -75,15 +78,8 @@ def adopt_bytecode(prefix: Path) -> None:
 
 
 def _store() -> Path:
-    return cache_folder() / DOWNLOADS / "bytecode"
+    return downloads_folder() / "compiled"
 
 
 def _files(folder: Path, suffix: str) -> Iterator[os.DirEntry[str]]:
-    pending = [str(folder)]
-    while pending:
-        with suppress(OSError):  # `clean` may be removing it
-            for entry in os.scandir(pending.pop()):
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-                elif entry.name.endswith(suffix):
-                    yield entry
+    return (entry for name, entry in entries_under(folder) if name.endswith(suffix))

@@ -1,16 +1,13 @@
 """The cached environment of a lock: built once, and used only when whole."""
 
 import logging
-import os
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
-from rlharness.environments.integrity import install_intact, inventory
 from rlharness.model.interpreter import LOADER_FOLDER, Interpreter
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
@@ -19,20 +16,20 @@ from rlharness.system import cache
 from rlharness.system.cache import cache_folder
 from rlharness.system.files import replace_file
 from rlharness.system.host import require_platform
+from rlharness.system.seal import is_intact, seal
 
 logger = logging.getLogger(__name__)
 RECEIPT = "rlharness.json"
 
 
 class Receipt(msgspec.Struct):
-    """What a build leaves in its folder, last of all: a folder without one is half built."""
+    """What a build leaves in its folder before it seals it."""
 
     stack: str
     device: str
     prefix: str  # conda writes it into files, so a moved environment is built again
     python: str
     packages: dict[str, str]
-    inventory: str = ""
     projects: str = ""  # the state of the user's folders that are installed in it
 
 
@@ -52,9 +49,7 @@ def _receipt_if_intact(prefix: Path, projects: str) -> Receipt | None:
     """The receipt, unless the environment is absent, half built or changed since its build."""
     if (receipt := read_receipt(prefix)) is None or receipt.projects != projects:
         return None
-    now = inventory(prefix, leaving_out=RECEIPT)
-    untouched = now.digest == receipt.inventory and now.newest <= (prefix / RECEIPT).stat().st_mtime
-    return receipt if untouched else None
+    return receipt if is_intact(prefix) else None
 
 
 @contextmanager
@@ -62,6 +57,8 @@ def cached_environment(
     lock: Lock, sources: Sources, progress: Progress = silent
 ) -> Iterator[Interpreter]:
     """The lock's interpreter. Nothing removes or rebuilds it until the block ends."""
+    from rlharness.environments.clean import bound_cache
+
     require_platform(lock.platform, lock.glibc)
     prefix = prefix_of(lock)
     in_use, checked = cache.lock_file(prefix.name), None
@@ -70,6 +67,8 @@ def cached_environment(
         with cache.locked(in_use, "another build", progress, shared=True):
             is_as_checked = checked is not None and checked == read_receipt(prefix)
             if receipt := checked if is_as_checked else _receipt_if_intact(prefix, projects):
+                cache.note_use(prefix.name)
+                bound_cache(progress)
                 yield Interpreter(
                     executable=prefix / "bin" / "python",
                     version=receipt.python,
@@ -97,12 +96,13 @@ def _build(
 ) -> Receipt:
     from rlharness.environments.bytecode import adopt_bytecode, keep_bytecode
     from rlharness.environments.existing import inspect_interpreter
+    from rlharness.environments.install import install
 
     logger.debug("building %s in %s, which is absent or was changed", lock.stack, prefix)
     (prefix / RECEIPT).unlink(missing_ok=True)
     shutil.rmtree(prefix, ignore_errors=True)
     try:
-        install_intact(lock, prefix, sources, progress)
+        install(lock, prefix, sources, progress)
         for similar in _similar_environments(lock):
             keep_bytecode(similar)
         adopt_bytecode(prefix)
@@ -110,13 +110,12 @@ def _build(
     except BaseException:
         shutil.rmtree(prefix, ignore_errors=True)
         raise
-    files = inventory(prefix, leaving_out=RECEIPT)
-    receipt = Receipt(
-        lock.stack, lock.device, str(prefix), seen.version, seen.packages, files.digest, projects
-    )
+    receipt = Receipt(lock.stack, lock.device, str(prefix), seen.version, seen.packages, projects)
     replace_file(prefix / RECEIPT, msgspec.json.encode(receipt))
-    if files.newest > time.time():  # an archive may date a file in the future
-        os.utime(prefix / RECEIPT, (files.newest + 1, files.newest + 1))
+    progress("check the files")
+    seal(prefix)
+    cache.note_use(prefix.name)
+    cache.note_growth([prefix], linked=False)
     return receipt
 
 

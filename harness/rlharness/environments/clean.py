@@ -1,18 +1,34 @@
-"""Showing and freeing the cache, never what is in use."""
+"""Showing the cache, freeing it, and keeping it within its bound. What is in use always stays."""
 
+import logging
 import os
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from rlharness.environments.bytecode import keep_bytecode
 from rlharness.environments.cached import RECEIPT, prefix_of, read_receipt
 from rlharness.model.locks import Lock
-from rlharness.model.progress import silent
-from rlharness.registries import uv
-from rlharness.system import cache
-from rlharness.system.cache import cache_folder
+from rlharness.model.progress import Progress, silent
+from rlharness.system import cache, mirrors
+from rlharness.system.cache import cache_folder, disk_use
+from rlharness.system.seal import entries_under
+
+logger = logging.getLogger(__name__)
+
+LIMIT_VARIABLE, DEFAULT_LIMIT_GIB = "RLHARNESS_CACHE_LIMIT", 20
+_FREED_TO = 0.8  # of the limit, so that the next builds need no count
+# What can go on its own, within the downloads. uv and rattler fetch again what they do not find.
+_PIECES = (
+    *("uv/archive-v*/*", "uv/git-v*", "conda/*/", "conda-python/*/", "interpreters/*"),
+    *("unpacked/*/*", "releases/*", "compiled/*", "bytecode"),
+    *(f"uv/sdists-v*/{kind}/*" for kind in ("pypi", "index/*", "url", "git", "path", "editable")),
+)
+_LEFT_BY_KILLS = ("scratch/*", "uv/builds-v*/*", "uv/.tmp*", "trash")
 
 
 class Entry(NamedTuple):
@@ -23,9 +39,8 @@ class Entry(NamedTuple):
 
 def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
     counted: set[int] = set()
-    downloads = cache_folder() / cache.DOWNLOADS
-    folders = [*filter(Path.is_dir, [downloads]), *sorted(cache_folder().glob("envs/" + "?" * 16))]
-    for folder in folders:
+    downloads = cache.downloads_folder()
+    for folder in [*filter(Path.is_dir, [downloads]), *_environments()]:
         size = disk_use(folder, counted)
         if folder == downloads and keep_downloads:
             continue
@@ -35,58 +50,138 @@ def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
         yield Entry(cache.DOWNLOADS if folder == downloads else label, size, in_use)
 
 
-def bound_downloads(limit: int, largest: Sequence[str]) -> int:
-    """Keep the downloads under `limit` bytes, and return their size.
-
-    The packages in `largest` go first, and then all.
-    """
-    downloads = cache_folder() / cache.DOWNLOADS
-    if (size := disk_use(downloads, set())) <= limit:
-        return size
-    with cache.locked(cache.lock_file(cache.DOWNLOADS), "other builds", silent):
-        for name in largest:
-            _remove_whole(downloads / cache.UNPACKED / name)
-        uv.evict_from_cache(largest)
-        if (size := disk_use(downloads, set())) <= limit * 3 / 4:
-            return size
-        _remove_whole(downloads)
-        return 0
-
-
-def _remove_whole(folder: Path) -> None:
-    """What is found among the downloads is trusted, so a part must never be left under its name."""
-    shutil.rmtree(trash := folder.with_suffix(".trash"), ignore_errors=True)
-    if folder.exists():
-        shutil.rmtree(folder.rename(trash))
+def keep_environment(lock: Lock) -> None:
+    """From now on only `rlharness clean` frees it, or the downloads that it is made of."""
+    if not (mark := _keep_mark(prefix_of(lock))).exists():
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
 
 
 def free_environment(lock: Lock) -> bool:
-    """Remove a lock's environment from the cache. Returns False if it is in use."""
-    return _free(prefix_of(lock), dry_run=False)
+    """Remove a lock's environment from the cache. Returns False if it is in use or is kept."""
+    return not _keep_mark(prefix := prefix_of(lock)).exists() and _free(prefix, dry_run=False)
+
+
+def bound_downloads(limit: int, _largest: Sequence[str]) -> int:
+    bound_cache(limit=limit)
+    return cache.estimated_size() or 0
+
+
+def bound_cache(progress: Progress = silent, limit: int | None = None) -> None:
+    """If the cache has outgrown its limit, free what was used longest ago.
+
+    Counting is slow, so it waits until the noted growth calls for it, and until no build runs.
+    Offline nothing goes, since nothing could be fetched again.
+    """
+    limit = _limit() if limit is None else limit
+    estimate = cache.estimated_size()
+    if (estimate is not None and estimate <= limit) or mirrors.is_offline():
+        return
+    try:
+        with cache.try_lock(cache.lock_file(cache.DOWNLOADS)) as free:
+            if free and os.access(cache.downloads_folder(), os.W_OK):
+                size = _evict(limit, progress)
+                cache.note_size(size if size <= limit else int(limit * _FREED_TO))
+    except OSError as error:  # parts of the cache may be read-only, or another user's
+        logger.debug("the cache stays as large as it is: %s", error)
+
+
+def _limit() -> int:
+    text = os.environ.get(LIMIT_VARIABLE) or str(DEFAULT_LIMIT_GIB)
+    with suppress(ValueError, OverflowError):
+        if float(text) >= 0:
+            return int(float(text) * 2**30)
+    raise mirrors.bad_setting(f"The variable {LIMIT_VARIABLE}", f"{text!r} is not a number of GiB")
+
+
+@dataclass(eq=False)
+class _Piece:
+    path: Path
+    sizes: dict[int, int] = field(default_factory=dict)  # by inode
+    used: float = 0
+
+    @classmethod
+    def of(cls, path: Path) -> "_Piece":
+        """A download's ctime tells when an environment last linked to it, or let go of it."""
+        piece = cls(path)
+        for file in [path, *(entry for _, entry in entries_under(path))]:
+            with suppress(FileNotFoundError):
+                status = os.lstat(file)
+                piece.sizes[status.st_ino] = status.st_blocks * 512
+                piece.used = max(piece.used, status.st_ctime)
+        return piece
+
+
+def _evict(limit: int, progress: Progress) -> int:
+    """Returns the size that is left, without what `download` fetched. No build may be running."""
+    downloads = cache.downloads_folder()
+    for path in [path for pattern in _LEFT_BY_KILLS for path in downloads.glob(pattern)]:
+        shutil.rmtree(path, ignore_errors=True)
+    environments, pieces = _unkept_pieces()
+    sizes = {inode: size for x in (*environments, *pieces) for inode, size in x.sizes.items()}
+    if (size := sum(sizes.values())) <= limit:
+        return size
+    links = Counter(inode for x in (*environments, *pieces) for inode in x.sizes)
+    in_use = {inode for x in environments if not _free(x.path, dry_run=True) for inode in x.sizes}
+    for piece in sorted([*environments, *pieces], key=lambda x: x.used):
+        if size <= limit * _FREED_TO:
+            break
+        progress("free what the cache has not used for longest")
+        if piece in environments:
+            is_freed = not _keep_mark(piece.path).exists() and _free(piece.path, dry_run=False)
+        elif is_freed := in_use.isdisjoint(piece.sizes):
+            _remove_whole(piece.path, downloads / "trash")
+        if is_freed:
+            links.subtract(piece.sizes.keys())
+            size -= sum(sizes[inode] for inode in piece.sizes if not links[inode])
+    return size
+
+
+def _unkept_pieces() -> tuple[list[_Piece], list[_Piece]]:
+    """The environments and the downloads that `download` did not ask for."""
+    kept = [path for path in _environments() if _keep_mark(path).exists()]
+    kept_files = {inode for path in kept for inode in _Piece.of(path).sizes}
+    kept_names = {name for x in map(read_receipt, kept) if x for name in x.packages}
+    environments = [_Piece.of(path) for path in _environments() if path not in kept]
+    for one in environments:
+        one.used = cache.last_use(one.path.name)
+        one.sizes = {inode: size for inode, size in one.sizes.items() if inode not in kept_files}
+    # A download was in use for as long as an environment that is made of it.
+    used = {inode: x.used for x in sorted(environments, key=lambda x: x.used) for inode in x.sizes}
+    pieces = []
+    for path in (x for pattern in _PIECES for x in cache.downloads_folder().glob(pattern)):
+        if path.name not in kept_names and kept_files.isdisjoint((piece := _Piece.of(path)).sizes):
+            piece.used = max([piece.used, *(used.get(inode, 0) for inode in piece.sizes)])
+            pieces.append(piece)
+    return environments, pieces
+
+
+def _environments() -> list[Path]:
+    return sorted(cache_folder().glob("envs/" + "?" * 16))
+
+
+def _keep_mark(prefix: Path) -> Path:
+    return prefix.with_name(f"{prefix.name}.keep")
+
+
+def _remove_whole(path: Path, trash: Path) -> None:
+    """A part of a download must never be left under its name."""
+    shutil.rmtree(trash, ignore_errors=True)
+    if path.is_dir():
+        shutil.rmtree(path.rename(trash))
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _free(folder: Path, *, dry_run: bool) -> bool:
     with cache.try_lock(cache.lock_file(folder.name)) as free:
         if free and not dry_run and folder.exists():
-            # First, so that one that is half removed counts as half built.
-            (folder / RECEIPT).unlink(missing_ok=True)
             if folder.name == cache.DOWNLOADS:
-                _remove_whole(folder)
+                _remove_whole(folder, folder.with_suffix(".trash"))
             else:
                 keep_bytecode(folder)
+                # First, so that one that is half removed counts as half built.
+                (folder / RECEIPT).unlink(missing_ok=True)
+                _keep_mark(folder).unlink(missing_ok=True)
                 shutil.rmtree(folder)
         return free
-
-
-def disk_use(folder: Path, counted: set[int]) -> int:
-    size = 0
-    for place, _, names in os.walk(folder):
-        for name in names:
-            try:
-                status = os.lstat(f"{place}/{name}")
-            except OSError:
-                continue
-            if status.st_ino not in counted:
-                counted.add(status.st_ino)
-                size += status.st_blocks * 512
-    return size

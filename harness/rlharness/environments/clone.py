@@ -1,109 +1,133 @@
-"""Copying a built environment to another folder, fast, and with its bytecode."""
+"""Copying an environment's files fast, and making them fit the folder that they are now in."""
 
+import errno
 import os
+import shutil
 import stat
-from concurrent.futures import ThreadPoolExecutor
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
-
-from msgspec import Struct, json
 
 from rlharness.environments.archive.restore import relocated, sign
+from rlharness.model.progress import Progress
+from rlharness.process.workers import Workers
+from rlharness.system.files import MIB, replace_file
 from rlharness.system.resources import usable_cores
 
-SHARED_FILES = "shared-files.txt"  # startup.py reads it
-# Few files are this large, they make up most of the disk space, and they are seldom edited.
-_SHARED_FROM = 64 * 1024
-# These are too many to check at each start. Python never writes into bytecode, nor reads a header.
-_SHARED_UNCHECKED = (".pyc", ".h", ".inc")
+_FICLONE = 0x40049409  # Linux's request for a reflink
+_BATCH = 64  # files for one thread at a time
 
 
-class _CondaPath(Struct, rename={"path": "_path"}):
-    path: str
-    prefix_placeholder: str | None = None
+def copy_files(
+    source: Path, target: Path, names: Iterable[str], progress: Progress, *, reflinks: bool = True
+) -> None:
+    """Copy these files and symbolic links in parallel. Each copy is writable, and keeps its time.
+
+    With `reflinks`, a copy shares its blocks until it is written, where the file system can.
+    """
+    copier = _Copier(str(source), str(target), reflinks)
+    batch, folders = [], set[str]()
+    with Workers(min(usable_cores(), 8)) as pool:
+        watched, copying = pool.watched(progress), []
+        for name in names:
+            if (folder := name.rpartition("/")[0]) not in folders:
+                folders.add(folder)
+                os.makedirs(f"{target}/{folder}", exist_ok=True)
+            batch.append(name)
+            if len(batch) == _BATCH:
+                copying.append(pool.submit(copier.copy_all, batch, watched))
+                batch = []
+        copier.copy_all(batch, watched)
+        for one in copying:
+            one.result()
 
 
-class _CondaPaths(Struct):
-    paths: list[_CondaPath]
-
-
-class _CondaRecord(Struct):
-    paths_data: _CondaPaths
-
-
-class _Cloner(NamedTuple):
+@dataclass
+class _Copier:
     source: str
     target: str
-    holding_prefix: set[str]
+    reflinks: bool
 
-    def clone_files(self, names: list[str]) -> list[str]:
-        """Returns a line of SHARED_FILES for each large file that was linked."""
-        shared = []
+    def copy_all(self, names: list[str], progress: Progress) -> None:
+        progress("copy the environment")
         for name in names:
-            source, target = f"{self.source}/{name}", f"{self.target}/{name}"
-            status = os.stat(source)
-            # A file that the cache shares with its downloads cannot hold the prefix.
-            if status.st_nlink == 1 and (name in self.holding_prefix or name.startswith("bin/")):
-                content = relocated(Path(source).read_bytes(), self.source, self.target)
-                Path(target).write_bytes(content)
-                Path(target).chmod(status.st_mode)
-                sign(Path(target), content)
-            elif name.endswith(_SHARED_UNCHECKED) and _link(source, target, status):
-                pass
-            elif status.st_size >= _SHARED_FROM and _link(source, target, status):
-                shared.append(f"{status.st_ino} {status.st_mtime_ns} {name}\n")
+            self._copy(f"{self.source}/{name}", f"{self.target}/{name}")
+
+    def _copy(self, source: str, target: str) -> None:
+        """shutil would make three times the system calls."""
+        try:
+            old = os.open(source, os.O_RDONLY | os.O_NOFOLLOW)
+        except OSError as error:
+            if error.errno != errno.ELOOP:
+                raise
+            os.symlink(os.readlink(source), target)
+            return
+        try:
+            status = os.fstat(old)
+            mode = stat.S_IMODE(status.st_mode) | stat.S_IWUSR
+            if sys.platform == "linux":
+                self._copy_on_linux(old, target, status, mode)
             else:
-                _copy(source, target, status)
-        return shared
+                self._copy_on_macos(source, target, mode)
+        finally:
+            os.close(old)
+
+    def _copy_on_linux(self, old: int, target: str, status: os.stat_result, mode: int) -> None:
+        new = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            left = 0 if self.reflinks and self._reflink(old, new) else status.st_size
+            while left and (sent := os.sendfile(new, old, None, min(left, 256 * MIB))):
+                left -= sent
+            if left:
+                raise OSError(errno.EIO, "the copy is shorter than its source", target)
+            if not target.endswith(".pyc"):  # bytecode is valid for a source of this very time
+                os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+        finally:
+            os.close(new)
+
+    def _reflink(self, old: int, new: int) -> bool:
+        import fcntl
+
+        try:
+            fcntl.ioctl(new, _FICLONE, old)
+        except OSError:  # the file system has none, or the cache is on another
+            self.reflinks = False
+            return False
+        return True
+
+    def _copy_on_macos(self, source: str, target: str, mode: int) -> None:
+        import ctypes
+
+        names = os.fsencode(source), os.fsencode(target)
+        if not self.reflinks or ctypes.CDLL(None).clonefile(*names, 0) != 0:
+            shutil.copy2(source, target)
+        os.chmod(target, mode)
 
 
-def clone_environment(source: Path, target: Path, leaving_out: set[str]) -> None:
-    """Large files, bytecode and headers become read-only hard links. The rest are copies."""
-    cloner = _Cloner(str(source), str(target), _holding_prefix(source))
-    with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
-        pending, cloning = [""], []
-        target.mkdir(parents=True, exist_ok=True)
-        while pending:
-            folder, files = pending.pop(), []
-            for entry in os.scandir(f"{source}/{folder}"):
-                if (name := folder + entry.name) in leaving_out:
-                    continue
-                if entry.is_symlink():
-                    os.symlink(os.readlink(entry), f"{target}/{name}")
-                elif entry.is_dir():
-                    os.mkdir(f"{target}/{name}")
-                    pending.append(f"{name}/")
-                elif entry.name.endswith(".pyc") or not folder.endswith("__pycache__/"):
-                    files.append(name)  # the rest is bytecode that a run is still writing
-            cloning.append(pool.submit(cloner.clone_files, files))
-        shared = [line for one in cloning for line in one.result()]
-    (target / SHARED_FILES).write_text("".join(shared), encoding="utf-8")
+def relocate(folder: Path, names: Iterable[str], old_prefix: str, new_prefix: str) -> list[str]:
+    """Put the new path in these files where they have the old. Returns those that had it.
+
+    It is safe to repeat, also where one path begins with the other.
+    """
+    changed = []
+    for name in names:
+        if (path := folder / name).is_symlink() or not path.is_file():
+            continue
+        if os.fsencode(old_prefix) in (content := path.read_bytes()):
+            if old_prefix in new_prefix:
+                content = relocated(content, new_prefix, old_prefix)
+            content = relocated(content, old_prefix, new_prefix)
+            replace_file(path, content, keep_mode=True)
+            sign(path, content)
+            drop_bytecode(path)
+            changed.append(name)
+    return changed
 
 
-def _holding_prefix(prefix: Path) -> set[str]:
-    paths = prefix.glob("conda-meta/*.json")
-    records = (json.decode(path.read_bytes(), type=_CondaRecord) for path in paths)
-    return {x.path for record in records for x in record.paths_data.paths if x.prefix_placeholder}
-
-
-def _link(source: str, target: str, status: os.stat_result) -> bool:
-    try:
-        if status.st_mode & 0o222:
-            os.chmod(source, stat.S_IMODE(status.st_mode) & ~0o222)
-        os.link(source, target)
-    except OSError:  # the cache is on another disk, or is another user's
-        return False
-    return True
-
-
-def _copy(source: str, target: str, status: os.stat_result) -> None:
-    """With its time, which the bytecode records. shutil would make twice the system calls."""
-    mode = stat.S_IMODE(status.st_mode) | stat.S_IWUSR
-    with (
-        open(source, "rb", buffering=0) as old,
-        open(os.open(target, os.O_WRONLY | os.O_CREAT, mode), "wb") as new,
-    ):
-        while chunk := old.read(min(status.st_size + 1, 2**20)):
-            new.write(chunk)
-        new.flush()
-        os.utime(new.fileno(), ns=(status.st_atime_ns, status.st_mtime_ns))
+def drop_bytecode(source: Path) -> None:
+    """Python would not notice a change within one second that keeps the size."""
+    for bytecode in source.parent.glob(f"__pycache__/{source.stem}.*.pyc"):
+        with suppress(FileNotFoundError):
+            bytecode.unlink()

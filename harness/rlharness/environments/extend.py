@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from rlharness.environments.furnish import LOCK_FILE
 from rlharness.model.errors import BadInput, Unresolvable
-from rlharness.model.locks import Lock, PypiPackage, render_lock
+from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, local_project, package_name
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.registries.uv import Sources
-from rlharness.system.files import replace_file
 
 
 def requirements_after(
@@ -66,21 +63,3 @@ def _require_no_clash(stack: Stack, lock: Lock, extra: list[str]) -> None:
             )
         if name in map(package_name, stack.packages.exclude):
             raise Unresolvable(f"{requirement} clashes with {stack.id}, which excludes it")
-
-
-def update_environment(
-    folder: Path, old: Lock, new: Lock, sources: Sources, progress: Progress
-) -> tuple[list[PypiPackage], list[PypiPackage]]:
-    """Install and remove packages in place, so that the user's own files stay. Returns both."""
-    from rlharness.environments.install import install_over
-
-    if (old.conda, old.patches) != (new.conda, new.patches):
-        raise BadInput(
-            f"the Python or the patches of {new.stack} have changed since {folder} was made: "
-            "choose a new folder"
-        )
-    added = [one for one in new.pypi if one not in old.pypi or (one.path and not one.editable)]
-    removed = [one for one in old.pypi if one.name not in new.versions]
-    install_over(new, folder.absolute(), added, removed, sources, progress)
-    replace_file(folder / LOCK_FILE, render_lock(new))
-    return added, removed

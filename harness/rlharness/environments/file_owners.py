@@ -1,11 +1,15 @@
 """Finding files that two installed packages both wrote."""
 
+import base64
 import csv
-import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
 
 from rlharness.model.errors import TwoOwners
 from rlharness.model.package_lists import package_name
@@ -19,7 +23,31 @@ class OwnedFile(NamedTuple):
     owner: str
     file: str  # within site-packages
     digest: str = ""  # none for conda's files, which rattler checks
-    metadata: Path | None = None  # its package's
+
+
+class _CondaPath(Struct, rename={"path": "_path"}):
+    path: str
+    path_type: str = ""
+    sha256: str | None = None
+    prefix_placeholder: str | None = None
+
+
+class _CondaPaths(Struct):
+    paths: list[_CondaPath] = []
+
+
+class CondaRecord(Struct):
+    name: str
+    version: str
+    fn: str  # the package's file
+    files: list[str]
+    paths_data: _CondaPaths = msgspec.field(default_factory=_CondaPaths)
+
+
+def conda_records(prefix: Path) -> Iterator[CondaRecord]:
+    for path in sorted(prefix.glob("conda-meta/*.json")):
+        with suppress(msgspec.DecodeError):
+            yield msgspec.json.decode(path.read_bytes(), type=CondaRecord)
 
 
 def require_single_owners(prefix: Path, site_packages: Path) -> None:
@@ -27,7 +55,7 @@ def require_single_owners(prefix: Path, site_packages: Path) -> None:
     first: dict[str, tuple[str, str]] = {}
     clashes: Counter[tuple[str, ...]] = Counter()
     example = {}
-    for owner, file, digest, _ in owned_files(prefix, site_packages):
+    for owner, file, digest in owned_files(prefix, site_packages):
         other, other_digest = first.setdefault(file, (owner, digest))
         if other != owner and (digest != other_digest or not digest) and is_importable(file):
             clashes[pair := tuple(sorted((other, owner)))] += 1
@@ -51,15 +79,34 @@ def is_importable(file: str) -> bool:
 def owned_files(prefix: Path, site_packages: Path) -> Iterator[OwnedFile]:
     inside = f"{site_packages.relative_to(prefix)}/"
     from_conda = set()
-    for path in prefix.glob("conda-meta/*.json"):
-        record = json.loads(path.read_bytes())
-        for file in record["files"]:
+    for record in conda_records(prefix):
+        for file in record.files:
             if file.startswith(inside):
                 from_conda.add(file := file.removeprefix(inside))
-                yield OwnedFile(f"conda's {record['name']}", file)
+                yield OwnedFile(f"conda's {record.name}", file)
     for path in site_packages.glob("*.dist-info/RECORD"):
         if f"{path.parent.name}/METADATA" not in from_conda:
-            owner = package_name(path.parent.name.partition("-")[0])
-            metadata = path.with_name("METADATA")
-            for row in filter(None, csv.reader(path.read_text(encoding="utf-8").splitlines())):
-                yield OwnedFile(owner, row[0], row[1], metadata)
+            owner = owner_of(path.parent)
+            yield from (OwnedFile(owner, *row) for row in read_record(path.parent).items())
+
+
+def owner_of(dist_info: Path) -> str:
+    return package_name(dist_info.name.partition("-")[0])
+
+
+def read_record(dist_info: Path) -> dict[str, str]:
+    """A package's files, from site-packages, each with its SHA-256 in hex or else with ""."""
+    digests = {}
+    with suppress(OSError, csv.Error):
+        text = (dist_info / "RECORD").read_text(encoding="utf-8", errors="replace")
+        for file, *rest in filter(None, csv.reader(text.splitlines())):
+            digests[file] = _in_hex(rest[0]) if rest else ""
+    return digests
+
+
+def _in_hex(recorded: str) -> str:
+    algorithm, _, digest = recorded.partition("=")
+    if algorithm == "sha256":
+        with suppress(ValueError):  # some wheels give it in hex already
+            return digest if len(digest) == 64 else base64.urlsafe_b64decode(f"{digest}=").hex()
+    return ""

@@ -1,15 +1,17 @@
 """What an environment needs for a person to work in it: pip, `activate`, and its own lock."""
 
+import os
 import re
-import shutil
 import zipfile
 from pathlib import Path
 
 from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, render_lock
+from rlharness.system.files import create_file, replace_file
 
 LOCK_FILE = "lock.toml"
-_STARTUP = "_rlharness_startup"
+STARTUP = "_rlharness_startup"
+PIP_SCRIPTS = ("pip", "pip3", "pip{}")
 
 # CONDA_PREFIX, and not VIRTUAL_ENV, is what sends uv and other installers to such a folder.
 # Only a shell function is a virtual environment's `deactivate`: pyenv's program ends the shell.
@@ -40,9 +42,11 @@ _RESTORE = """\
 def furnish(prefix: Path, lock: Lock) -> None:
     """The path of `prefix` holds no quote, as conda's packages require."""
     site_packages = lock.site_packages(prefix)
-    shutil.copyfile(Path(__file__).with_name("startup.py"), site_packages / f"{_STARTUP}.py")
-    (site_packages / f"{_STARTUP}.pth").write_text(f"import {_STARTUP}\n", encoding="utf-8")
-    (prefix / LOCK_FILE).write_text(render_lock(lock), encoding="utf-8")
+    replace_file(
+        site_packages / f"{STARTUP}.py", Path(__file__).with_name("startup.py").read_bytes()
+    )
+    replace_file(site_packages / f"{STARTUP}.pth", f"import {STARTUP}\n")
+    replace_file(prefix / LOCK_FILE, render_lock(lock))
     script = _ACTIVATE.format(
         save="\n".join(map(_SAVE.format, _CHANGED)),
         restore="\n".join(map(_RESTORE.format, _CHANGED)),
@@ -50,9 +54,25 @@ def furnish(prefix: Path, lock: Lock) -> None:
         loader=LOADER_FOLDER,
         prompt=re.sub(r"[^\w.+-]", "", lock.stack),  # a shell expands its prompt
     )
-    (prefix / "bin/activate").write_text(script, encoding="utf-8")
-    if not (site_packages / "pip").exists():
+    create_file(prefix / "bin/activate", os.fsencode(script))  # people add lines of their own
+    if not (site_packages / "pip/__main__.py").exists():
         _add_pip(prefix, lock)
+
+
+def furnished_prefix(folder: Path) -> Path | None:
+    """Where the environment was made. Python's own record serves if `activate` is lost."""
+    for file in [*folder.glob("bin/activate"), *folder.glob("lib/pkgconfig/python3.pc")]:
+        if found := re.search(
+            rb"(?m)^(?:export CONDA_PREFIX='|prefix=)(/[^'\r\n]*)", file.read_bytes()
+        ):
+            return Path(os.fsdecode(found[1]))
+    return None
+
+
+def move_activate(prefix: Path, was: Path) -> None:
+    if (script := prefix / "bin/activate").exists():
+        old, new = (os.fsencode(f"CONDA_PREFIX='{path}'") for path in (was, prefix))
+        replace_file(script, script.read_bytes().replace(old, new), keep_mode=True)
 
 
 def _add_pip(prefix: Path, lock: Lock) -> None:
@@ -60,8 +80,8 @@ def _add_pip(prefix: Path, lock: Lock) -> None:
     site_packages = lock.site_packages(prefix)
     with zipfile.ZipFile(next(site_packages.parent.glob("ensurepip/_bundled/pip-*.whl"))) as wheel:
         wheel.extractall(site_packages)
-    for name in ("pip", "pip3", f"pip{lock.python_minor}"):
-        script = prefix / "bin" / name
+    for name in PIP_SCRIPTS:
+        script = prefix / "bin" / name.format(lock.python_minor)
         script.write_text(
             f"#!/bin/sh\nexec '{prefix}/bin/python' -m pip \"$@\"\n", encoding="utf-8"
         )

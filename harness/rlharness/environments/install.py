@@ -1,15 +1,21 @@
 """Filling a folder from a lock."""
 
-import shutil
+import os
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
-from rlharness.environments.file_owners import owned_files, require_single_owners
+from rlharness.environments.clone import drop_bytecode
+from rlharness.environments.drift import packages_in, record_baseline
+from rlharness.environments.file_owners import owner_of, require_single_owners
+from rlharness.environments.integrity import install_intact, unpacked_wheels, uv_cache
 from rlharness.model.errors import PatchDoesNotApply
 from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Patch
 from rlharness.registries import conda
+from rlharness.registries.download_size import announce_download, size_of_wheels
 from rlharness.registries.invalid_metadata import build_repaired_wheel
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
@@ -32,9 +38,9 @@ def install(
         uv = Uv(prefix / "bin" / "python", lock.uv_platform, sources, scratch, progress, names)
         install_packages(uv, lock.pypi, ["--link-mode=copy"] if copy else [])
     require_single_owners(prefix, site_packages)
-    for patch in lock.patches:
-        _apply(patch, site_packages)
+    apply_patches(lock, prefix)
     fill_loader_folder(prefix, site_packages)
+    record_baseline(prefix, lock)
 
 
 def install_over(
@@ -53,19 +59,17 @@ def install_over(
         if added or removed:  # also the added, or uv would leave a patched one as it is
             uv.uninstall([package.name for package in (*added, *removed)])
         install_packages(uv, added, ["--link-mode=copy"])
-    owners = {one.file: one.owner for one in owned_files(prefix, site_packages)}
-    for patch in lock.patches:
-        if owners.get(patch.file) in [package.name for package in added]:
-            _apply(patch, site_packages)
-    shutil.rmtree(prefix / LOADER_FOLDER, ignore_errors=True)
-    fill_loader_folder(prefix, site_packages)
+    names = [package.name for package in added]
+    files = [file for one in packages_in(prefix, lock) if one.name in names for file in one.files]
+    apply_patches(lock, prefix, only=files)
+    record_baseline(prefix, lock, only=names)
     require_single_owners(prefix, site_packages)
 
 
 def install_packages(uv: Uv, packages: list[PypiPackage], options: list[str]) -> None:
     """Install these of a lock's packages from PyPI, under their hashes, with uv's `options`."""
     for group in _groups([one for one in packages if not (one.mended or one.path)]):
-        _install_group(uv, [*_arguments(uv, group), *options])
+        _install_group(uv, group, [*_arguments(uv, group), *options])
     for package in (package for package in packages if package.mended):
         uv.run(
             _INSTALL, "install", "--no-deps", "--no-cache", _repaired_wheel(uv, package), *options
@@ -74,24 +78,36 @@ def install_packages(uv: Uv, packages: list[PypiPackage], options: list[str]) ->
         # Named on the command line, a folder is built afresh, whatever uv has cached.
         tools = [one for one in _arguments(uv, [package]) if "--requirements=" not in one]
         folder = uv.sources.absolute(package.pin).split(" ")
-        _install_group(uv.building_apart(), [*tools, *folder, *options])
+        _install_group(uv.building_apart(), [package], [*tools, *folder, *options])
 
 
 def _repaired_wheel(uv: Uv, package: PypiPackage) -> Path:
     """It is kept among the downloads, since building it needs the network."""
     key = digest_of([package, uv.platform, uv.python.resolve().name])
-    folder = cache.cache_folder() / cache.DOWNLOADS / "repaired" / key
+    folder = cache.downloads_folder() / "repaired" / key
     if (kept := next(folder.glob("[!.]*.whl"), None)) is None:
         wheel, _ = build_repaired_wheel(uv, _arguments(uv, [package]), _HASHED_TOOLS)
         replace_file(kept := folder / wheel.name, wheel.read_bytes())
     return kept
 
 
-def _install_group(uv: Uv, arguments: list[str]) -> None:
-    """Install from the cache alone if that will do: online, uv asks about every package."""
-    worked, _ = uv.attempt(_INSTALL, "install", "--offline", *arguments)
-    if not worked:
-        uv.run(_INSTALL, "install", *arguments)
+def _install_group(uv: Uv, group: list[PypiPackage], arguments: list[str]) -> None:
+    def install_with(options: list[str]) -> None:
+        # From the cache alone if that will do: online, uv asks about every package.
+        worked, _ = uv.attempt(_INSTALL, "install", "--offline", *arguments, *options)
+        if not worked:
+            _announcing(uv, group).run(_INSTALL, "install", *arguments, *options)
+
+    elsewhere = [x.partition("=")[2] for x in arguments if x.startswith(("--prefix=", "--target="))]
+    place = uv.scratch / elsewhere[0] if elsewhere else uv.python.parents[1]
+    install_intact(install_with, place, uv.progress)
+
+
+def _announcing(uv: Uv, packages: list[PypiPackage]) -> Uv:
+    """A `uv` that shows the size of what it must download, if there is room for that."""
+    at_hand = {(owner_of(x), x.stem.partition("-")[2]) for x in unpacked_wheels()}
+    size = size_of_wheels(uv, [x for x in packages if (x.name, x.version) not in at_hand])
+    return replace(uv, progress=announce_download(size, uv_cache(), uv.progress))
 
 
 def _groups(packages: list[PypiPackage]) -> list[list[PypiPackage]]:
@@ -122,6 +138,13 @@ def _arguments(uv: Uv, group: list[PypiPackage]) -> list[str]:
     ]
 
 
+def apply_patches(lock: Lock, prefix: Path, only: Collection[str] | None = None) -> None:
+    """All of the lock's, or those of `only` these files, which are given from the prefix."""
+    for patch in lock.patches:
+        if only is None or f"{lock.site_packages(Path())}/{patch.file}" in only:
+            _apply(patch, lock.site_packages(prefix))
+
+
 def _apply(patch: Patch, site_packages: Path) -> None:
     path = site_packages / patch.file
     if not path.resolve().is_relative_to(site_packages.resolve()) or not path.is_file():
@@ -132,8 +155,15 @@ def _apply(patch: Patch, site_packages: Path) -> None:
         message = f"cannot patch {patch.file}: it holds {patch.old!r} {count} times, not once"
         raise PatchDoesNotApply(message, file=patch.file)
     replace_file(path, content.replace(old, patch.new.encode()))
-    for bytecode in path.parent.glob(f"__pycache__/{path.stem}.*.pyc"):
-        bytecode.unlink()
+    drop_bytecode(path)
+
+
+def refill_loader_folder(prefix: Path, lock: Lock) -> None:
+    """For an environment whose packages have changed. Only our own links are deleted."""
+    for link in (prefix / LOADER_FOLDER).glob("*"):
+        if link.is_symlink() and link.readlink().is_relative_to("../../lib"):
+            link.unlink()
+    fill_loader_folder(prefix, lock.site_packages(prefix))
 
 
 def fill_loader_folder(prefix: Path, site_packages: Path) -> None:
@@ -141,9 +171,10 @@ def fill_loader_folder(prefix: Path, site_packages: Path) -> None:
 
     All of `lib` there would also give git and curl the stack's OpenSSL.
     """
-    (folder := prefix / LOADER_FOLDER).mkdir(parents=True)
+    (folder := prefix / LOADER_FOLDER).mkdir(parents=True, exist_ok=True)
     libraries = [*prefix.glob("lib/libpython3*.so.*")]
     if (site_packages / "tensorflow").is_dir():
         libraries += site_packages.glob("nvidia/*/lib/*.so*")
     for name, library in {library.name: library for library in libraries}.items():
-        (folder / name).symlink_to(Path("../..") / library.relative_to(prefix))
+        if not os.path.lexists(folder / name):
+            (folder / name).symlink_to(Path("../..") / library.relative_to(prefix))

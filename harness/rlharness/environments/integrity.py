@@ -1,91 +1,78 @@
-"""Noticing damaged files, in a built environment and in the cache that it is linked from."""
+"""Installing from uv's cache, whose files an edit to any of their hard links may have changed."""
 
-import base64
-import hashlib
-import os
-import shutil
-import time
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from rlharness.model.locks import Lock
+from rlharness.environments.file_owners import owner_of, read_record
+from rlharness.model.errors import CannotRun
 from rlharness.model.progress import Progress
 from rlharness.registries import uv
+from rlharness.system import cache
+from rlharness.system.files import digest_of, replace_file
+from rlharness.system.mirrors import uv_variables
+from rlharness.system.seal import file_digests, is_bytecode
 
 
-class Inventory(NamedTuple):
-    digest: str  # of every file's path and size
-    newest: float  # the last time that any was written
+def uv_cache() -> Path:
+    return Path(uv_variables()["UV_CACHE_DIR"])
 
 
-def inventory(prefix: Path, leaving_out: str) -> Inventory:
-    """A summary of all files but bytecode. It reads none, so every run can afford it."""
-    lines, newest, pending = [], 0.0, [str(prefix)]
-    while pending:
-        try:
-            for entry in os.scandir(pending.pop()):
-                if entry.is_dir(follow_symlinks=False):
-                    pending += [entry.path] if entry.name != "__pycache__" else []
-                elif entry.name != leaving_out and not entry.is_symlink():
-                    status = entry.stat()
-                    lines.append(f"{entry.path} {status.st_size}")
-                    newest = max(newest, status.st_mtime)
-        except OSError:
-            return Inventory("unreadable", 0)
-    return Inventory(hashlib.sha256(os.fsencode("\n".join(sorted(lines)))).hexdigest(), newest)
+def unpacked_wheels() -> set[Path]:
+    """The .dist-info folder of each wheel in uv's cache."""
+    return set(uv_cache().glob("archive-v*/*/*.dist-info"))
 
 
-def install_intact(
-    lock: Lock, prefix: Path, sources: uv.Sources, progress: Progress, *, copy: bool = False
-) -> None:
-    """Install, and fetch again any package whose hard-linked files in the cache were edited."""
-    from rlharness.environments.install import install
+def install_intact(install: Callable[[list[str]], object], place: Path, progress: Progress) -> None:
+    """Call `install` with further options for uv, until what it put in `place` is as published.
 
-    begun = time.time()
-    install(lock, prefix, sources, progress, copy=copy)
-    if damaged := _damaged_packages(lock, prefix, begun):
+    `place` is an environment, or the folder that uv's --prefix or --target names.
+    """
+    if damaged := _install_and_check(install, [], place):
         progress(f"fetch {', '.join(damaged)} again, since the cached files are damaged")
-        shutil.rmtree(prefix)
         uv.evict_from_cache(damaged)
-        # Not checked again: the archives pass their hashes, and some misstate their own files.
-        install(lock, prefix, sources, progress, copy=copy)
+        if _install_and_check(install, [f"--reinstall-package={x}" for x in damaged], place):
+            message = f"the files of {', '.join(damaged)} stay damaged: run `rlharness clean`"
+            raise CannotRun("damaged-cache", message)
 
 
-def _damaged_packages(lock: Lock, prefix: Path, begun: float) -> list[str]:
-    from rlharness.environments.file_owners import is_importable, owned_files
-
-    site_packages = lock.site_packages(prefix)
-    patched = {patch.file for patch in lock.patches}
-    digests: dict[tuple[str, Path], dict[str, str]] = defaultdict(dict)
-    for owner, file, digest, metadata in owned_files(prefix, site_packages):
-        if metadata and digest and is_importable(file) and file not in patched:
-            digests[owner, metadata][f"{site_packages}/{file}"] = digest
-    return sorted(key[0] for key, files in digests.items() if not _is_whole(key[1], files, begun))
-
-
-def _is_whole(metadata: Path, digests: dict[str, str], begun: float) -> bool:
-    """Whether a package's files match. Only those written since it was unpacked are read."""
-    try:
-        status = metadata.stat()
-        files = {path: os.stat(path) for path in digests}  # noqa: PTH116
-        unpacked = status.st_mtime if status.st_nlink > 1 else 0  # a copy's time says nothing
-        if unpacked < begun:
-            return all(_matches(x, digests[x]) for x in files if files[x].st_mtime > unpacked)
-        # Unpacked just now. Its metadata's time will tell later builds when that ended.
-        # Only linked files count, so that a build beside this one sets the very same time.
-        ended = max([unpacked, *(one.st_mtime for one in files.values() if one.st_nlink > 1)])
-        os.utime(metadata, (ended, ended))
-    except OSError:
-        return False
-    return True
+def _install_and_check(
+    install: Callable[[list[str]], object], options: list[str], place: Path
+) -> list[str]:
+    """Returns the packages whose files are damaged."""
+    wheels_before, records_before = unpacked_wheels(), _records(place)
+    install(options)
+    fetched = unpacked_wheels() - wheels_before
+    cache.note_growth(wheel.parent for wheel in fetched)
+    damaged = []
+    installed = [record.parent for record, _ in _records(place) - records_before]
+    for package, mismatches in _mismatches(installed).items():
+        # Some wheels misstate their own files. One that was just unpacked has passed its hash.
+        note = cache.downloads_folder() / "misstated" / digest_of([package.name, mismatches])
+        if package.name in {wheel.name for wheel in fetched}:
+            replace_file(note, "")
+        elif not note.exists():
+            damaged.append(owner_of(package))
+    return sorted(damaged)
 
 
-def _matches(path: str, recorded: str) -> bool:
-    algorithm, _, expected = recorded.partition("=")
-    with Path(path).open("rb") as file:
-        digest = hashlib.file_digest(file, algorithm).digest()
-    return expected.rstrip("=") in (
-        base64.urlsafe_b64encode(digest).decode().rstrip("="),
-        digest.hex(),
-    )
+def _records(place: Path) -> set[tuple[Path, tuple[int, int]]]:
+    found = [*place.glob("*.dist-info/RECORD"), *place.glob("lib/*/site-packages/*-info/RECORD")]
+    return {(x.resolve(), (x.stat().st_ino, x.stat().st_mtime_ns)) for x in found}
+
+
+def _mismatches(packages: Iterable[Path]) -> dict[Path, dict[str, str]]:
+    """For each .dist-info folder, the real digests of the files that its RECORD has otherwise."""
+    records = {package: read_record(package) for package in packages}
+    accepted = defaultdict(set)  # two packages may both have a file that nothing imports
+    for record in records.values():
+        for file, digest in record.items():
+            if not (is_bytecode(file) or file.endswith(".dist-info/RECORD")):
+                accepted[file].add(digest)
+    real = file_digests(next(iter(records)).parent, list(accepted)) if records else {}
+    wrong = {file for file, digest in real.items() if digest not in accepted[file]}
+    return {
+        package: {file: real[file] for file in wrong & record.keys()}
+        for package, record in records.items()
+        if not wrong.isdisjoint(record)
+    }

@@ -1,16 +1,18 @@
 """An environment for one short run, made of symbolic links to packages that are unpacked once.
 
 It is made in milliseconds and keeps its bytecode, where a whole environment takes seconds. It has
-no console scripts or patches, and nothing notices edits to it, so it serves only our own probes.
+no console scripts or patches, so it serves only our own probes.
 """
 
 import filecmp
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from rlharness.environments.clean import bound_cache
 from rlharness.environments.file_owners import is_importable, owned_files, require_single_owners
 from rlharness.environments.install import fill_loader_folder, install_packages
 from rlharness.model.errors import TwoOwners
@@ -22,6 +24,7 @@ from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
 from rlharness.system.files import digest_of
 from rlharness.system.host import require_platform
+from rlharness.system.seal import SEAL, intact_copy, seal
 
 
 @contextmanager
@@ -31,13 +34,16 @@ def linked_environment(
     """The lock's interpreter, until the block ends."""
     assert not lock.patches
     require_platform(lock.platform, lock.glibc)
+    bound_cache(progress)
     with cache.scratch_folder(progress) as scratch:
         base, prefix = conda.shared_prefix(lock.conda, progress), scratch / "env"
-        if missing := [one for one in lock.pypi if not _folder(lock, one).exists()]:
+        found = {one.name: intact_copy(_stem(lock, one)) for one in lock.pypi}
+        folders = {name: folder for name, (folder, _) in found.items()}
+        if missing := [one for one in lock.pypi if not found[one.name][1]]:
             names = [one.name for one in lock.pypi]
             uv = Uv(base / "bin/python", lock.uv_platform, sources, scratch, progress, names)
-            _unpack(lock, missing, uv)
-        _merge({one.name: _folder(lock, one) for one in lock.pypi}, lock.site_packages(prefix))
+            _unpack(missing, folders, uv)
+        _merge(folders, lock.site_packages(prefix))
         (prefix / "bin").mkdir()
         (prefix / "bin/python").symlink_to(base / "bin/python")
         (prefix / "pyvenv.cfg").write_text(
@@ -55,12 +61,12 @@ def linked_environment(
         )
 
 
-def _folder(lock: Lock, package: PypiPackage) -> Path:
+def _stem(lock: Lock, package: PypiPackage) -> Path:
     digest = digest_of([lock.python_minor, lock.glibc, package.hashed_pin])
-    return cache.cache_folder() / cache.DOWNLOADS / cache.UNPACKED / package.name / digest
+    return cache.downloads_folder() / cache.UNPACKED / package.name / digest
 
 
-def _unpack(lock: Lock, packages: list[PypiPackage], uv: Uv) -> None:
+def _unpack(packages: list[PypiPackage], folders: Mapping[str, Path], uv: Uv) -> None:
     """Install them in one call, and then give each a folder, which appears whole or not at all."""
     together, apart = uv.scratch / "together", uv.scratch / "apart"
     install_packages(uv, packages, [f"--target={together}"])
@@ -70,8 +76,10 @@ def _unpack(lock: Lock, packages: list[PypiPackage], uv: Uv) -> None:
             (link := apart / owner / file).parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError, FileExistsError):  # some wheels misstate their files
                 link.hardlink_to(together / file)
+    shutil.rmtree(together)  # before the seals, since this changes each file's ctime
     for package in packages:
-        (folder := _folder(lock, package)).parent.mkdir(parents=True, exist_ok=True)
+        seal(apart / package.name)
+        (folder := folders[package.name]).parent.mkdir(parents=True, exist_ok=True)
         try:
             (apart / package.name).rename(folder)
         except OSError:
@@ -85,7 +93,8 @@ def _merge(folders: Mapping[str, Path], merged: Path, within: str = "") -> None:
     by_name: dict[str, dict[str, Path]] = defaultdict(dict)
     for owner, folder in folders.items():
         for name in set(os.listdir(folder)) - {"__pycache__"}:  # noqa: PTH208
-            by_name[name][owner] = folder / name
+            if SEAL not in name:  # nor a draft of it
+                by_name[name][owner] = folder / name
     for name, paths in by_name.items():
         (owner, first), *others = paths.items()
         if others and all(path.is_dir() for path in paths.values()):

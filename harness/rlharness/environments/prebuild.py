@@ -8,12 +8,14 @@ import sys
 from pathlib import Path
 
 from rlharness.environments.cached import cached_environment
+from rlharness.environments.clean import keep_environment
 from rlharness.registries.uv import Sources
 from rlharness.system.stored import read_lock
 
 
 def prebuild(path: Path) -> None:
     lock = read_lock(path)
+    keep_environment(lock)
     with cached_environment(
         lock, Sources(path.absolute().parents[1], lock.find_links, lock.indexes)
     ) as built:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
+from rlharness.environments.integrity import install_intact
 from rlharness.model.errors import CannotRun
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.progress import Progress
@@ -95,4 +96,7 @@ def install_into(folder: Path, requirements: Sequence[str], progress: Progress) 
     """As `pip install` would, with their dependencies. Raises BuildFailed or CannotRun."""
     with cache.scratch_folder(progress) as scratch:
         uv = Uv(folder / "bin" / "python", uv_platform(), Sources(Path.cwd()), scratch, progress)
-        uv.run("install " + " ".join(requirements), "install", "--", *requirements)
+        doing = "install " + " ".join(requirements)
+        install_intact(
+            lambda x: uv.run(doing, "install", *x, "--", *requirements), folder, progress
+        )

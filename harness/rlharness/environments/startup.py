@@ -8,7 +8,6 @@ import site
 import sys
 
 LOADER_FOLDER = os.path.join(sys.base_prefix, "lib", "rlharness")
-SHARED_FILES = os.path.join(sys.base_prefix, "shared-files.txt")
 LIBRARIES = sorted(os.listdir(LOADER_FOLDER)) if os.path.isdir(LOADER_FOLDER) else []
 
 
@@ -33,28 +32,8 @@ class BeforeTensorFlow:
             load_libraries("lib")
 
 
-def warn_of_shared_edits() -> None:
-    """Large files are hard links, so writing into one changes every environment that has it."""
-    if not os.path.exists(SHARED_FILES):
-        return
-    with open(SHARED_FILES, encoding="utf-8") as lines:
-        for line in lines:
-            inode, written, name = line.rstrip("\n").split(" ", 2)
-            path = os.path.join(sys.base_prefix, name)
-            try:
-                status = os.stat(path)
-            except OSError:
-                continue
-            if str(status.st_ino) == inode and str(status.st_mtime_ns) != written:
-                sys.stderr.write(
-                    f"rlharness: {path} was edited, and other environments share that file. "
-                    "Make each of them again with `rlharness env`, and add --copy to edit freely.\n"
-                )
-
-
 if site.USER_SITE in sys.path:
     sys.path.remove(site.USER_SITE)
 load_libraries("libpython")
 if not all(name.startswith("libpython") for name in LIBRARIES):
     sys.meta_path.insert(0, BeforeTensorFlow())
-warn_of_shared_edits()

@@ -3,20 +3,26 @@
 envs/<digest>/    one environment for each lock's content
 downloads/        what uv and rattler fetched; environments are hard links into it
 locks/            held shared by whoever uses a folder, and alone by whoever makes or frees it
+size              when the cache was last counted, its bytes then, and a line for each addition
 """
 
+import errno
 import os
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rlharness.model.errors import needs_wsl
+from rlharness.model.errors import CannotRun, needs_wsl
 from rlharness.model.progress import Progress, silent
+from rlharness.system.files import replace_file
+from rlharness.system.seal import entries_under
 
 DOWNLOADS = "downloads"
 UNPACKED = "unpacked"  # within the downloads
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_COUNT_LASTS = 24 * 3600  # seconds: small additions are not noted
 
 
 @contextmanager
@@ -34,11 +40,26 @@ def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
             fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             free = False
+        except OSError as error:
+            if error.errno in _NO_LOCKS:
+                raise _no_locks(path, error) from error
+            raise
         else:
             free = True
         yield free
     finally:
         os.close(descriptor)
+
+
+def _no_locks(path: Path, error: OSError) -> CannotRun:
+    in_cache = path.is_relative_to(cache_folder())
+    remedy = "set RLHARNESS_CACHE to a folder" if in_cache else "choose a folder"
+    return CannotRun(
+        "system",
+        f"cannot lock {path}, since its file system gives no file locks ({error.strerror}): "
+        f"{remedy} on a local disk, or have it mounted with locks "
+        "(the option `flock` for Lustre, and no `nolock` for NFS)",
+    )
 
 
 @contextmanager
@@ -62,9 +83,55 @@ def lock_file(name: str) -> Path:
 def scratch_folder(progress: Progress = silent) -> Iterator[Path]:
     """A scratch folder beside the downloads, which stay until the block ends."""
     with locked(lock_file(DOWNLOADS), "`rlharness clean`", progress, shared=True):
-        (parent := cache_folder() / DOWNLOADS / "scratch").mkdir(parents=True, exist_ok=True)
+        (parent := downloads_folder() / "scratch").mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=parent) as scratch:
             yield Path(scratch)
+
+
+def note_use(name: str) -> None:
+    with suppress(OSError):  # the cache may be read-only
+        os.utime(lock_file(name))
+
+
+def last_use(name: str) -> float:
+    return lock_file(name).stat().st_mtime if lock_file(name).exists() else 0
+
+
+def note_size(size: int) -> None:
+    replace_file(cache_folder() / "size", f"{int(time.time())}\n{size}\n")
+
+
+def note_growth(folders: Iterable[Path], *, linked: bool = True) -> None:
+    """These are new in the cache. Without `linked`, their hard links are counted elsewhere."""
+    counted: set[int] = set()
+    if size := sum(disk_use(folder, counted, linked=linked) for folder in folders):
+        with suppress(OSError), (cache_folder() / "size").open("a", encoding="ascii") as file:
+            file.write(f"{size}\n")
+
+
+def estimated_size() -> int | None:
+    """The bytes at the last count and all growth since, or None if it is time to count."""
+    try:
+        counted_at, *sizes = map(int, (cache_folder() / "size").read_bytes().split())
+    except (OSError, ValueError):
+        return None
+    return sum(sizes) if 0 <= time.time() - counted_at < _COUNT_LASTS else None
+
+
+def disk_use(folder: Path, counted: set[int], *, linked: bool = True) -> int:
+    """The bytes of the files whose inodes are not yet in `counted`, to which they are added."""
+    size = 0
+    for _, entry in entries_under(folder):
+        with suppress(OSError):
+            status = entry.stat(follow_symlinks=False)
+            if status.st_ino not in counted and (linked or status.st_nlink == 1):
+                counted.add(status.st_ino)
+                size += status.st_blocks * 512
+    return size
+
+
+def downloads_folder() -> Path:
+    return cache_folder() / DOWNLOADS
 
 
 def cache_folder() -> Path:

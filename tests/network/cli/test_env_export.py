@@ -75,44 +75,6 @@ def test_a_conda_export_pins_every_build(tmp_path):
     assert "the hashes" in done.stderr
 
 
-@pytest.mark.slow
-def test_an_edit_in_one_environment_never_changes_another_in_silence(tmp_path):
-    files = {"alpha/__init__.py": "VERSION = 1\n", "alpha/weights.bin": "0" * 300_000}
-    wheel(tmp_path / "wheels", "alpha", "1.9", files)
-    code = """
-    import alpha
-    assert (alpha.VERSION, open(alpha.__path__[0] + '/weights.bin').read(1)) == (1, '0')
-    """
-    tiny_project(tmp_path, code=code)
-    (tmp_path / "matrix.toml").write_text(
-        (tmp_path / "matrix.toml").read_text().replace("[stacks", 'imports = ["alpha"]\n[stacks')
-    )
-    for arguments in (["one"], ["two"], ["apart", "--copy"]):
-        assert rlharness("env", "tiny", *arguments, cwd=tmp_path).returncode == 0
-    one, two, apart = (
-        tmp_path / x / f"lib/python{PYTHON}/site-packages/alpha" for x in ("one", "two", "apart")
-    )
-    assert list(two.glob("__pycache__/__init__.*.pyc"))
-    assert (one / "weights.bin").samefile(two / "weights.bin")
-    assert {x.stat().st_nlink for x in (tmp_path / "apart").rglob("*") if x.is_file()} == {1}
-
-    def run(name):
-        done = subprocess.run(
-            [f"{name}/bin/python", "train.py"], cwd=tmp_path, capture_output=True, text=True
-        )
-        return done.returncode, done.stderr
-
-    (one / "__init__.py").write_text("VERSION = 2\n")
-    assert (run("one")[0], run("two")) == (1, (0, ""))
-    assert not (one / "weights.bin").stat().st_mode & 0o222
-    (one / "weights.bin").chmod(0o644)
-    (one / "weights.bin").write_text("1" * 300_000)
-    assert "weights.bin was edited" in run("two")[1]
-    assert run("apart") == (0, "")
-    assert smoke(cwd=tmp_path)[0] == 0
-    assert (apart / "weights.bin").read_text()[0] == "0"
-
-
 def test_a_clone_works_without_activate_and_without_the_cache(tmp_path):
     script = {"alpha-2.9.dist-info/entry_points.txt": "[console_scripts]\nhello = alpha:main\n"}
     main = """

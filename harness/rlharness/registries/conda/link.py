@@ -16,20 +16,25 @@ from rlharness.model.progress import Progress, silent
 from rlharness.process.workers import Workers
 from rlharness.registries.conda.access import CHANNEL, channel, client, downloads, wait
 from rlharness.registries.conda.query import with_other_hashes
-from rlharness.system.cache import lock_file, locked
+from rlharness.registries.download_size import announce_download, size_of_files
+from rlharness.system.cache import lock_file, locked, note_growth
 from rlharness.system.files import digest_of
+from rlharness.system.seal import intact_copy, seal
 
 
 def shared_prefix(packages: Sequence[CondaPackage], progress: Progress) -> Path:
     """A folder among the downloads that holds these packages. Its users must add nothing to it."""
     parent = downloads("interpreters")
-    prefix = parent / digest_of([str(parent), packages])  # conda writes the path into files
-    if not (whole := prefix / "whole").exists():
-        with locked(lock_file(f"interpreter-{prefix.name}"), "another build", progress):
-            if not whole.exists():
+    stem = parent / digest_of([str(parent), packages])  # conda writes the path into files
+    prefix, is_there = intact_copy(stem)
+    if not is_there:
+        with locked(lock_file(f"interpreter-{stem.name}"), "another build", progress):
+            prefix, is_there = intact_copy(stem)
+            if not is_there:
                 shutil.rmtree(prefix, ignore_errors=True)
                 install(packages, prefix, progress)
-                whole.touch()
+                seal(prefix)
+                note_growth([prefix], linked=False)
     return prefix
 
 
@@ -54,6 +59,15 @@ def installing(
     late = [p for p in packages if p.python_package and not p.file.startswith("noarch/")]
     early = [package for package in packages if package not in late]
     names = ", ".join(package.name for package in late)
+    at = channel()
+    folders = {
+        _url(x, at): downloads("conda-python" if x in late else "conda")
+        / f"{x.name}-{x.version}-{x.build}"
+        for x in packages
+    }
+    new = {url: folder for url, folder in folders.items() if not folder.exists()}
+    size = size_of_files(list(new))
+    progress = announce_download(size, downloads("conda"), progress)
     prefix.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=prefix, ignore_cleanup_errors=True) as aside:
         with Workers(1) as pool:
@@ -67,6 +81,7 @@ def installing(
                 progress(f"install {names} from {CHANNEL}")
             unpacking.result()
         _move_in(Path(aside), prefix)
+    note_growth(new.values())
     if not copy:
         _share_jaxlib(prefix)
 
@@ -122,8 +137,11 @@ def _record(package: CondaPackage, at: rattler.Channel) -> rattler.RepoDataRecor
         noarch="python" if subdir == "noarch" and package.python_package else None,
         sha256=bytes.fromhex(package.sha256),
     )
-    url = f"{at.base_url.rstrip('/')}/{package.file}"
-    return rattler.RepoDataRecord(record, file_name, url, at.base_url)
+    return rattler.RepoDataRecord(record, file_name, _url(package, at), at.base_url)
+
+
+def _url(package: CondaPackage, at: rattler.Channel) -> str:
+    return f"{at.base_url.rstrip('/')}/{package.file}"
 
 
 def _move_in(aside: Path, prefix: Path) -> None:
