@@ -54,7 +54,9 @@ def _prepare_peers(folder: Path, stacks: list[str], runs: list[list[str]]) -> No
 
 def _peer(folder: Path, backend: str, variables: dict[str, str] | None = None) -> float:
     caches = {"PIP_CACHE_DIR": str(folder / ".pip"), "UV_CACHE_DIR": str(folder / ".uv")}
-    return measure([sys.executable, "-m", "nox", "-fb", backend], folder, caches | (variables or {}))
+    return measure(
+        [sys.executable, "-m", "nox", "-fb", backend], folder, caches | (variables or {})
+    )
 
 
 def _ours(folder: Path, *arguments: str) -> float:

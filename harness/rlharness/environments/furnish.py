@@ -59,6 +59,15 @@ def furnish(prefix: Path, lock: Lock) -> None:
         _add_pip(prefix, lock)
 
 
+def furnishings(prefix: Path, lock: Lock) -> list[str]:
+    """The files that `furnish` may write in a copy of this environment."""
+    with zipfile.ZipFile(_pip_wheel(prefix, lock)) as wheel:
+        in_site = [f"{STARTUP}.py", f"{STARTUP}.pth", *wheel.namelist()]
+    scripts = [f"bin/{name.format(lock.python_minor)}" for name in ("activate", *PIP_SCRIPTS)]
+    site = lock.site_packages(Path())
+    return [LOCK_FILE, *scripts, *(f"{site}/{name}" for name in in_site)]
+
+
 def furnished_prefix(folder: Path) -> Path | None:
     """Where the environment was made. Python's own record serves if `activate` is lost."""
     for file in [*folder.glob("bin/activate"), *folder.glob("lib/pkgconfig/python3.pc")]:
@@ -75,11 +84,14 @@ def move_activate(prefix: Path, was: Path) -> None:
         replace_file(script, script.read_bytes().replace(old, new), keep_mode=True)
 
 
+def _pip_wheel(prefix: Path, lock: Lock) -> Path:
+    return next(lock.site_packages(prefix).parent.glob("ensurepip/_bundled/pip-*.whl"))
+
+
 def _add_pip(prefix: Path, lock: Lock) -> None:
     """Without one, `pip install` would find the system's pip, and install there."""
-    site_packages = lock.site_packages(prefix)
-    with zipfile.ZipFile(next(site_packages.parent.glob("ensurepip/_bundled/pip-*.whl"))) as wheel:
-        wheel.extractall(site_packages)
+    with zipfile.ZipFile(_pip_wheel(prefix, lock)) as wheel:
+        wheel.extractall(lock.site_packages(prefix))
     for name in PIP_SCRIPTS:
         script = prefix / "bin" / name.format(lock.python_minor)
         script.write_text(

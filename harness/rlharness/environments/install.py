@@ -8,7 +8,7 @@ from pathlib import Path
 from rlharness.environments.clone import drop_bytecode
 from rlharness.environments.drift import packages_in, record_baseline
 from rlharness.environments.file_owners import owner_of, require_single_owners
-from rlharness.environments.integrity import install_intact, unpacked_wheels, uv_cache
+from rlharness.environments.integrity import install_checked, unpacked_wheels, uv_cache
 from rlharness.model.errors import PatchDoesNotApply
 from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, PypiPackage
@@ -100,7 +100,7 @@ def _install_group(uv: Uv, group: list[PypiPackage], arguments: list[str]) -> No
 
     elsewhere = [x.partition("=")[2] for x in arguments if x.startswith(("--prefix=", "--target="))]
     place = uv.scratch / elsewhere[0] if elsewhere else uv.python.parents[1]
-    install_intact(install_with, place, uv.progress)
+    install_checked(install_with, place, uv.progress)
 
 
 def _announcing(uv: Uv, packages: list[PypiPackage]) -> Uv:

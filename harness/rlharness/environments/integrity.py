@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rlharness.environments.file_owners import owner_of, read_record
 from rlharness.model.errors import CannotRun
+from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress
 from rlharness.registries import uv
 from rlharness.system import cache
@@ -23,7 +24,9 @@ def unpacked_wheels() -> set[Path]:
     return set(uv_cache().glob("archive-v*/*/*.dist-info"))
 
 
-def install_intact(install: Callable[[list[str]], object], place: Path, progress: Progress) -> None:
+def install_checked(
+    install: Callable[[list[str]], object], place: Path, progress: Progress
+) -> None:
     """Call `install` with further options for uv, until what it put in `place` is as published.
 
     `place` is an environment, or the folder that uv's --prefix or --target names.
@@ -76,3 +79,11 @@ def _mismatches(packages: Iterable[Path]) -> dict[Path, dict[str, str]]:
         for package, record in records.items()
         if not wrong.isdisjoint(record)
     }
+
+
+def install_intact(
+    lock: Lock, prefix: Path, sources: uv.Sources, progress: Progress, *, copy: bool = False
+) -> None:
+    from rlharness.environments.install import install
+
+    install(lock, prefix, sources, progress, copy=copy)

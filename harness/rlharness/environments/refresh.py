@@ -109,7 +109,9 @@ def _unshare(prefix: Path, lock: Lock, progress: Progress) -> Iterator[str]:
     """Give the folder its own copy of each hard-linked file, as that file now is."""
     places = {file.partition("/")[0] for one in packages_in(prefix, lock) for file in one.files}
     shared = []
-    for name, entry in (x for place in places - {".."} for x in entries_under(prefix, place)):
+    for name, entry in (
+        x for place in (places | {"conda-meta"}) - {".."} for x in entries_under(prefix, place)
+    ):
         if stat.S_ISREG((status := entry.stat(follow_symlinks=False)).st_mode):
             if status.st_nlink > 1:
                 shared.append(name)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
 
-from rlharness.environments.integrity import install_intact
+from rlharness.environments.integrity import install_checked
 from rlharness.model.errors import CannotRun
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.progress import Progress
@@ -97,6 +97,6 @@ def install_into(folder: Path, requirements: Sequence[str], progress: Progress) 
     with cache.scratch_folder(progress) as scratch:
         uv = Uv(folder / "bin" / "python", uv_platform(), Sources(Path.cwd()), scratch, progress)
         doing = "install " + " ".join(requirements)
-        install_intact(
+        install_checked(
             lambda x: uv.run(doing, "install", *x, "--", *requirements), folder, progress
         )

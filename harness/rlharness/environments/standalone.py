@@ -10,13 +10,13 @@ from rlharness.environments.cached import RECEIPT, cached_environment
 from rlharness.environments.clean import bound_cache
 from rlharness.environments.clone import copy_files, relocate
 from rlharness.environments.drift import Baseline
-from rlharness.environments.furnish import furnish
+from rlharness.environments.furnish import furnish, furnishings
 from rlharness.environments.install import install
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
 from rlharness.registries.uv import Sources
-from rlharness.system.filling import filling_folder, require_fillable
+from rlharness.system.filling import expect_files, filling_folder, require_fillable
 from rlharness.system.host import require_platform
 from rlharness.system.seal import SEAL, entries_under, file_digests, is_bytecode
 
@@ -58,11 +58,13 @@ def create_from_cache(
     reflinks: bool = True,
 ) -> None:
     """Copy the lock's cached environment to `folder`, with the bytecode that `imports` need."""
-    with filling(folder, lock) as prefix, cached_environment(lock, sources, progress) as cached:
-        compile_imports(cached, imports, progress)
-        copy_files(
-            cached.prefix, prefix, files_to_hand_over(cached.prefix), progress, reflinks=reflinks
-        )
+    with filling(folder, lock) as prefix:
+        expect_files(prefix, [])  # the build is long, and writes nothing here
+        with cached_environment(lock, sources, progress) as cached:
+            compile_imports(cached, imports, progress)
+            names = list(_files_to_hand_over(cached.prefix))
+            expect_files(prefix, [*names, *furnishings(cached.prefix, lock)])
+            copy_files(cached.prefix, prefix, names, progress, reflinks=reflinks)
         baseline = Baseline.of(prefix)
         moved = relocate(prefix, baseline.with_path, str(cached.prefix), str(prefix))
         baseline.files |= file_digests(prefix, moved)
@@ -70,7 +72,7 @@ def create_from_cache(
         furnish(prefix, lock)
 
 
-def files_to_hand_over(cached: Path) -> Iterable[str]:
+def _files_to_hand_over(cached: Path) -> Iterable[str]:
     ours = (RECEIPT, SEAL, f".{SEAL}", f"{COMPILED}/")
     for name, _ in entries_under(cached):
         is_draft = is_bytecode(name) and not name.endswith(".pyc")  # a run is writing it

@@ -42,7 +42,8 @@ def stack(tmp_path_factory, cache):
 
 def poison(cache, pattern, old, new):
     """As through a hard link in an old folder, leaving the size and the time alone."""
-    assert (files := [*cache.glob(pattern)])
+    files = [*cache.glob(pattern)]
+    assert files
     for file in files:
         before = file.stat()
         file.write_text(file.read_text().replace(old, new))

@@ -131,6 +131,7 @@ def test_an_old_folder_is_unshared_with_its_edits(env, tmp_path):
     write(folder / task, "<edited/>")
     data = write(folder / "data/mine.bin", "linked by the user")
     shutil.copytree(folder, tmp_path / "twin", symlinks=True, copy_function=os.link)
+    (tmp_path / "twin/CACHEDIR.TAG").unlink()
     (folder / task).chmod(0o444)
     assert "files that were shared" in env()
     assert (links_in(folder), changes(folder)) == ([data], [("edited", "alpha")])
