@@ -19,6 +19,7 @@ from rlharness.execution.evidence import Evidence
 from rlharness.execution.job import Job
 from rlharness.execution.local import LocalExecutor, record_error, start_evidence
 from rlharness.execution.log import RunLog
+from rlharness.locking import sharing
 from rlharness.locking.lockfiles import store_lock
 from rlharness.locking.resolve import resolve
 from rlharness.matrix.read import FORMAT, load_matrix
@@ -27,7 +28,6 @@ from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, render_lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke, Stack
-from rlharness.registries.uv import Sources
 from rlharness.system.files import replace_file
 from rlharness.system.filling import filling_folder, is_fillable, stop_writing
 from rlharness.system.output import (
@@ -41,7 +41,6 @@ from rlharness.system.output import (
     write_output,
     writing_output,
 )
-from rlharness.system.privacy import without_secrets_of
 
 ENVIRONMENT = ".venv"
 _DELIVERED = ("matrix.toml", "lockfiles", "requirements.txt")
@@ -173,14 +172,12 @@ def write_matrix(
     """Put a matrix and the lock beside `environment`, and return their paths.
 
     Folders of packages that lie within `project` are written as relative paths. The matrix
-    is made to be shared, so the addresses of packages lose their logins.
+    is made to be shared, so it holds no login or token.
     """
-    links = [_relative(link, project) for link in stack.packages.find_links]
-    wheels = [name for name in stack.packages.only_binary if name in (*lock.versions, ":all:")]
-    packages = msgspec.to_builtins(replace(stack.packages, find_links=links, only_binary=wheels))
+    stack, lock = sharing.moved(stack, lock, project, environment.parent)
     packages = {
-        key: tomlkit.item([without_secrets_of(x, []) for x in entries]).multiline(len(entries) > 3)
-        for key, entries in packages.items()
+        key: value is True or tomlkit.item(value).multiline(len(value) > 3)
+        for key, value in msgspec.to_builtins(sharing.shared_packages(stack)).items()
     }
     dated = {"as-of": stack.as_of} if stack.as_of else {}
     entry = {"python": stack.python, **dated, **packages, "smokes": [x.name for x in smokes]}
@@ -188,24 +185,15 @@ def write_matrix(
         entry["cuda"] = msgspec.to_builtins(stack.cuda)
     tables = {smoke.name: msgspec.to_builtins(replace(smoke, name="")) for smoke in smokes}
     text = tomlkit.dumps({"format": FORMAT, "smokes": tables, "stacks": {stack.id: entry}})
-    write_output(matrix := environment.parent / "matrix.toml", text)
+    advice = "".join(f"# {line}\n" for line in sharing.advice_on_secrets(stack))
+    write_output(matrix := environment.parent / "matrix.toml", advice + text)
     written = load_matrix(matrix).stacks[stack.id]
-    lock = replace(lock, find_links=list(map(Sources.of(written, "cpu").public, links)))
     if stack.cuda:  # a lock for CUDA starts from the one for the CPU
         on_cpu = lock.target._replace(device="cpu")
-        with_logins = dataclasses.replace(
-            written, packages=replace(stack.packages, find_links=links)
-        )
+        with_logins = dataclasses.replace(written, packages=stack.packages)
         with writing_output(written.lock_path(on_cpu)):
             store_lock(written, on_cpu, resolve(with_logins, on_cpu, like=[lock]))
     with writing_output(written.lock_path(lock.target)):
         store_lock(written, lock.target, lock)
     replace_file(environment / "lock.toml", render_lock(lock))
     return matrix, written.lock_path(lock.target)
-
-
-def _relative(link: str, project: Path) -> str:
-    if "://" in link:
-        return link
-    path = Path(link).resolve()
-    return str(path.relative_to(project) if path.is_relative_to(project) else path)

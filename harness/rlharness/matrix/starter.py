@@ -147,7 +147,7 @@ def _packages(folder: Path, *, has_tests: bool) -> _Found:
     found.requirements += ["pytest"] * has_tests
     for path in filter(None, map(files.get, ("requirements.txt", "pyproject.toml"))):
         try:
-            read_requirements(path, folders=True)
+            read_requirements(path)
         except BadInput as error:
             found.notes.append(f"Not included: {' '.join(str(error).split())}")
         else:

@@ -1,5 +1,6 @@
 """Reading the files that users hand us, and writing ours whole or not at all."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -13,9 +14,17 @@ from rlharness.model.errors import BadInput
 MIB = 2**20
 
 
+def _as_on_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("as-on-windows", _as_on_windows)
+
+
 def decode(data: bytes, encoding: str | None = None) -> str:
-    """Text with plain newlines, from UTF-8 or UTF-16. A stray byte becomes �."""
-    text = data.decode(encoding or json.detect_encoding(data), "replace")
+    """Text with plain newlines, from UTF-8 or UTF-16. A stray byte is read as Windows-1252."""
+    text = data.decode(encoding or json.detect_encoding(data), "as-on-windows")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -74,7 +83,7 @@ def digest_of(value: object) -> str:
 def file_digest(path: Path) -> str:
     try:
         if (status := path.stat()).st_size > MIB or not path.is_file():
-            return f"{status.st_size} {status.st_mtime_ns}"
+            return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         return hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError:
         return "unreadable"

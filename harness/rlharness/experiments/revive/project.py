@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
@@ -49,7 +50,13 @@ class Project:
             for places in (self.declared.find_links, self.declared.indexes)
         )
         others = [url for url in indexes if not re.match(r"https?://pypi\.(python\.)?org/", url)]
-        return Packages(find_links=links, indexes=others)
+        options = self.declared.options
+        # An index that is left out may have been the only one, and then PyPI takes its place.
+        is_closed = options.no_default_index and (links, others) == (
+            options.find_links,
+            options.indexes,
+        )
+        return replace(options, find_links=links, indexes=others, no_default_index=is_closed)
 
     def allows(self, python: str) -> bool:
         return any(f"{python}.{patch}" in self.declared.python for patch in range(30))

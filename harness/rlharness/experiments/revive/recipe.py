@@ -9,7 +9,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import package_name
+from rlharness.model.package_lists import combine, package_name
 from rlharness.model.stacks import Cuda, Packages, Stack
 from rlharness.model.targets import Device
 from rlharness.packages.distributions import name_table
@@ -90,9 +90,8 @@ class Recipe:
             conda=conda,
             exclude=list(self.exclude),
             only_binary=name_table().slow_to_compile,
-            find_links=sources.find_links,
-            indexes=sources.indexes,
         )
+        packages = combine(packages, sources)
         if self.installs is not None:
             packages.requirements.append("-e .")
             overridden = set(map(package_name, packages.overrides))

@@ -46,7 +46,7 @@ def revive(
     project = _read(folder, request, smoke)
     records = out / RECORDS
     links, progress, environment = project.sources, listener.progress, out / ".venv"
-    registry = Registry(Sources(folder, links.find_links, links.indexes), progress)
+    registry = Registry(Sources.named_in(links, folder), progress)
     executor, copies = FolderExecutor(environment), workspace.Copies(folder, out)
     with (
         delivering(executor, RECORDS),
@@ -88,7 +88,7 @@ def _read(folder: Path, request: Request, smoke: Smoke) -> Project:
     for text in request.extra:
         declared.add(text, "--with")
     for link in declared.find_links:
-        if "://" not in link and not Path(link).exists():
+        if "://" not in link and "${" not in link and not Path(link).exists():
             raise BadInput(f"the project's --find-links names {link}, which does not exist")
     advised = [] if chosen else versions_in_readme(folder)
     return Project(folder, declared, command_code(folder, smoke.command), advised)
