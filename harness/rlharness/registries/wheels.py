@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pypi_simple import DistributionPackage
-from remotezip import RangeNotSupported, RemoteIOError, RemoteZip
+from remotezip import RemoteIOError, RemoteZip, RemoteZipError
 
 from rlharness.registries.indexes import SMALL as SMALL
 from rlharness.registries.indexes import asking, download
@@ -55,7 +55,7 @@ def members(file: DistributionPackage) -> list[Member]:
     if file.filename.endswith(".whl") and is_remote(file.url):
         if found := whole_members(file, _WHOLE_UP_TO):
             return found
-        with suppress(RangeNotSupported):
+        with suppress(RemoteZipError):  # the server gives no ranges, or no size
             return _in_wheel(_by_ranges(file.url))
     return whole_members(file)
 
