@@ -49,9 +49,11 @@ def _stopping_on_signals() -> Iterator[None]:
     """Slurm and `timeout` stop a command with SIGTERM, and a closed terminal with SIGHUP."""
 
     def stop(number: int, _: object) -> None:
-        for repeated in handled:  # `timeout` sends two, and the second must not end the clean-up
-            signal.signal(repeated, lambda *_: None)
-        raise _Stopped(number)
+        unwinding = sys.exception()
+        while unwinding and not isinstance(unwinding, KeyboardInterrupt):
+            unwinding = unwinding.__context__
+        if not unwinding:  # `timeout` sends two, and the second must not end the clean-up
+            raise _Stopped(number)
 
     # `nohup` has set SIGHUP to be ignored, and Windows has none.
     asked = [x for x in signal.Signals if x.name in ("SIGTERM", "SIGHUP")]

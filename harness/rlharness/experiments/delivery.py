@@ -13,8 +13,7 @@ import tomlkit
 from msgspec.structs import replace
 
 from rlharness.environments.existing import inspect_interpreter
-from rlharness.environments.furnish import furnish
-from rlharness.environments.integrity import install_intact
+from rlharness.environments.standalone import build_in
 from rlharness.execution.evidence import Evidence
 from rlharness.execution.job import Job
 from rlharness.execution.local import LocalExecutor, record_error, start_evidence
@@ -89,8 +88,7 @@ class FolderExecutor:
             self._clear()
             try:
                 self._filling.enter_context(filling_folder(self.folder, job.lock.content_digest))
-                install_intact(job.lock, self.folder, job.sources, progress, copy=True)
-                furnish(self.folder, job.lock)
+                build_in(job.lock, job.sources, self.folder, progress)
                 stop_writing(self.folder)
             except (HarnessError, OSError) as error:
                 evidence = start_evidence(job.smoke, job.target, job.project, job.sources)

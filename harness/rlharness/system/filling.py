@@ -27,7 +27,7 @@ _MARK = Path(BOOKKEEPING, "unfinished")
 _PLACES = (
     *("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "etc", "man", "ssl"),
     *("conda-meta", "compiler_compat", "*-conda*-linux-gnu", "CACHEDIR.TAG", "lock.toml"),
-    *("pyvenv.cfg", ".lock", "rlharness.json", "shared-files.txt"),
+    *("pyvenv.cfg", ".lock"),
 )
 _BEAT_SECONDS = 0.1
 _TICK_SECONDS = 0.02  # files that change closer together may get the same time
@@ -93,14 +93,6 @@ def stop_writing(folder: Path) -> None:
     (folder / _MARK / "whole").touch()
 
 
-def start_again(folder: Path) -> None:
-    """Within `filling_folder`, delete what has been written so far."""
-    time.sleep(_TICK_SECONDS)
-    os.utime(folder / _MARK / "alive")
-    _remove_ours(folder)
-    _remove_empty_places(folder)
-
-
 @contextmanager
 def _filling(folder: Path, content: str) -> Iterator[None]:
     mark, waiting = folder / _MARK, folder / KEPT / "waiting"
@@ -122,7 +114,8 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
             yield
     except BaseException:
         if (mark / "alive").exists():
-            start_again(folder)
+            _clean_up(folder)
+        _remove_empty_places(folder)
         _bring_back(waiting, folder)
         raise
     # From this one step on, nothing in the folder is ours to delete.
@@ -130,6 +123,16 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
     _bring_back(waiting, folder)
     if any(files_under(folder / KEPT)):
         logger.warning("note: older files that may hold your edits are in %s", folder / KEPT)
+
+
+def _clean_up(folder: Path) -> None:
+    """An installer's threads may write on for a moment, so this goes on until they are quiet."""
+    left = None
+    while set(_files_in_places(folder)) != left:
+        time.sleep(_TICK_SECONDS)
+        os.utime(folder / _MARK / "alive")
+        left = set(_remove_ours(folder))
+        time.sleep(_BEAT_SECONDS)
 
 
 @contextmanager
@@ -164,6 +167,10 @@ def _places(folder: Path) -> list[Path]:
     ]
 
 
+def _files_in_places(folder: Path) -> list[Path]:
+    return [file for place in _places(folder) for file in files_under(place)]
+
+
 def _expected(folder: Path) -> list[str] | None:
     listing = folder / _MARK / "names"
     return os.fsdecode(listing.read_bytes()).split("\0") if listing.exists() else None
@@ -175,13 +182,16 @@ def _remove_ours(folder: Path) -> list[Path]:
     began = _changed(mark / "began")
     ended = _changed(mark / ("whole" if (mark / "whole").exists() else "alive"))
     # All times are read first, since deleting a hard link changes that of its twin.
-    times = {file: _changed(file) for place in _places(folder) for file in files_under(place)}
+    times = {}
+    for file in _files_in_places(folder):
+        with suppress(FileNotFoundError):  # an installer's draft
+            times[file] = _changed(file)
     ours = {file for file in times if began <= times[file] < ended}
     if (names := _expected(folder)) is not None:
         ours &= {folder / name for name in names}
     ours |= {file for file in times if file.match("__pycache__/*.pyc")}
     for file in ours:
-        file.unlink()
+        file.unlink(missing_ok=True)
     return list(times.keys() - ours)
 
 

@@ -22,6 +22,7 @@ def test_the_users_own_results_stop_the_run_before_it_begins(tmp_path):
 def test_a_committed_report_can_be_written_to_and_keeps_its_tables(tmp_path):
     own_smoke(tmp_path, "")
     shutil.copytree(ROOT / "reports", tmp_path / "reports", ignore=shutil.ignore_patterns("local"))
+    badge = write(tmp_path / "reports/badges/stack-of-mine.svg", "<svg/>")
     before = read_results(tmp_path / "reports/results.json")
     done = rlharness(*SMOKE, "--json", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -29,6 +30,7 @@ def test_a_committed_report_can_be_written_to_and_keeps_its_tables(tmp_path):
     after = read_results(tmp_path / "reports/results.json")
     assert before.seed_tables
     assert (after.seed_tables, after.checkpoints) == (before.seed_tables, before.checkpoints)
+    assert list(badge.parent.glob("stack-*")) == [badge]
 
 
 def test_a_projects_own_results_file_does_not_stop_a_shard(tmp_path):

@@ -78,7 +78,7 @@ CASES = {
         f"bisect alpha --good 1.0 --bad 2.0 --stack tiny --out out {RUN}", "out/bisect.json", "out"
     ),
     "solve": Case(
-        f"solve alpha==1.0 --python {PYTHON} --out out {RUN}",
+        f"solve alpha<2 --python {PYTHON} --out out {RUN}",
         *("out/requirements.txt", "out", ".solve/unfinished", True),
     ),
     "revive": Case(

@@ -9,7 +9,6 @@ from rlharness.system.filling import (
     drafting,
     expect_files,
     filling_folder,
-    start_again,
     stop_writing,
 )
 from rlharness.system.output import KEPT, files_under
@@ -100,11 +99,6 @@ def test_a_finished_folder_and_one_in_use_are_refused(tmp_path):
     with pytest.raises(BadInput, match="not an empty folder"):
         fill(tmp_path, "b")
     assert listing(tmp_path) == {"lib/a": "a"}
-
-
-def test_starting_again_deletes_only_ours(tmp_path):
-    fill(tmp_path, "a", then=lambda: (write(tmp_path / "notes", "mine"), start_again(tmp_path)))
-    assert listing(tmp_path) == {"notes": "mine"}
 
 
 def test_a_writer_that_names_its_files_deletes_just_those(tmp_path):

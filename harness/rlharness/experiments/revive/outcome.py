@@ -50,7 +50,9 @@ def moved_pins(project: Project, attempt: Attempt) -> list[MovedPin]:
     if attempt.lock is None:
         return []
     versions, python = attempt.lock.versions, attempt.recipe.python
-    asked = {one.name: one for one in project.declared.requirements if applies(one, python)}
+    constraints = [one for one in project.declared.constraints if one.name in versions]
+    listed = (*constraints, *project.declared.requirements)
+    asked = {one.name: one for one in listed if applies(one, python)}
     return [
         MovedPin(name, without_credentials(one.url or str(one.specifier)), versions.get(name))
         for name, one in asked.items()

@@ -16,6 +16,7 @@ from rlharness.experiments.revive.history import last_change
 from rlharness.experiments.revive.recipe import Recipe
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.code_dates import period_of_names
+from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages
 from rlharness.model.targets import Device
@@ -272,6 +273,23 @@ def with_imports(recipe: Recipe, project: Project, modules: Sequence[str]) -> Re
         note = f"added {', '.join(map(str, added))}: imported, but not required"
         recipe = _with_advice(recipe.changed(note), project, added)
     return recipe
+
+
+def with_constraints(recipe: Recipe, lock: Lock, project: Project) -> Recipe | None:
+    """Require what the project's constraints say of its dependencies' own, if the lock differs."""
+    unmet = [
+        one
+        for one in map(_for_cpu, project.declared.constraints)
+        if applies(one, recipe.python)
+        and one.name not in (*recipe.requirements, *recipe.constrained)
+        and one.name in lock.versions
+        and not one.specifier.contains(lock.versions[one.name], prereleases=True)
+    ]
+    if not unmet:
+        return None
+    note = f"required {', '.join(map(str, unmet))}, as the project's constraints say"
+    recipe = recipe.changed(note, constrained=(*recipe.constrained, *(x.name for x in unmet)))
+    return with_requirements(recipe, unmet)
 
 
 def _with_advice(recipe: Recipe, project: Project, requirements: Sequence[Requirement]) -> Recipe:

@@ -39,6 +39,7 @@ class Recipe:
     prefix: tuple[str, ...] = ()  # words that go before the command
     # If the project itself is installed: the names of its own requirements, which ours replace.
     installs: tuple[str, ...] | None = None
+    constrained: tuple[str, ...] = ()  # each constraint is applied once, so a repair may undo it
     device: Device = "cpu"
     pairing: Pairing | None = None
     forces_pairing: bool = False  # the pairing overrides a dependency's pin of jax

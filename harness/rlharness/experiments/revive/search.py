@@ -9,7 +9,7 @@ from rlharness.experiments.engine import Engine, Probe
 from rlharness.experiments.revive import fixes, machine, own_install, repairs, workspace
 from rlharness.experiments.revive.availability import fit_to_registry
 from rlharness.experiments.revive.jaxlib import pairings
-from rlharness.experiments.revive.project import Project, with_imports
+from rlharness.experiments.revive.project import Project, with_constraints, with_imports
 from rlharness.experiments.revive.recipe import Recipe
 from rlharness.experiments.revive.request import unattended
 from rlharness.logs.tracebacks import Failure, gist_of
@@ -161,6 +161,9 @@ class Search:
             lock = self._resolve(recipe, stack)
         except BuildFailed as error:
             self._repair(step, replace(attempt, error=str(error)), error)
+            return None
+        if constrained := with_constraints(recipe, lock, self.project):
+            self._steps.append(step._replace(recipe=constrained))
             return None
         if recipe.pairing is None and "jax" in lock.versions:
             paired = pairings(recipe, lock.versions["jax"], self.project, self.registry)

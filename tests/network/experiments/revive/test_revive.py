@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from rlharness.system.stored import read_lock
 from support import (
     commit,
     index,
@@ -24,6 +25,7 @@ RELEASES = {
     ("alpha", "1.0"): "2025-01-10",
     ("alpha", "2.0"): "2025-11-01",
     ("beta", "1.0"): "2025-02-01",
+    ("gamma", "1.0"): "2025-02-01",
     ("pyyaml", "5.0"): "2024-01-01",
     ("yaml-nightly", "1.0"): "2024-01-01",
     ("mystery", "1.0"): "2024-01-01",
@@ -39,7 +41,7 @@ RELEASES = {
     ("numpy", "1.23.5"): "2022-11-20",
     ("numpy", "1.24.0"): "2022-12-18",
 }
-REQUIRES = {"agents": ["jax==0.4.15"]}
+REQUIRES = {"agents": ["jax==0.4.15"], "gamma": ["alpha"]}
 FILES = {
     ("dm-acme", "0.4.0"): {"acme/__init__.py": "", "acme/jax/__init__.py": ""},
     ("emulator", "1.0"): {"emulator.py": "raise OSError('ROM is missing for pong')"},
@@ -142,6 +144,13 @@ def test_an_indexs_login_is_in_no_file_that_revive_writes(tmp_path, registry, re
     telling = [path.name for path, content in contents(out).items() if b"hunter22" in content]
     assert telling == ["requirements.txt"]  # the project's own
     assert rlharness("lock", "--check", cwd=out, env=registry).returncode == 0
+
+
+def test_a_constraint_holds_for_what_only_a_dependency_needs(tmp_path, revive):
+    write(tmp_path / "project/pins.txt", "alpha<2\nbeta==1.0")
+    exit_code, revival = revive("import gamma", "gamma\n-c pins.txt", "--as-of=2025-12-01")
+    assert (exit_code, revival["moved"]) == (0, [])
+    assert read_lock(Path(revival["lock"])).versions == {"alpha": "1.0", "gamma": "1.0"}
 
 
 def test_the_readme_gives_the_versions_that_no_list_gives(tmp_path, revive):
