@@ -35,8 +35,6 @@ def load_matrix(path: Path | None = None) -> Matrix:
         path = Path("matrix.toml") if Path("matrix.toml").exists() else bundled
     path = path.absolute()
     text = read_text(path)
-    if {letter for letter in text if not letter.isascii()} == {"\N{REPLACEMENT CHARACTER}"}:
-        text = read_text(path, encoding="cp1252")  # format 1 allows it, so stored files have it
     is_bundled = path.resolve() == bundled or text == read_text(bundled)
     try:
         return _matrix(path, _document(text), None if is_bundled else load_matrix(bundled))

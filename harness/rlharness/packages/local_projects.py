@@ -1,5 +1,6 @@
 """A folder of the user's that a stack installs: what it declares, and whether it has changed."""
 
+import json
 import os
 import re
 from contextlib import suppress
@@ -9,7 +10,7 @@ from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
 from rlharness.packages.pyproject import Pyproject
 from rlharness.packages.requirements import check_requirement
-from rlharness.system.files import digest_of, file_digest, read_text
+from rlharness.system.files import MIB, digest_of, file_digest, read_bytes, read_text
 from rlharness.system.project_files import MOST_PROJECT_FILES, files_under
 
 _BUILD_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
@@ -61,7 +62,13 @@ def declarations(folder: Path) -> dict[str, object]:
         if pyproject.is_static():
             return found
     texts = [folder / "setup.py", folder / "setup.cfg", *folder.glob("requirements*.txt")]
-    return found | {path.name: read_text(path).split() for path in texts if path.is_file()}
+    return found | {path.name: _words(path) for path in texts if path.is_file()}
+
+
+def _words(path: Path) -> list[str]:
+    """Stored locks hold a digest of these, so a stray byte must stay what it was there."""
+    data = read_bytes(path, 4 * MIB)
+    return data.decode(json.detect_encoding(data), "replace").split()
 
 
 def installed_state(lock: Lock, folder: Path) -> str:

@@ -307,7 +307,3 @@ class Scrubber:
     def __call__(self, text: str) -> str:
         text = _without_known(without_credentials(text), *self._secrets)
         return self._pattern.sub(lambda match: self._labels[match[0]], text)
-
-
-def without_secrets_of(text: str, urls: Iterable[str]) -> str:
-    return _URL.sub(_without_parameters, _without_logins(text))

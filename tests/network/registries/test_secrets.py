@@ -76,14 +76,14 @@ def test_nothing_made_from_a_matrix_holds_a_secret(project):
 def test_a_search_writes_no_secret_and_what_it_hands_over_works(project, command):
     out, check = project.parent / "out", "import rlhalpha; assert rlhalpha.VERSION == '1'"
     arguments = {
-        "solve": ["-r", "requirements.txt", "--out", out],
-        "revive": [".", "--out", out, "--", "python", "train.py"],
+        "solve": ["--python", PYTHON, "-r", "requirements.txt", "--out", out],
+        "revive": [".", "--python", PYTHON, "--out", out, "--", "python", "train.py"],
         "bisect": [
-            *("--requirements", "requirements.txt", "--out", out),
-            *("--package", "rlhalpha", "--good", "1", "--bad", "2", "--", "python", "-c", check),
+            *("--python-version", PYTHON, "--requirements", "requirements.txt", "--out", out),
+            *("rlhalpha", "--good", "1", "--bad", "2", "--", "python", "-c", check),
         ],
     }[command]
-    done = rlharness("--verbose", command, "--python", PYTHON, *arguments, cwd=project)
+    done = rlharness("--verbose", command, *arguments, cwd=project)
     assert done.returncode == 0, done.stdout + done.stderr[-2000:]
     own = ["project/requirements.txt", *["out/requirements.txt"] * (command == "revive")]
     assert leaks(project.parent, [done], own) == []
