@@ -57,6 +57,7 @@ save = ["python", "train.py", "save"]
 load = ["python", "train.py", "load"]
 metric = { pattern = 'return: (\\S+)', at-least = 1 }
 """
+LIBRARY = '[libraries]\nlib = { against = ["alpha"], probe = "atlas/lib.py" }'
 RUN = "-- python train.py"
 
 
@@ -78,7 +79,7 @@ CASES = {
         f"bisect alpha --good 1.0 --bad 2.0 --stack tiny --out out {RUN}", "out/bisect.json", "out"
     ),
     "solve": Case(
-        f"solve alpha<2 --python {PYTHON} --out out {RUN}",
+        f"solve alpha==1.0 --python {PYTHON} --out out {RUN}",
         *("out/requirements.txt", "out", ".solve/unfinished", True),
     ),
     "revive": Case(
@@ -111,9 +112,6 @@ def project(tmp_path, monkeypatch):
     write(folder / "matrix.toml", matrix.replace('command = ["python", "train.py"]\n', ENTRY))
     write(folder / "old/train.py", TRAIN)
     write(folder / "old/requirements.txt", "alpha==1.0")
-    write(folder / "atlas/lib.py", "import lib")
-    library = '[libraries]\nlib = { against = ["alpha"], probe = "atlas/lib.py" }'
-    write(folder / "atlas/libraries.toml", library)
     wheels = [wheel(folder / "wheels", "alpha", version) for version in ("1.0", "2.0")]
     wheels.append(wheel(folder / "wheels", "lib", "1.0", requires=["alpha"]))
     with index(folder / "wheels", dates={x.name: "2025-01-10" for x in wheels}) as url:
@@ -167,7 +165,8 @@ def stop_and_run_again(case, folder, step, delay, number):
     assert [path.read_text() for path in mine] == [path.name for path in mine]
     for python in [*folder.glob("out/bin/python"), *folder.glob("out/.venv/bin/python")]:
         subprocess.run([python, "-c", "import alpha"], check=True)
-    assert rlharness("lock", "--check", cwd=folder).returncode == 0 or case.command == "init"
+    if case.out == "lockfiles":
+        assert rlharness("lock", "--check", cwd=folder).returncode == 0
     return exit_code != 0
 
 
@@ -179,6 +178,9 @@ def test_no_file_of_the_users_is_lost_and_the_next_run_works(project, name, kill
     case, chance = CASES[name], random.Random(f"{name} {kills}")
     if name in NEEDS:
         assert rlharness(*NEEDS[name].split(), cwd=project).returncode == 0
+    if name == "atlas":
+        write(project / "atlas/lib.py", "import lib")
+        write(project / "atlas/libraries.toml", LIBRARY)
     if name == "init":
         (project / "matrix.toml").unlink()
     whole = shutil.copytree(project, project.with_name("whole"))

@@ -7,7 +7,15 @@ from pathlib import Path
 import msgspec
 
 from rlharness.cells.plan import Cell
-from rlharness.system.files import digest_of, replace_file
+from rlharness.system.files import create_file, digest_of
+from rlharness.system.output import (
+    BOOKKEEPING,
+    files_under,
+    move_into_output,
+    remove_output,
+    set_aside,
+    write_output,
+)
 
 FOLDER = ".saved"  # hidden, so that it is not taken for a part of the user's project
 
@@ -22,6 +30,7 @@ class Saved:
 
     def __init__(self, cell: Cell, out: Path) -> None:
         self._folder = out / FOLDER / digest_of(cell.run_key)
+        self._draft = out / BOOKKEEPING / self._folder.name
 
     def record(self) -> Record | None:
         with suppress(OSError, msgspec.DecodeError):
@@ -29,13 +38,19 @@ class Saved:
         return None
 
     def discard(self) -> None:
-        (self._folder / "record.json").unlink(missing_ok=True)
-        shutil.rmtree(self._folder, ignore_errors=True)
+        remove_output(self._folder / "record.json")
+        remove_output(self._folder)
+        set_aside(*files_under(self._folder))  # no loader may get them with the next checkpoint
 
     def keep(self, checkpoint: Path, record: Record) -> None:
-        replace_file(self._folder.parent / ".gitignore", "*\n")
-        shutil.copytree(checkpoint, self._folder / "files", symlinks=True)
-        replace_file(self._folder / "record.json", msgspec.json.encode(record))
+        create_file(self._folder.parent / ".gitignore", b"*\n")
+        shutil.rmtree(self._draft, ignore_errors=True)  # of a run that was killed
+        try:
+            shutil.copytree(checkpoint, self._draft, symlinks=True)
+            move_into_output(self._draft, self._folder / "files")
+        finally:
+            shutil.rmtree(self._draft, ignore_errors=True)
+        write_output(self._folder / "record.json", msgspec.json.encode(record))
 
     def copy_to(self, checkpoint: Path) -> None:
         """Each loader gets a copy, so that none can change what the next one reads."""
