@@ -22,9 +22,9 @@ def _as_on_windows(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("as-on-windows", _as_on_windows)
 
 
-def decode(data: bytes, encoding: str | None = None) -> str:
+def decode(data: bytes) -> str:
     """Text with plain newlines, from UTF-8 or UTF-16. A stray byte is read as Windows-1252."""
-    text = data.decode(encoding or json.detect_encoding(data), "as-on-windows")
+    text = data.decode(json.detect_encoding(data), "as-on-windows")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -40,8 +40,8 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int = 4 * MIB, encoding: str | None = None) -> str:
-    return decode(read_bytes(path, limit), encoding)
+def read_text(path: Path, limit: int = 4 * MIB) -> str:
+    return decode(read_bytes(path, limit))
 
 
 def replace_file(path: Path, content: str | bytes, *, keep_mode: bool = False) -> None:
