@@ -1,6 +1,7 @@
 """Every command that writes, stopped at random moments beside files of the user's."""
 
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -34,8 +35,9 @@ steps, pause_at, here = itertools.count(), int(sys.argv.pop(1)), os.getcwd()
 
 def hook(event, arguments):
     opens = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    changes = opens or event in ("os.rename", "os.mkdir", "os.remove")
-    is_here = changes and os.path.abspath(str(arguments[0])).startswith(here + "/")
+    changes = opens or (event in ("os.rename", "os.mkdir", "os.remove") and arguments[-1] == -1)
+    is_named = changes and not isinstance(arguments[0], int)
+    is_here = is_named and os.path.abspath(os.fsdecode(arguments[0])).startswith(here + "/")
     if (is_here or event == "subprocess.Popen") and next(steps) == pause_at:
         os.kill(os.getpid(), signal.SIGSTOP)
 
@@ -126,6 +128,10 @@ def begin(case, folder, pause_at=-1):
         return psutil.Popen(command, cwd=folder, stdout=printed, stderr=printed)
 
 
+def steps_in(printed):
+    return int(re.findall(r"^steps (\d+)", printed, re.MULTILINE)[-1])
+
+
 def plant(case, folder, name):
     if case.mark and not (folder / case.out / case.mark).exists():
         return []
@@ -139,7 +145,7 @@ def working_in(folder):
 
 
 def stop_and_run_again(case, folder, step, delay, number):
-    """Whether the signal came before the command had ended."""
+    """None if the signal stopped the command, or else the number of its steps."""
     process = begin(case, folder, step)
     wait_until(lambda: process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE), 600)
     mine, children = plant(case, folder, "during.log"), process.children(recursive=True)
@@ -167,7 +173,7 @@ def stop_and_run_again(case, folder, step, delay, number):
         subprocess.run([python, "-c", "import alpha"], check=True)
     if case.out == "lockfiles":
         assert rlharness("lock", "--check", cwd=folder).returncode == 0
-    return exit_code != 0
+    return None if exit_code else steps_in(printed)
 
 
 @pytest.mark.parametrize(
@@ -186,7 +192,7 @@ def test_no_file_of_the_users_is_lost_and_the_next_run_works(project, name, kill
     whole = shutil.copytree(project, project.with_name("whole"))
     exit_code, printed = begin(case, whole).wait(600), project.with_name("printed").read_text()
     assert exit_code == 0, printed
-    steps = int(printed.split()[-1])
+    steps = steps_in(printed)
     for trial in range(10 * kills):
         # Every third time, the folder holds what an earlier run wrote.
         start = whole if trial % 3 == 2 and not (case.once or case.mark) else project
@@ -194,7 +200,8 @@ def test_no_file_of_the_users_is_lost_and_the_next_run_works(project, name, kill
         step = int(steps * chance.random() ** 2)  # most steps come late, as files are copied
         number = (signal.SIGKILL, signal.SIGTERM)[kills % 2]
         print(f"trial {trial}: {number.name} after step {step} of {steps}")
-        kills -= stop_and_run_again(case, folder, step, chance.choice([0, 0, 0.01, 0.1]), number)
+        ended = stop_and_run_again(case, folder, step, chance.choice([0, 0, 0.01, 0.1]), number)
+        steps, kills = ended or steps, kills - (ended is None)  # a warm cache makes a run shorter
         shutil.rmtree(folder)
         if not kills:
             break
