@@ -27,7 +27,7 @@ _MARK = Path(BOOKKEEPING, "unfinished")
 _PLACES = (
     *("bin", "sbin", "lib", "lib64", "libexec", "include", "share", "etc", "man", "ssl"),
     *("conda-meta", "compiler_compat", "*-conda*-linux-gnu", "CACHEDIR.TAG", "lock.toml"),
-    *("pyvenv.cfg", ".lock"),
+    *("pyvenv.cfg", ".lock", "tmp????????"),
 )
 _BEAT_SECONDS = 0.1
 _TICK_SECONDS = 0.02  # files that change closer together may get the same time
