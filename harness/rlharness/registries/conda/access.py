@@ -52,6 +52,8 @@ def client() -> rattler.Client:
 def wait(work: Callable[[], Awaitable[T]], doing: str, progress: Progress) -> T:
     async def with_progress() -> T:
         task = asyncio.ensure_future(work())
+        # A signal may end the task and this loop alike, and asyncio would then print it.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
         while not task.done():
             progress(doing)
             await asyncio.wait([task], timeout=0.1)
