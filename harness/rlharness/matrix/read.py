@@ -1,6 +1,8 @@
 """Finding and reading a matrix, and tying its entries together."""
 
+import re
 import tomllib
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,7 +48,13 @@ def _document(text: str) -> _Document:
     try:
         table = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"not valid TOML: {error}") from error
+        hint = ""
+        if pasted := re.search("[\u00a0\u201c\u201d]", text):
+            line = text.count("\n", 0, pasted.start()) + 1
+            hint = f"; line {line} has a {unicodedata.name(pasted[0]).lower()}, so type it again"
+        raise BadInput(f"not valid TOML: {error}{hint}") from error
+    if table.get("format") == str(FORMAT):
+        raise BadInput(f"format is a number, so write it without quotes: format = {FORMAT}")
     if table.get("format", FORMAT) != FORMAT:
         raise BadInput(
             f"format is {table['format']!r}, but this release reads format {FORMAT}: "

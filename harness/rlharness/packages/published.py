@@ -37,6 +37,10 @@ _WORTH_LISTING = re.compile(
 _UNREADABLE = (OSError, EOFError, zipfile.BadZipFile, tarfile.TarError, zlib.error)
 
 
+class _Undated(Exception):
+    """The index gives no upload times for a package, so it cannot be checked. Others still can."""
+
+
 class Published:
     """No method raises: what cannot be had is None, and its package is put in `unchecked`.
 
@@ -47,7 +51,8 @@ class Published:
     def __init__(self, seconds: float = 60, seconds_for_a_reply: float = 15) -> None:
         self._seconds_for_a_reply = seconds_for_a_reply
         self.unchecked: dict[str, None] = {}
-        self.why_unchecked = "rlharness is offline" if mirrors.is_offline() else ""
+        self._why_stopped = "rlharness is offline" if mirrors.is_offline() else ""
+        self._has_undated = False
         self._deadline = time.monotonic() + seconds
         self._place = digest_of([mirrors.uv_settings(), mirrors.index_variables()])
         self._locks: dict[object, threading.Lock] = {}
@@ -55,11 +60,17 @@ class Published:
         self.releases = cache(self._releases)
         self.files = cache(self._files)
 
+    @property
+    def why_unchecked(self) -> str:
+        return self._why_stopped or "the index gives no upload times" * self._has_undated
+
     def _releases(self, package: str) -> list[DatedRelease] | None:
         """Lowest version first, without pre-releases. Empty if the registry lacks the package."""
 
         def ask() -> list[Row]:
-            found = (one for one in self.listed(package) if not one.version.is_prerelease)
+            found = [one for one in self.listed(package) if not one.version.is_prerelease]
+            if found and not any(one.day for one in found):
+                raise _Undated
             return [to_row(DatedRelease(**vars(one))) for one in found if one.day]
 
         if not is_normalized_name(package):
@@ -106,9 +117,9 @@ class Published:
 
     def _in_time(self, ask: Callable[[], T]) -> T | None:
         """A thread that may be left behind is the one way to put a limit on a whole request."""
-        if not self.why_unchecked and time.monotonic() > self._deadline:
-            self.why_unchecked = "the time ran out; ask again to go on"
-        if self.why_unchecked:
+        if not self._why_stopped and time.monotonic() > self._deadline:
+            self._why_stopped = "the time ran out; ask again to go on"
+        if self._why_stopped:
             return None
         future: Future[T] = Future()
 
@@ -122,10 +133,12 @@ class Published:
         try:
             return future.result(self._seconds_for_a_reply)
         except TimeoutError:
-            self.why_unchecked = "the registry was too slow"
+            self._why_stopped = "the registry was too slow"
         except HarnessError as error:
             is_windows = isinstance(error, NeedsWsl)
-            self.why_unchecked = _ON_WINDOWS if is_windows else str(error).rstrip(".")
+            self._why_stopped = _ON_WINDOWS if is_windows else str(error).rstrip(".")
+        except _Undated:
+            self._has_undated = True
         except _UNREADABLE:
             pass
         return None

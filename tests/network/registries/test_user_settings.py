@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from rlharness.packages.published import Published
 from rlharness.system.privacy import Scrubber, without_credentials
 from support import index, rlharness, smoke, tiny_project, wheel, write
 
@@ -133,3 +134,12 @@ def test_random_tokens_are_hidden_and_ordinary_paths_stay():
         assert without_credentials(url) == Scrubber({}, {}, [url])(url) == url
     harmless = {"TOKENIZERS_PARALLELISM": "enabled", "KEYRING": "subprocess", "API_KEY": "1"}
     assert Scrubber({}, harmless)("enabled subprocess 1") == "enabled subprocess 1"
+
+
+def test_a_package_without_upload_times_is_named_as_unchecked(tmp_path, monkeypatch):
+    with index(wheel(tmp_path, "undated", "1").parent, dates=False) as url:
+        monkeypatch.setenv("UV_DEFAULT_INDEX", url)
+        published = Published(seconds=600, seconds_for_a_reply=600)
+        assert (published.releases("undated"), published.releases("absent")) == (None, [])
+    assert list(published.unchecked) == ["undated"]
+    assert "no upload times" in published.why_unchecked

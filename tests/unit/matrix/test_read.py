@@ -68,6 +68,8 @@ def load(folder, text):
         ("smokes = [", 'expect = { mine = "acme-int-rewrd" }\nsmokes = [', "'acme-int-reward'?"),
         ("format = 1", "format = 2", "upgrade rlharness"),
         ("format = 1", "format = ", "not valid TOML"),
+        ("format = 1", "format =\u00a01", "has a no-break space"),
+        ("format = 1", 'format = "1"', "without quotes"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, old, new, message):
