@@ -8,6 +8,7 @@ from pathlib import Path
 from benchmarks import builds, cells, page, scale
 
 BENCHMARKS = {
+    "warm": builds.warm_acme,
     "build": builds.acme,
     "five": builds.five_stacks,
     "overhead": cells.overhead,

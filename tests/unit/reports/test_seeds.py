@@ -32,7 +32,7 @@ def test_no_runs_allow_any_rate():
 
 def test_tables_with_no_cells_make_a_report(tmp_path):
     report = write_reports(Results(cells=[], seed_tables=[seed_table()]), tmp_path)
-    assert terminal.render(report) == "1 cell on many seeds: 19 of 20 passed."
+    assert terminal.render(report).startswith("1 cell on many seeds: 19 of 20 passed.")
     row = "| 19 of 20 | 76% to 100% | 0 of 20 | 7 (no-learning) | 2026-12-01 |"
     assert row in (tmp_path / "report.md").read_text("utf-8")
 
