@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from rlharness.model.errors import BadInput
-from rlharness.model.package_lists import BARE_URL, VARIABLE, dotted, local_project
+from rlharness.model.package_lists import BARE_URL, VARIABLE, dotted, local_project, package_name
 from rlharness.model.stacks import Packages
 from rlharness.packages.pip_files import Entry, filled_in, read_entries, warn
 from rlharness.packages.pyproject import Pyproject
@@ -116,12 +116,11 @@ def _choose_indexes(entry: Entry, found: Packages, folder: Path) -> None:
 
 def _name_packages(names: str, own: list[str], other: list[str]) -> None:
     for name in filter(None, names.split(",")):
-        if name in (":all:", ":none:"):
-            own[:] = [name] * (name == ":all:")
-            other[:] = [] if own else other
-        else:
-            own.append(name)
-            other[:] = [x for x in other if canonicalize_name(x) != canonicalize_name(name)]
+        if name == ":none:":
+            own.clear()
+            continue
+        own.append(name)
+        other[:] = [x for x in other if canonicalize_name(name) not in (":all:", package_name(x))]
 
 
 def _place(entry: Entry, folder: Path) -> str:

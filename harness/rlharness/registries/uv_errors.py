@@ -61,6 +61,8 @@ def explain_failure(uv: Uv, doing: str, printed: str) -> HarnessError:
     plain = _CHATTER.sub("", printed)
     cause = " ".join(plain[max(plain.rfind("\nerror:"), 0) :].split())
     cause = _OTHER_INDEXES.sub(_WHY_NOT_OTHERS, cause)
+    if uv.sources.no_default_index and uv.sources.indexes and _NOT_FOUND.search(cause):
+        cause += " --index-url takes the place of PyPI. To add to it, write --extra-index-url."
     if found := machine_fault(doing, cause):
         return found
     undated = dict.fromkeys(map(package_name, _UNDATED.findall(plain)))
