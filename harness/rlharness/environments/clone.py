@@ -5,12 +5,13 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from rlharness.environments.archive.restore import relocated, sign
+from rlharness.model.errors import CannotRun
 from rlharness.model.progress import Progress
 from rlharness.process.workers import Workers
 from rlharness.system.files import MIB, replace_file
@@ -21,20 +22,30 @@ _BATCH = 64  # files for one thread at a time
 
 
 def copy_files(
-    source: Path, target: Path, names: Iterable[str], progress: Progress, *, reflinks: bool = True
+    source: Path, target: Path, names: Sequence[str], progress: Progress, *, reflinks: bool = True
 ) -> None:
     """Copy these files and symbolic links in parallel. Each copy is writable, and keeps its time.
 
     With `reflinks`, a copy shares its blocks until it is written, where the file system can.
     """
-    copier = _Copier(str(source), str(target), reflinks)
+    try:
+        _copy_in_parallel(_Copier(str(source), str(target), reflinks), names, progress)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        size = sum(os.lstat(f"{source}/{name}").st_size for name in names)
+        message = f"there is no room in {target} for {size / 1e6:,.0f} MB of files"
+        raise CannotRun("disk-full", f"{message}: free some, or choose another disk") from error
+
+
+def _copy_in_parallel(copier: "_Copier", names: Sequence[str], progress: Progress) -> None:
     batch, folders = [], set[str]()
     with Workers(min(usable_cores(), 8)) as pool:
         watched, copying = pool.watched(progress), []
         for name in names:
             if (folder := name.rpartition("/")[0]) not in folders:
                 folders.add(folder)
-                os.makedirs(f"{target}/{folder}", exist_ok=True)
+                os.makedirs(f"{copier.target}/{folder}", exist_ok=True)
             batch.append(name)
             if len(batch) == _BATCH:
                 copying.append(pool.submit(copier.copy_all, batch, watched))

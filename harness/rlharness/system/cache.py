@@ -58,7 +58,7 @@ def _no_locks(path: Path, error: OSError) -> CannotRun:
         "system",
         f"cannot lock {path}, since its file system gives no file locks ({error.strerror}): "
         f"{remedy} on a local disk, or have it mounted with locks "
-        "(the option `flock` for Lustre, and no `nolock` for NFS)",
+        "(Lustre needs the option `flock`, and NFS its lock service)",
     )
 
 

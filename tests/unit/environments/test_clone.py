@@ -1,9 +1,11 @@
+import errno
 import fcntl
 import os
 
 import pytest
 
 from rlharness.environments.clone import copy_files, relocate
+from rlharness.model.errors import CannotRun
 from rlharness.model.progress import silent
 from rlharness.system.seal import entries_under
 from support import write
@@ -16,7 +18,7 @@ def test_copies_are_whole_writable_unshared_and_keep_their_time(tmp_path):
         os.utime(file, ns=(0, 10**18 + number))
         file.chmod(0o555 if number % 2 else 0o444)
     (old / "link").symlink_to("nowhere")
-    copy_files(old, new, (name for name, _ in entries_under(old)), silent)
+    copy_files(old, new, [name for name, _ in entries_under(old)], silent)
     assert str((new / "link").readlink()) == "nowhere"
     for file in old.glob("*/*.py"):
         copy = new / file.relative_to(old)
@@ -24,6 +26,16 @@ def test_copies_are_whole_writable_unshared_and_keep_their_time(tmp_path):
         assert copy.read_bytes() == file.read_bytes()
         assert (now.st_nlink, now.st_mtime_ns) == (1, was.st_mtime_ns)
         assert now.st_mode & 0o700 == was.st_mode & 0o700 | 0o200
+
+
+def test_a_full_disk_is_named_with_the_size(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "sendfile", full)
+    write(tmp_path / "old/a", "x" * 2 * 10**6)
+    with pytest.raises(CannotRun, match=f"{tmp_path}/new for 2 MB"):
+        copy_files(tmp_path / "old", tmp_path / "new", ["a"], silent, reflinks=False)
 
 
 @pytest.mark.parametrize("reflinks", [True, False])
