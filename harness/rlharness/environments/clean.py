@@ -28,7 +28,13 @@ _PIECES = (
     *("unpacked/*/*", "releases/*", "compiled/*", "bytecode"),
     *(f"uv/sdists-v*/{kind}/*" for kind in ("pypi", "index/*", "url", "git", "path", "editable")),
 )
-_LEFT_BY_KILLS = ("scratch/*", "uv/builds-v*/*", "uv/.tmp*", "trash")
+_TRASH = ".rlharness-trash"
+_LEFT_BY_KILLS = ("scratch/tmp????????", "uv/builds-v*/*", "uv/.tmp*", _TRASH)
+# RLHARNESS_CACHE may name a folder that has `downloads` or `envs` of the user's own.
+_OUR_DOWNLOADS = (
+    *("uv", "conda", "conda-python", "repodata", "solved", "releases", "interpreters", "unpacked"),
+    *("repaired", "misstated", "compiled", "bytecode", "gpu-kernels", "parcels", "scratch", _TRASH),
+)
 
 
 class Entry(NamedTuple):
@@ -41,7 +47,8 @@ def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
     counted: set[int] = set()
     downloads = cache.downloads_folder()
     for folder in [*filter(Path.is_dir, [downloads]), *_environments()]:
-        size = disk_use(folder, counted)
+        parts = [folder / name for name in _OUR_DOWNLOADS] if folder == downloads else [folder]
+        size = sum(disk_use(part, counted) for part in parts)
         if folder == downloads and keep_downloads:
             continue
         receipt = read_receipt(folder)
@@ -130,7 +137,7 @@ def _evict(limit: int, progress: Progress) -> int:
         if piece in environments:
             is_freed = not _keep_mark(piece.path).exists() and _free(piece.path, dry_run=False)
         elif is_freed := in_use.isdisjoint(piece.sizes):
-            _remove_whole(piece.path, downloads / "trash")
+            _remove_whole(piece.path)
         if is_freed:
             links.subtract(piece.sizes.keys())
             size -= sum(sizes[inode] for inode in piece.sizes if not links[inode])
@@ -157,16 +164,17 @@ def _unkept_pieces() -> tuple[list[_Piece], list[_Piece]]:
 
 
 def _environments() -> list[Path]:
-    return sorted(cache_folder().glob("envs/" + "?" * 16))
+    found = cache_folder().glob("envs/" + "[0-9a-f]" * 16)
+    return sorted(x for x in found if cache.lock_file(x.name).exists() or (x / RECEIPT).exists())
 
 
 def _keep_mark(prefix: Path) -> Path:
     return prefix.with_name(f"{prefix.name}.keep")
 
 
-def _remove_whole(path: Path, trash: Path) -> None:
+def _remove_whole(path: Path) -> None:
     """A part of a download must never be left under its name."""
-    shutil.rmtree(trash, ignore_errors=True)
+    shutil.rmtree(trash := cache.downloads_folder() / _TRASH, ignore_errors=True)
     if path.is_dir():
         shutil.rmtree(path.rename(trash))
     else:
@@ -177,7 +185,10 @@ def _free(folder: Path, *, dry_run: bool) -> bool:
     with cache.try_lock(cache.lock_file(folder.name)) as free:
         if free and not dry_run and folder.exists():
             if folder.name == cache.DOWNLOADS:
-                _remove_whole(folder, folder.with_suffix(".trash"))
+                for name in _OUR_DOWNLOADS:
+                    _remove_whole(folder / name)
+                with suppress(OSError):
+                    folder.rmdir()
             else:
                 keep_bytecode(folder)
                 # First, so that one that is half removed counts as half built.

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from rlharness.environments.file_owners import owner_of, read_record
 from rlharness.model.errors import CannotRun
-from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress
 from rlharness.registries import uv
 from rlharness.system import cache
@@ -79,11 +78,3 @@ def _mismatches(packages: Iterable[Path]) -> dict[Path, dict[str, str]]:
         for package, record in records.items()
         if not wrong.isdisjoint(record)
     }
-
-
-def install_intact(
-    lock: Lock, prefix: Path, sources: uv.Sources, progress: Progress, *, copy: bool = False
-) -> None:
-    from rlharness.environments.install import install
-
-    install(lock, prefix, sources, progress, copy=copy)

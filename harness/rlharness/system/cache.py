@@ -3,7 +3,7 @@
 envs/<digest>/    one environment for each lock's content
 downloads/        what uv and rattler fetched; environments are hard links into it
 locks/            held shared by whoever uses a folder, and alone by whoever makes or frees it
-size              when the cache was last counted, its bytes then, and a line for each addition
+locks/size        when the cache was last counted, its bytes then, and a line for each addition
 """
 
 import errno
@@ -98,21 +98,21 @@ def last_use(name: str) -> float:
 
 
 def note_size(size: int) -> None:
-    replace_file(cache_folder() / "size", f"{int(time.time())}\n{size}\n")
+    replace_file(lock_file("size"), f"{int(time.time())}\n{size}\n")
 
 
 def note_growth(folders: Iterable[Path], *, linked: bool = True) -> None:
     """These are new in the cache. Without `linked`, their hard links are counted elsewhere."""
     counted: set[int] = set()
     if size := sum(disk_use(folder, counted, linked=linked) for folder in folders):
-        with suppress(OSError), (cache_folder() / "size").open("a", encoding="ascii") as file:
+        with suppress(OSError), lock_file("size").open("a", encoding="ascii") as file:
             file.write(f"{size}\n")
 
 
 def estimated_size() -> int | None:
     """The bytes at the last count and all growth since, or None if it is time to count."""
     try:
-        counted_at, *sizes = map(int, (cache_folder() / "size").read_bytes().split())
+        counted_at, *sizes = map(int, lock_file("size").read_bytes().split())
     except (OSError, ValueError):
         return None
     return sum(sizes) if 0 <= time.time() - counted_at < _COUNT_LASTS else None

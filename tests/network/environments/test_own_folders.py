@@ -42,7 +42,8 @@ def env(project, tmp_path):
         return done.stdout + done.stderr * bool(code)
 
     assert "tiny is ready" in run()
-    return run
+    yield run
+    shutil.rmtree(tmp_path)  # each environment takes 200 MB
 
 
 def changes(folder):

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from rlharness.environments.clean import bound_cache
+from rlharness.environments.clean import bound_cache, clean
 from rlharness.model.errors import CannotRun
 from rlharness.system import cache
 from support import write
@@ -47,6 +47,14 @@ def test_what_was_downloaded_takes_no_room_from_the_rest(stacks, tmp_path):
         (tmp_path / "envs" / f"{name * 16}.keep").touch()
     bound_cache(limit=3 * MIB)
     assert stacks() == ["abcd", "abcd"]
+
+
+def test_the_users_own_files_beside_the_cache_stay(stacks, tmp_path):
+    names = ("downloads/paper.pdf", "envs/rl-baselines3-v2/x", f"envs/{'e' * 16}/x", "size")
+    mine = [write(tmp_path / name, "mine") for name in names]
+    bound_cache(limit=3 * MIB)
+    assert all(not entry.in_use for entry in clean(dry_run=False, keep_downloads=False))
+    assert (stacks(), {file.read_text() for file in mine}) == (["", ""], {"mine"})
 
 
 def test_nothing_goes_during_a_build_or_offline(stacks, monkeypatch):
