@@ -1,5 +1,8 @@
 """Calling uv with the user's mirrors, and with none of their other settings."""
 
+import base64
+import hashlib
+import json
 import os
 import re
 import subprocess
@@ -289,3 +292,18 @@ def evict_from_cache(names: Sequence[str]) -> None:
         raise CannotRun(
             "damaged-cache", f"the files of {', '.join(names)} stay damaged: run `rlharness clean`"
         )
+
+
+def hide_secrets_of_origins(site_packages: Path) -> None:
+    """uv notes the address of each file that it installs by URL, with any token in it."""
+    for path in site_packages.glob("*.dist-info/direct_url.json"):
+        origin = json.loads(old := path.read_bytes())
+        if (shown := privacy.without_credentials(origin["url"])) != origin["url"]:
+            replace_file(path, new := json.dumps(origin | {"url": shown}).encode())
+            record = path.with_name("RECORD")
+            replace_file(record, record.read_bytes().replace(_as_recorded(old), _as_recorded(new)))
+
+
+def _as_recorded(content: bytes) -> bytes:
+    digest = base64.urlsafe_b64encode(hashlib.sha256(content).digest()).rstrip(b"=")
+    return b"sha256=%b,%d" % (digest, len(content))

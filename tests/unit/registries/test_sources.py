@@ -1,11 +1,14 @@
 """Between the addresses that a matrix has and those that a lock holds."""
 
+import base64
+import hashlib
 from pathlib import Path
 
 import pytest
 
 from rlharness.model.errors import CannotRun
-from rlharness.registries.uv import Sources
+from rlharness.registries.uv import Sources, hide_secrets_of_origins
+from support import write
 
 TOKEN = "Zx81kQp0Lm3vTr7w"
 
@@ -41,3 +44,14 @@ def test_a_repositorys_variables_stay_in_the_lock(monkeypatch):
     monkeypatch.delenv("TEAM")
     with pytest.raises(CannotRun, match="needs the variable TEAM"):
         sources.with_credentials(locked)
+
+
+def test_an_installed_package_keeps_no_token_and_its_record_stays_true(tmp_path):
+    def row():
+        digest = base64.urlsafe_b64encode(hashlib.sha256(origin.read_bytes()).digest()).decode()
+        return f"direct_url.json,sha256={digest.rstrip('=')},{origin.stat().st_size}"
+
+    origin = write(tmp_path / "a-1.dist-info/direct_url.json", '{"url":"https://h/k9x2/a.whl"}')
+    record = write(origin.with_name("RECORD"), row())
+    hide_secrets_of_origins(tmp_path)
+    assert (origin.read_text(), record.read_text()) == ('{"url": "https://h/***/a.whl"}', row())

@@ -14,11 +14,13 @@ from msgspec import structs
 from rlharness.execution.inputs import project_files
 from rlharness.execution.job import Job
 from rlharness.model.errors import BadInput, CannotRun
+from rlharness.model.package_lists import VARIABLE
 from rlharness.model.progress import Progress
 from rlharness.packages.local_projects import source_of
 from rlharness.system import cache
-from rlharness.system.files import MIB, digest_of, file_digest, is_remote, local_path
+from rlharness.system.files import MIB, digest_of, file_digest, local_path
 from rlharness.system.project_files import MOST_PROJECT_FILES
+from rlharness.system.variables import PROJECT_ROOT
 
 MOST_BYTES = 512 * MIB
 
@@ -40,6 +42,8 @@ def files_to_install(job: Job) -> list[Path]:
     assert job.lock and job.sources
     folder = job.sources.folder
     wheels = [path for links in job.sources.local_folders() for path in links.glob("*")]
+    own = [url for url in job.sources.direct_urls if PROJECT_ROOT in VARIABLE.findall(url)]
+    wheels += filter(None, map(job.sources.local_path, own))
     projects = [folder / (project.path or "") for project in job.lock.projects]
     return _checked([*wheels, *(path for project in projects for path in source_of(project))])
 
@@ -67,7 +71,7 @@ def unpacked(job: Job, to_run: Parcel, to_install: Parcel, progress: Progress) -
     """The job with this node's paths. Each run has a copy of its own to write in."""
     assert job.lock and job.sources
     for url in job.sources.direct_urls:
-        if url.startswith("file:") and not local_path(url).exists():
+        if url.startswith("file:") and not (VARIABLE.search(url) or local_path(url).exists()):
             raise CannotRun("system", f"a node has no {url}: name its folder in `find-links`")
     with cache.scratch_folder(progress) as scratch:
         # What is installed keeps one path, so that its environment is built once.
@@ -79,7 +83,7 @@ def unpacked(job: Job, to_run: Parcel, to_install: Parcel, progress: Progress) -
                 shutil.move(draft, kept)
         _write(to_run, scratch)
         links = [
-            link if is_remote(link) else str(_under(kept, job.sources.folder / local_path(link)))
+            str(_under(kept, path)) if (path := job.sources.local_path(link)) else link
             for link in job.sources.find_links
         ]
         sources = replace(job.sources, folder=_under(kept, job.sources.folder), find_links=links)
