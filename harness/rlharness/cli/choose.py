@@ -1,8 +1,10 @@
 """From the name that `env`, `export` and `pack` are given to the lock that it means."""
 
+import shlex
 from pathlib import Path
 
 from rlharness.cells.plan import smokes_of
+from rlharness.environments.drift import Baseline, differences, packages_in
 from rlharness.environments.furnish import LOCK_FILE
 from rlharness.locking.lockfiles import current_lock, stored_lock
 from rlharness.matrix.model import Matrix
@@ -32,19 +34,71 @@ def _names(matrix: Matrix) -> list[str]:
 def named_lock(
     matrix: Matrix, name: str, target: Target, progress: Progress = silent
 ) -> tuple[Lock, Sources]:
-    """The lock of a stack, of an agent's best stack, in a file, or in a folder that `env` made."""
+    """The lock of a stack, of an agent's best stack, in a file, or in a folder that `env` made.
+
+    A folder that is no longer what its lock installs is refused, since its changes would be lost.
+    """
     if (path := named_path(matrix, name)) is None:
         stack = named_stack(matrix, name, target)
         return current_lock(stack, target, progress), Sources.of(stack, target.device)
     lock = read_lock(path / LOCK_FILE if path.is_dir() else path)
+    sources = _sources_of(lock, matrix)
+    if path.is_dir():
+        _require_as_locked(path, lock, sources, progress)
+    return lock, sources
+
+
+def _sources_of(lock: Lock, matrix: Matrix) -> Sources:
     if own := matrix.stacks.get(lock.stack):  # only a matrix has the credentials
         sources = Sources.of(own, lock.device)
-        places = [*map(sources.public, [*sources.find_links, *sources.indexes])]
-        if places and places == [*lock.find_links, *lock.indexes]:
-            return lock, sources
-    return lock, Sources(
-        matrix.folder if matrix.bundled else Path.cwd(), lock.find_links, lock.indexes
+        if sources.gave(lock):
+            return sources
+    return Sources(matrix.folder if matrix.bundled else Path.cwd(), lock.find_links, lock.indexes)
+
+
+def _require_as_locked(folder: Path, lock: Lock, sources: Sources, progress: Progress) -> None:
+    progress("compare the folder with its lock")
+    changes = [*map(str, differences(folder, lock))] or _other_builds(
+        folder, lock, sources, progress
     )
+    if changes:
+        place = shlex.quote(str(folder))
+        lines = [
+            f"{folder} differs from its lock, and these differences would be lost:",
+            *(f"  {change}" for change in changes),
+            f"To keep them, run `rlharness freeze --python {place}`, and use the stack `frozen`.",
+            f"To do without them, give {shlex.quote(str(folder / LOCK_FILE))} in place of {place}.",
+        ]
+        raise BadInput("\n".join(lines))
+
+
+def _other_builds(folder: Path, lock: Lock, sources: Sources, progress: Progress) -> list[str]:
+    """What the folder alone cannot show, such as that a project has changed since its install."""
+    from rlharness.environments.cached import cached_environment
+    from rlharness.environments.freeze.installed import installed_packages
+
+    installed, changes = installed_packages([str(lock.site_packages(folder))]), []
+    for project in (one for one in lock.projects if one.editable and one.name in installed):
+        package = installed[project.name]
+        if (
+            not package.is_editable
+            or package.folder != (sources.folder / f"{project.path}").resolve()
+        ):
+            changes.append(
+                f"{project.name} is not installed from {project.path}, as the lock has it"
+            )
+    # A folder that an earlier release or an archive's script made does not record its builds.
+    is_recorded = bool(Baseline.of(folder).builds)
+    unsure = {x.name for x in lock.pypi if not x.editable and (x.path or not is_recorded)}
+    if changes or not unsure:
+        return changes
+    with cached_environment(lock, sources, progress) as built:
+        locked = {one.name: one.build for one in packages_in(built.prefix, lock)}
+    return [
+        f"{one.name} has other files than the lock would now install"
+        for one in packages_in(folder, lock)
+        if one.name in unsure and one.build != locked.get(one.name)
+    ]
 
 
 def named_stack(matrix: Matrix, name: str, target: Target) -> Stack:

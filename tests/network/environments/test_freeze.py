@@ -304,6 +304,18 @@ def test_a_private_index_and_a_git_server_are_named_without_their_logins(user, t
     assert user.url.removesuffix("simple") not in written(user.project)
 
 
+def test_a_token_in_the_path_of_an_index_becomes_a_variable(user, tmp_path):
+    wheel(tmp_path / "private", "gpu", "1+cu118")
+    with index(tmp_path / "private", token="k7Qx2") as private:
+        with_token = private.replace("/simple", "/k7Qx2/simple")
+        install("gpu", "--index", with_token)
+        exit_code, answer = frozen("--index", with_token)
+    assert (exit_code, answer["copied"]) == (0, [])
+    assert stack(user.project)["indexes"] == [with_token.replace("k7Qx2", "${TOKEN_127_0_0_1}")]
+    assert "k7Qx2" not in written(user.project) + json.dumps(answer)
+    assert "set TOKEN_127_0_0_1" in answer["notes"][-1]
+
+
 def git_server(repository):
     git(repository, "update-server-info")
     return serving(partial(SimpleHTTPRequestHandler, directory=repository / ".git"))

@@ -13,6 +13,7 @@ from rlharness.environments.archive import restore
 from rlharness.environments.archive.restore import BASE, MANIFEST, PLACEHOLDER, WHEELS
 from rlharness.environments.archive.wheels import wheel_of
 from rlharness.environments.cached import cached_environment
+from rlharness.environments.drift import record_baseline
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.environments.furnish import LOCK_FILE, furnish
 from rlharness.environments.standalone import filling
@@ -142,6 +143,7 @@ def unpack(path: Path, folder: Path) -> Lock:
     try:
         with filling(folder, lock) as prefix:
             restore.restore(path, prefix)
+            record_baseline(prefix, lock)
     except restore.Refused as error:
         raise BadInput(f"{path} cannot be restored: {error}") from error
     return lock

@@ -35,7 +35,7 @@ def wheel_of(package: PypiPackage, lock: Lock, uv: Uv, folder: Path) -> tuple[Pa
     Any other is made from an install of the package, which uv has checked against the lock.
     """
     if not (package.source or package.url or mirrors.is_offline()):
-        listed = indexes.files_of(package.name, indexes.places_of(uv.sources, uv.progress))
+        listed = indexes.files_anywhere(package.name, indexes.places_of(uv.sources, uv.progress))
         if (file := best_wheel(locked_among(listed, package), lock)) and is_remote(file.url):
             fetch_file(file.url, path := folder / Path(file.filename).name, package.sha256)
             return path, True

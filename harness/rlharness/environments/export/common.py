@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlharness.model.locks import Lock
+from rlharness.model.package_lists import VARIABLE
 from rlharness.model.stacks import Patch
 from rlharness.model.targets import PLATFORMS
 from rlharness.registries.uv import Sources
@@ -23,6 +24,7 @@ class Export:
     def text(self) -> str:
         lock, body = self.lock, self.sources.without_secrets(self.body)
         hidden = [f"the token that belongs in place of {HIDDEN}"] if HIDDEN in body else []
+        hidden += [f"the value of ${{{name}}}" for name in dict.fromkeys(VARIABLE.findall(body))]
         notes = [
             f"{lock.stack} on {lock.device}, for Python {lock.python_minor} on "
             f"{PLATFORMS[lock.platform].title}.",
@@ -69,7 +71,8 @@ def missing_from_pypi_formats(lock: Lock) -> list[str]:
 def source_options(sources: Sources) -> list[str]:
     """The stack's own sources, as lines of a requirements file."""
     links = [
-        x if "://" in x else Path(sources.folder, x).resolve().as_uri() for x in sources.find_links
+        x if "://" in x or "${" in x else Path(sources.folder, x).resolve().as_uri()
+        for x in sources.find_links
     ]
     return [
         *(f"--extra-index-url {index}" for index in sources.indexes),

@@ -30,6 +30,7 @@ def export(lock: Lock, sources: Sources) -> Export:
             "find the packages' addresses",
             *("compile", pins.name, "--no-deps", "--generate-hashes", "--output-file=pylock.toml"),
             f"--python-version={lock.python}",
+            "--index-strategy=unsafe-first-match",  # `_as_locked` keeps only the locked files
         )
         rows = tomllib.loads((scratch / "pylock.toml").read_text("utf-8")).get("packages", [])
         by_name = {row["name"]: row for row in rows}

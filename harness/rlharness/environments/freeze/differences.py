@@ -125,7 +125,9 @@ class Comparison:
         if self.ours.is_shared(ours) and not is_imported and self.ours.is_as_installed(ours):
             return True
         content, expected = ours.read_bytes(), theirs.read_bytes()
-        if ours.parent.name == "bin" and not is_in_site:
+        if (
+            not is_in_site or self.ours.environment.conda
+        ):  # installers rewrite a script's first line
             content, expected = _as_any_script(content), _as_any_script(expected)
         return _without_prefix(content, self.ours) == _without_prefix(expected, self.theirs)
 

@@ -12,7 +12,10 @@ from rlharness.model.stacks import Cuda, Packages
 from rlharness.model.targets import DEFAULT_GLIBC
 
 # Left in place, these would bring in packages, or keep out some that the environment has.
-_DROPPED = ("extends", "as-of", "include", "groups", "constraints", "only-binary")
+_DROPPED = (
+    *("extends", "as-of", "include", "groups", "constraints", "hashes", "no-default-index"),
+    *("only-binary", "no-binary", "prefer-binary", "pre-releases", "only-final"),
+)
 _LISTS = ("requirements", "overrides", "exclude", "conda", "find-links", "indexes")
 _DRIVERS = {11: 450, 12: 525, 13: 580}  # the oldest for each major version of CUDA
 _CUDA = re.compile(

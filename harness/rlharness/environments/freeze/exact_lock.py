@@ -60,6 +60,7 @@ class ExactLock:
                 *[str(self.staged)] * bool(self.plan.files),
             ],
             indexes=self.plan.indexes,
+            trusted_hosts=self.base.packages.trusted_hosts,
         )
 
     def _resolve(self, packages: Packages, *, versions_only: bool = False) -> Lock:

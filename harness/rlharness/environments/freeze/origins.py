@@ -54,7 +54,9 @@ def pin_folder(plan: Plan, package: Installed, folder: Path, project: Project) -
         plan.leave_out(package, "not-found", f"its folder {folder} no longer holds a project")
     elif is_inside and has_name:
         plan.requirements[package.name] = requirement
-        plan.notes.append(f"{package.name} comes from {relative} as that folder is at each run")
+        plan.notes.append(
+            f"{package.name} is installed from {relative}/, and follows changes there"
+        )
     elif not is_inside and _pin_checkout(plan, package, folder, project):
         pass
     elif not package.is_editable:

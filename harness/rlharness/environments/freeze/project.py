@@ -5,12 +5,17 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from rlharness.environments.freeze.checkouts import top_of
 from rlharness.model.package_lists import dotted
 from rlharness.registries.indexes import Places
-from rlharness.system.privacy import HIDDEN, without_credentials, without_secrets
+from rlharness.system.privacy import (
+    HIDDEN,
+    server_of,
+    shared_addresses,
+    without_credentials,
+    without_secrets,
+)
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,12 @@ class Project:
     def public(self, url: str) -> str | None:
         """The URL without its credentials. None if they are part of it, or it names the mirror."""
         bare = without_secrets(without_credentials(url))
-        is_on_mirror = _server(bare) == _server(self.usual.indexes[-1])
-        return None if HIDDEN in bare or re.search(r"\s", bare) or is_on_mirror else bare
+        return bare if self._may_name(bare) else None
 
+    def may_name_index(self, url: str) -> bool:
+        """Whether a matrix can hold it, with a variable in place of any token."""
+        return self._may_name(without_secrets(shared_addresses([url], [url])[url]))
 
-def _server(url: str) -> str:
-    return urlsplit(url).netloc.rpartition("@")[2].lower()
+    def _may_name(self, url: str) -> bool:
+        is_on_mirror = server_of(url) == server_of(self.usual.indexes[-1])
+        return not (HIDDEN in url or re.search(r"\s", url) or is_on_mirror)

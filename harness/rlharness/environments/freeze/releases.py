@@ -12,7 +12,14 @@ from rlharness.environments.freeze.checkouts import is_ignored
 from rlharness.environments.freeze.installed import Installed, sha256_of
 from rlharness.environments.freeze.plan import Plan
 from rlharness.environments.freeze.project import Project
-from rlharness.environments.freeze.search import Found, Likeness, Source, chosen_file, search
+from rlharness.environments.freeze.search import (
+    Found,
+    Likeness,
+    Source,
+    chosen_file,
+    is_on_server,
+    search,
+)
 from rlharness.locking.conda_builds import conda_builds
 from rlharness.locking.local_files import KEPT_FILES
 from rlharness.model.errors import CannotRun, Unresolvable
@@ -61,7 +68,7 @@ def pin_releases(
         if found is None or found.likeness == Likeness.UNRELATED:
             _pin_missing(plan, package, found, like, progress)
         elif _pin_found(plan, package, found, project, like) and found.source is not usual:
-            for index in filter(is_remote, found.source.places.indexes):
+            for index in filter(is_on_server, found.source.places.indexes):
                 from_index.setdefault(index, []).append(package)
     for index, served in from_index.items():
         _add_index(plan, index, served, [x for x in packages if x not in served], like)
@@ -123,7 +130,7 @@ def _pin_found(plan: Plan, package: Installed, found: Found, project: Project, l
         _pin_local_file(plan, package, local_path(file.url).resolve(), project, rival)
     elif not is_usual:
         place = [*found.source.places.indexes, *found.source.places.find_links][0]
-        if project.public(place) is None:
+        if not project.may_name_index(place):
             detail = "the address of its index holds a secret, or names your registry's server"
             plan.leave_out(package, "not-found", f"{detail}: add that index to your uv.toml")
             return False

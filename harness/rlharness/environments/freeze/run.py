@@ -24,6 +24,7 @@ from rlharness.locking.local_files import KEPT_FILES
 from rlharness.locking.lockfiles import stored_lock
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import LOCK_FORMAT, Lock
+from rlharness.model.package_lists import VARIABLE
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Target
@@ -31,9 +32,9 @@ from rlharness.registries import conda
 from rlharness.registries.indexes import places_of
 from rlharness.registries.uv import Sources
 from rlharness.system import cache
-from rlharness.system.files import MIB, is_remote
+from rlharness.system.files import MIB
 from rlharness.system.host import require_platform, target_here
-from rlharness.system.privacy import without_credentials, without_secrets
+from rlharness.system.privacy import without_credentials, without_login
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +98,7 @@ def freeze(request: Request, progress: Progress = silent) -> Frozen:
         plan = work.plan
         gaps, notes = (
             work.gaps(outcome, project),
-            [*plan.notes, *work.notes(request.exclude, outcome)],
+            [*plan.notes, *work.notes(request.exclude, lock, outcome)],
         )
         locks = destination.write(keys, lock, list(plan.files.values()), progress)
 
@@ -184,11 +185,9 @@ class _Freezing:
             packages, lock = exact.find()
             outcome = self.trial.run(lock, Sources.of(replace(base, packages=packages), "cpu"))
 
-        def public(places: list[str]) -> list[str]:
-            return [without_secrets(x) if is_remote(x) else x for x in places if x != str(staged)]
-
-        lock.find_links = public(packages.find_links) + [self.destination.files] * bool(plan.files)
-        lock.indexes = public(packages.indexes)
+        # The lock has each address without its login, and with a variable for each token.
+        kept = [self.destination.files] * bool(plan.files)
+        lock.find_links = [link for link in lock.find_links if link != str(staged)] + kept
         packages.find_links, packages.indexes = lock.find_links, lock.indexes
         return packages, lock, outcome
 
@@ -213,7 +212,7 @@ class _Freezing:
         found.sort(key=lambda gap: gap.package)
         return [msgspec.structs.replace(x, detail=without_credentials(x.detail)) for x in found]
 
-    def notes(self, excluded: Sequence[str], outcome: Outcome) -> Iterator[str]:
+    def notes(self, excluded: Sequence[str], lock: Lock, outcome: Outcome) -> Iterator[str]:
         plan, base = self.plan, self.base
         if outcome.system_builds:
             names = " and ".join(outcome.system_builds)
@@ -227,5 +226,10 @@ class _Freezing:
         for file in plan.files.values():
             size = f" ({file.stat().st_size // MIB} MiB)" if file.stat().st_size >= MIB else ""
             yield f"{file.name}{size} is copied to {self.destination.files}: commit it too"
-        if any(without_secrets(x) != x for x in (*plan.find_links, *plan.indexes) if is_remote(x)):
+        if any(
+            without_login(x) != x and x not in lock.indexes
+            for x in (*plan.find_links, *plan.indexes)
+        ):
             yield "the credentials of an index are left out: put its login in ~/.netrc to install"
+        if needed := sorted(set(VARIABLE.findall(" ".join([*lock.find_links, *lock.indexes])))):
+            yield f"an index's secret is left out: to install, set {' and '.join(needed)} to it"

@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +22,9 @@ from rlharness.packages.locked_files import best_wheel
 from rlharness.packages.requirements import read_requirements
 from rlharness.registries import indexes, wheels
 from rlharness.registries.indexes import Places
+from rlharness.registries.uv import Sources
 from rlharness.system.files import is_remote, local_path
+from rlharness.system.variables import expanded_where_set
 
 _USUAL_FOLDERS = ("wheels", "wheelhouse", "vendor", "dist", ".")
 _EMPTY = hashlib.sha256().hexdigest()
@@ -52,7 +54,9 @@ class Source:
 
     def files(self, name: str) -> list[DistributionPackage]:
         try:
-            return indexes.files_of(name, self.places)
+            expanded = Sources(Path.cwd()).expanded
+            places = Places(*(list(map(expanded, addresses)) for addresses in self.places))
+            return indexes.files_of(name, places)
         except (CannotRun, BadInput):
             if self.is_guess:
                 return []
@@ -67,29 +71,35 @@ class Found(NamedTuple):
 
 def given_sources(find_links: Sequence[str], urls: Sequence[str]) -> Iterator[Source]:
     for link in find_links:
-        if not (is_remote(link) or local_path(link).is_dir()):
+        folder = local_path(expanded_where_set(link))
+        if not (is_on_server(link) or folder.is_dir()):
             raise BadInput(f"--find-links: {link} is neither a folder nor a URL")
-        yield Source.link(link if is_remote(link) else local_path(link).absolute(), is_guess=False)
+        yield Source.link(link if is_on_server(link) else folder.absolute(), is_guess=False)
     for url in urls:
-        if not is_remote(url):
+        if not is_on_server(url):
             raise BadInput(f"--index: {url} is not a URL; for a folder, use --find-links")
         yield Source.index(url, is_guess=False)
+
+
+def is_on_server(address: str) -> bool:
+    """An address may be a `${NAME}`, and is kept as it is written."""
+    return is_remote(expanded_where_set(address))
 
 
 def likely_sources(matrix: Matrix) -> list[Source]:
     """The places that the project and pip's variables name. Folders come first."""
     lists = [stack.packages for stack in matrix.stacks.values()]
     with suppress(BadInput):
-        lists.append(read_requirements(matrix.folder / "requirements.txt", folders=True))
+        lists.append(read_requirements(matrix.folder / "requirements.txt"))
     links = [*(link for one in lists for link in one.find_links), *_USUAL_FOLDERS]
-    folders = [matrix.folder / local_path(link) for link in links if not is_remote(link)]
+    folders = Sources(matrix.folder, links).local_folders()
     # A server that only this user's variables name is not for the matrix to publish.
     given = os.environ.get("PIP_FIND_LINKS", "").split()
     given += os.environ.get("UV_FIND_LINKS", "").split(",")
     folders += [local_path(link).absolute() for link in given if link and not is_remote(link)]
     return [
         *map(Source.link, dict.fromkeys(filter(Path.is_dir, folders))),
-        *map(Source.link, dict.fromkeys(filter(is_remote, links))),
+        *map(Source.link, dict.fromkeys(filter(is_on_server, links))),
         *map(Source.index, dict.fromkeys(url for one in lists for url in one.indexes)),
     ]
 
@@ -149,8 +159,6 @@ def _digests_in(file: DistributionPackage) -> dict[str, str]:
             with zipfile.ZipFile(local_path(file.url)) as wheel:
                 records = map(wheel.read, filter(_is_record, wheel.namelist()))
                 return code_digests(read_record(b"".join(records).decode(errors="replace")))
-        if is_remote(file.url):  # one of unknown size may be huge
-            file = replace(file, size=file.size or wheels.SMALL + 1)
         members = wheels.members(file)
         if file.package_type == "wheel":
             record = b"".join(one.read() for one in members if _is_record(one.path))
