@@ -41,7 +41,6 @@ def render(report: Report) -> dict[str, str]:
             label = AGENTS.get(cell.agent, cell.agent)
             groups[f"agent-{file_name(cell.agent)}.svg", label].append(cell)
     doubted = {(x.stack, x.smoke, x.place) for x, _ in report.warnings}
-    doubted |= {(x.stack, x.smoke, x.place) for x in report.rates if x.failing}
     return {
         name: _badge(one_line(label), cells, bool(report.missing), doubted)
         for (name, label), cells in groups.items()

@@ -1,6 +1,6 @@
 """What every format shows, worked out once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rlharness.model.controls import casts_doubt
@@ -141,10 +141,22 @@ class Report:
 
     @property
     def warnings(self) -> list[tuple[Cell | PassRate, str]]:
-        """Controls that passed and seeds that are copies: doubts of a smoke, not of a stack."""
-        of_cells = (
+        """What went wrong without failing a cell: in its controls, its seeds or its seed table."""
+        found: list[tuple[Cell | PassRate, str]] = [
             (cell, f"seed {run.seed}: {cause(run)}")
             for cell in self.cells
-            for run in filter(casts_doubt, cell.controls)
-        )
-        return [*of_cells, *((x, x.warning) for x in self.rates if x.warning)]
+            for run in cell.controls
+            if is_unwanted(run, is_control=True)
+        ]
+        for rate in self.rates:
+            texts = [rate.warning, *(_table_troubles(rate) if rate.is_table else ())]
+            found += [(rate, text) for text in texts if text]
+        return found
+
+
+def _table_troubles(rate: PassRate) -> Iterator[str]:
+    if rate.failing:
+        yield f"only {rate.count} passed in its seed table. Failing seeds: {rate.failing}"
+    unwanted = sum(is_unwanted(run, is_control=True) for run in rate.controls)
+    if others := unwanted - rate.controls_passed:
+        yield f"{counted(others, 'control')} of its seed table showed nothing"

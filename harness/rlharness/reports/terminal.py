@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rlharness.model.controls import casts_doubt, has_not_learned
+from rlharness.model.controls import has_not_learned
 from rlharness.reports.cells import cause
 from rlharness.reports.changes import Change
 from rlharness.reports.report import Report
@@ -20,12 +20,8 @@ def render(report: Report, left_out: Sequence[str] = ()) -> str:
         lines += [_change(x) for changes in report.comparison.by_kind.values() for x in changes]
     lines += _some([f"{c.mark}  {c.name}  {cause(c.deciding)}" for c in report.unexpected])
     lines += _some([f"Warning: {cell.name}, {warning}" for cell, warning in report.warnings])
-    controls = (run for cell in report.cells for run in cell.controls)
-    failed = [run for run in controls if run.outcome == "fail" and not casts_doubt(run)]
-    if wanted := sum(map(has_not_learned, failed)):
+    if wanted := sum(has_not_learned(run) for cell in report.cells for run in cell.controls):
         lines.append(f"{counted(wanted, 'control')} did not learn, which is the wanted result.")
-    if others := len(failed) - wanted:
-        lines.append(f"{counted(others, 'control')} failed otherwise, and so showed nothing.")
     lines += filter(None, [report.other_locks, report.not_run])
     lines += [f"Left out: {line}" for line in left_out]
     if report.incomplete:

@@ -166,7 +166,7 @@ def test_what_changed_is_named_with_both_dates(page, site):
     assert "(cuda)" not in page.text("#changes .list")
     page.click("#changes .elsewhere a", "under CUDA")
     has(page.text("#changes .list"), f"{QRDQN} on new (cuda) pass → fail", "(cuda) new → old")
-    has(page.text("#unexpected"), f"{QRDQN} on new (cuda)", "1 under CPU")
+    has(page.text("#unexpected"), f"{QRDQN} on new (cuda)", "2 under CPU")
 
 
 def test_filters(page, simple):
@@ -389,7 +389,7 @@ def test_long_trainings_and_pass_rates(page, site, show):
     has(page.text("#rates"), "29 of 30 83% to 100% 1 of 30 7 (no-learning) 2026-12-01")
     has(page.text("#alarm") + page.text("#unexpected"), "must not learn", "1 control passed")
     show(seed_tables=[seed_table()])
-    assert page.texts("h2") == ["Pass rates", "Install rlharness"]
+    assert page.texts("h2") == ["Unexpected", "Pass rates", "Install rlharness"]
     has(page.text("#rates"), "19 of 20 76% to 100% 0 of 20")
 
 

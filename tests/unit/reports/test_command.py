@@ -41,7 +41,9 @@ def report(tmp_path, monkeypatch):
     ],
 )
 def test_exit_codes(report, tmp_path, fields, shard, code):
-    assert report(saved(tmp_path / "run", run(**fields), shard=shard)).exit_code == code
+    done = report(saved(tmp_path / "run", run(**fields), shard=shard))
+    assert done.exit_code == code
+    assert any(sign in done.stdout for sign in ("✗ fail", "! fixed", "Warning")) == (code == 1)
     assert (tmp_path / "reports/local/index.html").is_file()
     assert ("<failure" in written(tmp_path, "junit.xml")[0]) == (code == 1)
 

@@ -36,7 +36,8 @@ function answerNotes(answer, best, shown) {
 
 // What trained under --python. It recommends no stack, so it is shown with its own versions.
 function outsideNotes(shown) {
-  const cells = shown.filter(({ external, status }) => external && status !== "not-run");
+  const cells = shown.filter(({ external, status }) => external && status !== "not-run").reverse();
+  cells.sort((a, b) => (a.status === "pass") - (b.status === "pass"));
   const line = (cell) =>
     html("div", { class: "outside" }, cellMark(cell), html("div", {}, joined([`${cell.smoke} outside any lock`, cell.card]), versionList(versionsInGrid(cell))));
   return [cells.slice(0, MOST_NOTES).map(line), cells.length > MOST_NOTES && html("small", {}, `And ${number(cells.length - MOST_NOTES)} more in the grid.`)];
