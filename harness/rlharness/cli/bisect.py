@@ -12,7 +12,6 @@ from rlharness.cli.options import (
     matrix_option,
     seed_option,
 )
-from rlharness.experiments.compare.decision import MOST_SEEDS
 
 
 @click.command("bisect")
@@ -39,11 +38,9 @@ from rlharness.experiments.compare.decision import MOST_SEEDS
 @click.option("--at-most", type=float, metavar="X", help="Bad is a score above X, over seeds.")
 @click.option(
     "--seeds",
-    type=click.IntRange(1, MOST_SEEDS),
-    default=20,
-    show_default=True,
+    type=click.IntRange(1, 10_000),
     metavar="MAX",
-    help="The most seeds to run for one probe of a bound.",
+    help="The most seeds to run for one candidate. Default: 300, or 20 for a probe of a bound.",
 )
 @seed_option(default=0)
 @deterministic_option
@@ -51,7 +48,7 @@ from rlharness.experiments.compare.decision import MOST_SEEDS
     "--runs",
     type=click.IntRange(1, 100),
     metavar="N",
-    help="Runs that must agree on each side of the boundary. Default: 2, or 1 for a bound.",
+    help="The fewest runs on each side of the boundary. Default: as many as make it 99% sure.",
 )
 @click.option("--timeout", type=click.IntRange(1, 10**9), metavar="SECONDS", help="For one run.")
 @click.option("--network", is_flag=True, help="Let the command reach the network.")

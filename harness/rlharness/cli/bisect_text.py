@@ -47,7 +47,9 @@ class PrintingListener(Listener):
             self._prefix = f"{answer.package} "
             self._held = plan.lock.versions if plan.lock else {}
         halvings = math.ceil(math.log2(answer.candidates))
-        size = f" on Python {answer.python}: about {halvings + 2 * plan.runs} probes"
+        usual = 9 if plan.hunt in ("failure", "same") else 4
+        probes = halvings + max(2 * plan.limits.least, usual)
+        size = f" on Python {answer.python}: about {probes} probes, or more if runs disagree"
         self._display.finish(
             self._label,
             f"{_candidates(answer)}{'' if plan.bad else size}. Logs and locks go to {plan.work}",
@@ -81,8 +83,10 @@ class PrintingListener(Listener):
 
 def as_text(answer: Answer) -> str:
     if answer.problem:
-        return _printable(f"Nothing found: {answer.problem}")
+        head = "Not sure" if answer.unconfirmed else "Nothing found"
+        return _printable(f"{head}: {answer.problem}")
     lines = _between_stacks(answer) if answer.between == "stacks" else _along_a_line(answer)
+    lines[0] = f"{lines[0].removesuffix('.')}. {_how_sure(answer)}"
     lines.append(f"{'Failure' if answer.hunt == 'failure' else 'Numbers'}: {answer.failure}")
     if answer.moved:
         lines.append(f"Other packages that had to change (good -> bad): {_listed(answer.moved)}")
@@ -103,6 +107,13 @@ def as_text(answer: Answer) -> str:
         lines.append("No rule: nothing in the logs tells every bad run from every good one.")
     text = "\n".join(map(_printable, lines))
     return f"{text}\n\n{answer.rule.rstrip()}" if answer.rule else text
+
+
+def _how_sure(answer: Answer) -> str:
+    if answer.confidence is None:
+        return "That is shown for one run, and not for other seeds: the seed changed nothing."
+    percent = min(math.floor(1000 * answer.confidence), 999) / 10
+    return f"That is {percent:g}% sure: {answer.evidence[0].counts}."
 
 
 def _boundary(answer: Answer) -> Found:

@@ -89,10 +89,11 @@ class Engine(AbstractContextManager["Engine"]):
     rules: Mapping[str, Rule] | None = None  # with these, a failed run is also diagnosed
     reads_releases: bool = False  # a diagnosis may ask the registry
     progress: Progress = silent
+    spare: int = 0  # how many idle environments are kept, for probes that come back to them
 
     def __post_init__(self) -> None:
         self.work, self.project = self.work.absolute(), self.project.absolute()
-        self._environments = _Environments()
+        self._environments = _Environments(self.spare)
         self._under_way: dict[str, threading.Lock] = {}
 
     def __exit__(self, *_: object) -> None:
@@ -219,8 +220,9 @@ def _scrubbed(cause: Failure, scrub: Callable[[str], str]) -> Failure:
 class _Environments:
     """Frees the environments that probes built, each once a later probe needs another."""
 
-    def __init__(self) -> None:
-        self._built: dict[Path, Lock] = {}
+    def __init__(self, spare: int) -> None:
+        self._spare = spare
+        self._built: dict[Path, Lock] = {}  # the last to be used comes last
         self._in_use: list[Path] = []
         self._mutex = threading.RLock()
 
@@ -228,16 +230,18 @@ class _Environments:
     def using(self, lock: Lock) -> Iterator[None]:
         with self._mutex:
             self._in_use.append(prefix := prefix_of(lock))
-            self.free_idle()
-            if read_receipt(prefix) is None:  # one that the cache had already is not ours to free
+            self.free_idle(self._spare)
+            # One that the cache had already is not ours to free.
+            if self._built.pop(prefix, None) or read_receipt(prefix) is None:
                 self._built[prefix] = lock
         try:
             yield
         finally:
             self._in_use.remove(prefix)
 
-    def free_idle(self) -> None:
+    def free_idle(self, spare: int = 0) -> None:
         with self._mutex:
-            for prefix in self._built.keys() - self._in_use:
+            idle = [prefix for prefix in reversed(self._built) if prefix not in self._in_use]
+            for prefix in idle[spare:]:
                 logger.debug("freeing the environment %s", prefix)
                 free_environment(self._built.pop(prefix))

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rlharness.experiments.bisect.boundary import Verdict
+from rlharness.experiments.bisect.trials import Verdict
 
 SKIPPED_BECAUSE = {
     "different": "fails in another way",
@@ -61,6 +61,33 @@ class Skipped(Struct):
     detail: str | None
 
 
+class Side(Struct, kw_only=True):
+    """How the runs of one candidate ended. With a bound, each seed counts by its own score."""
+
+    candidate: str
+    bad: int
+    good: int
+    other: int = 0  # they failed in another way
+    distinct: int  # how many are not copies of another
+
+    @property
+    def share(self) -> str:
+        return f"{self.bad} of {self.bad + self.good + self.other}"
+
+
+class Contrast(Struct, kw_only=True):
+    """A bad candidate and a good one, on whose difference the answer rests."""
+
+    bad: Side
+    good: Side
+    doubt: float | None  # None if their runs are copies, which show nothing about other seeds
+
+    @property
+    def counts(self) -> str:
+        other = f", of which {self.good.other} failed in another way" * bool(self.good.other)
+        return f"{self.bad.share} runs were bad, against {self.good.share}{other}"
+
+
 class Found(Struct, kw_only=True):
     """The boundary among one package's releases, or among days."""
 
@@ -95,6 +122,9 @@ class Answer(Struct, kw_only=True):
     direction: Literal["broke", "fixed"]
     candidates: int
     probes: int = 0
+    confidence: float | None = None  # that the boundary is right; None if no figure can be given
+    evidence: list[Contrast] = []
+    unconfirmed: Contrast | None = None  # where the runs ended with too much doubt
     undecided: list[str] = []  # skipped, and between the two
     skipped: list[Skipped] = []
     culprits: list[Change] | list[str] = []  # between stacks, only their names

@@ -1,5 +1,6 @@
 """Running the candidates that the search picks, and giving each its verdict."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -7,17 +8,22 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from rlharness.experiments.bisect.answer import Answer, Step
-from rlharness.experiments.bisect.boundary import Boundary, Verdict, WrongEnds, find_boundary
-from rlharness.experiments.bisect.criteria import criterion_for, result_of
+from rlharness.experiments.bisect.answer import Answer, Contrast, Side, Step
+from rlharness.experiments.bisect.boundary import Boundary, find_boundary
+from rlharness.experiments.bisect.criteria import SameNumbers, Sample, criterion_for, result_of
 from rlharness.experiments.bisect.pinning import Locked
 from rlharness.experiments.bisect.plan import Plan
+from rlharness.experiments.bisect.trials import Batches, SingleRuns, Trials, Verdict, WrongEnds
+from rlharness.experiments.compare.curves import has_numbers
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.experiments.journal import Outcome
+from rlharness.model.copies import distinct
 from rlharness.model.errors import BuildFailed, PatchDoesNotApply
 from rlharness.model.locks import render_lock
+from rlharness.model.results import CellResult
 from rlharness.model.variables import with_variables
-from rlharness.system.files import digest_of, replace_file
+from rlharness.system.files import digest_of
+from rlharness.system.output import write_output
 from rlharness.system.privacy import without_credentials
 
 
@@ -40,38 +46,90 @@ class Listener:
 class Bisection:
     """The steps of one search."""
 
-    def __init__(self, plan: Plan, engine: Engine, listener: Listener) -> None:
+    def __init__(
+        self, plan: Plan, engine: Engine, listener: Listener, ends: tuple[Candidate, Candidate]
+    ) -> None:
         self.plan, self._engine, self._listener = plan, engine, listener
-        self.criterion = criterion_for(plan)
-        self.history: list[Step] = []
+        self.good, self.bad = ends
+        self._steps: dict[tuple[str, int], Step] = {}
         self.outcomes: dict[str | None, Outcome] = {}  # by the step's log
+        self._candidates: dict[str, Candidate] = {}
         self._locked: dict[str, Locked] = {}
+        self._samplers: dict[str, Sample] = {}
         self._samples: dict[tuple[str, int, int], Outcome] = {}
+        self._seeds: dict[str, dict[int, tuple[Verdict, CellResult]]] = defaultdict(dict)
+        turns = plan.may_turn_to_numbers and not self._fails(self.bad)
+        self.criterion = SameNumbers(plan) if turns else criterion_for(plan)
+        asked = self._judge, ends, plan.limits, self._original
+        rate = self.criterion.error_rate
+        self.trials: Trials[Candidate] = (
+            Batches(*asked, error_rate=rate) if rate else SingleRuns(*asked)
+        )
 
-    def passes(self, candidate: Candidate) -> bool:
-        """Run it without judging it. Its first step will use this run."""
+    @property
+    def history(self) -> list[Step]:
+        return list(self._steps.values())
+
+    def _fails(self, candidate: Candidate) -> bool:
+        """With the first seed, or by a crash with a later one. Its steps will use these runs."""
         self._listener.step_began(candidate.name)
-        return self._sample(candidate, self.plan.request.seed, 0).passed
+        seeds = range(first := self.plan.request.seed, first + self.plan.limits.wait)
+        runs = (self.sample(candidate, seed, 0) for seed in seeds)
+        return not next(runs).passed or any(
+            not (run.passed or has_numbers(result_of(run))) for run in runs
+        )
 
-    def begin_with(self, good: Candidate) -> None:
+    def begin(self) -> None:
         """Numbers are compared with the good end's, which must first show that they repeat."""
-        for run in range(self.criterion.first_runs_of_good):
-            if (verdict := self.step(good, run).verdict) != "good":
+        for run in range(2 if isinstance(self.criterion, SameNumbers) else 0):
+            if (verdict := self.step(self.good, run).verdict) != "good":
                 raise WrongEnds(verdict, None)
 
     def search(self, candidates: Sequence[Candidate]) -> Boundary:
-        def judge(number: int, run: int) -> Verdict:
-            return self.step(candidates[number], run).verdict
+        return find_boundary(candidates, self.trials)
 
-        return find_boundary(len(candidates), judge, self.plan.runs)
+    def _judge(self, candidate: Candidate, run: int) -> Verdict:
+        if not (isinstance(self.criterion, SameNumbers) and candidate == self.good):
+            return self.step(candidate, run).verdict
+        if (verdict := self.step(candidate, run + 1).verdict) == "flaky":
+            raise WrongEnds(verdict, None)
+        return verdict
+
+    def _original(self, candidate: Candidate) -> Candidate:
+        return self._candidates[self.step(candidate).same_as or candidate.name]
+
+    def telling_step(self, candidate: Candidate) -> Step:
+        """The first of its steps that has the verdict of them all."""
+        name, verdict = self._original(candidate).name, self.trials.seen(candidate)
+        steps = [step for step in self.history if step.candidate == name]
+        return next((step for step in steps if step.verdict == verdict), steps[-1])
+
+    def contrast(self, bad: Candidate, good: Candidate) -> Contrast:
+        of_bad, of_good = self.side(bad), self.side(good)
+        # A crash may come before the seed is read, so only the good side shows what a seed does.
+        are_copies = of_good.distinct < of_good.good and not (of_bad.bad and of_bad.good)
+        doubt = None if are_copies else self.trials.doubt(bad, good)
+        return Contrast(bad=of_bad, good=of_good, doubt=doubt)
+
+    def side(self, candidate: Candidate) -> Side:
+        runs = self._seeds[self._original(candidate).name].values()
+        verdicts = [verdict for verdict, _ in runs]
+        bad, good = verdicts.count("bad"), verdicts.count("good")
+        return Side(
+            candidate=candidate.name,
+            bad=bad,
+            good=good,
+            other=len(runs) - bad - good,
+            distinct=len(distinct([result for _, result in runs])),
+        )
 
     def step(self, candidate: Candidate, run: int = 0) -> Step:
         """The candidate's step in the history, which is taken now if it is not there yet."""
-        for earlier in self.history:
-            if (earlier.candidate, earlier.run) == (candidate.name, run):
-                return earlier
+        if earlier := self._steps.get((candidate.name, run)):
+            return earlier
         self._listener.step_began(candidate.name)
-        self.history.append(step := self._take(candidate, run))
+        self._candidates.setdefault(candidate.name, candidate)
+        self._steps[candidate.name, run] = step = self._take(candidate, run)
         if step.same_as or not step.log:  # nothing ran: is all so far from the journal?
             step.resumed = bool(self._engine.journal and not self._engine.journal.added)
         self._listener.step_ended(step)
@@ -91,17 +149,17 @@ class Bisection:
                 return structs.replace(
                     same, candidate=name, same_as=same.candidate, changes=step.changes
                 )
-        verdict, outcome, step.detail, values = self.criterion.judge(
-            partial(self._sample, candidate), run
-        )
+        sample = self._samplers.setdefault(name, partial(self.sample, candidate))
+        verdict, outcome, step.detail, values, seeds = self.criterion.judge(sample, run)
         stack, lock, step.notes = self._locked[name]
         path = replace(stack, folder=self._engine.work).lock_path(lock.target)
-        replace_file(path, render_lock(lock))
+        write_output(path, render_lock(lock))
         step.lock, step.log = str(path), str(outcome.log)
         result, self.outcomes[step.log] = result_of(outcome), outcome
         step.seed, step.reason, step.rule = result.seed, result.reason, result.rule
         step.verdict = "uninstallable" if outcome.error else verdict
         step.resumed, step.values = outcome.resumed, list(values)
+        self._seeds[name] |= {one[1].seed: one for one in seeds or [(step.verdict, result)]}
         return step
 
     def _lock(self, candidate: Candidate) -> Locked:
@@ -109,7 +167,7 @@ class Bisection:
             self._locked[candidate.name] = candidate.lock()
         return self._locked[candidate.name]
 
-    def _sample(self, candidate: Candidate, seed: int, repeat: int) -> Outcome:
+    def sample(self, candidate: Candidate, seed: int, repeat: int) -> Outcome:
         if (key := (candidate.name, seed, repeat)) not in self._samples:
             self._samples[key] = self._run(candidate, seed, repeat)
         return self._samples[key]

@@ -1,12 +1,9 @@
-"""The search itself, over numbered candidates: the first is good, and the last is bad."""
+"""The search along a line of candidates: the first is good, and the last is bad."""
 
-from collections.abc import Callable, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-# `bad` is the failure that the search is about, and `different` is any other.
-# `unclear` is a score so near its bound that the seeds do not tell.
-Verdict = Literal["good", "bad", "different", "uninstallable", "flaky", "unclear"]
-Judge = Callable[[int, int], Verdict]  # from a candidate, and how often it has run before
+from rlharness.experiments.bisect.trials import T, Trials, Verdict, WrongEnds
 
 
 class Boundary(NamedTuple):
@@ -15,35 +12,23 @@ class Boundary(NamedTuple):
     skipped: Mapping[int, Verdict]  # every candidate between the two is among them
 
 
-class WrongEnds(Exception):
-    """The ends are not as they were said to be, so there is nothing to search between."""
+def find_boundary(candidates: Sequence[T], trials: Trials[T]) -> Boundary:
+    """Find the last good and the first bad candidate, and confirm them.
 
-    def __init__(self, good: Verdict, bad: Verdict | None) -> None:
-        super().__init__(good, bad)
-        self.good, self.bad = good, bad  # None: it was not run
-
-
-def find_boundary(count: int, judge: Judge, runs: int = 2) -> Boundary:
-    """Find the last good and the first bad candidate. Each must give its verdict `runs` times.
-
-    With two runs, at most ceil(log2 count) + 4 probes are of candidates that are not skipped,
-    unless one is flaky. The same verdicts lead to the same probes, which is how a search resumes.
+    A fault that always strikes takes at most ceil(log2 count) + 9 probes that are not skipped.
     """
-    last = count - 1
-    verdicts = {last: judge(last, 0), 0: judge(0, 0)}
-    confirmed: set[int] = set()
-    while (verdicts[0], verdicts[last]) == ("good", "bad"):
-        good = max(n for n, verdict in verdicts.items() if verdict == "good")
-        bad = min(n for n, verdict in verdicts.items() if verdict == "bad")
-        if untried := [n for n in range(good + 1, bad) if n not in verdicts]:
-            middle = untried[len(untried) // 2]
-            verdicts[middle] = judge(middle, 0)
-        elif unconfirmed := [n for n in (bad, good) if n not in confirmed]:
-            # A chance verdict that misleads the search stays at its boundary, so it is met here.
-            confirmed.add(side := unconfirmed[0])
-            if any(judge(side, run) != verdicts[side] for run in range(1, runs)):
-                verdicts[side] = "flaky"
-        else:
-            skipped = {n: v for n, v in sorted(verdicts.items()) if v not in ("good", "bad")}
+    last, tried = len(candidates) - 1, set[int]()
+    while True:
+        trials.require_ends()
+        ends = trials.verdict(candidates[0]), trials.verdict(candidates[last])
+        if ends != ("good", "bad"):
+            raise WrongEnds(*ends)
+        seen = {number: trials.seen(candidates[number]) for number in sorted(tried)}
+        bad = min((n for n in seen if seen[n] == "bad"), default=last)
+        good = max((n for n in seen if seen[n] == "good" and n < bad), default=0)
+        if unjudged := [n for n in range(good + 1, bad) if seen.get(n) is None]:
+            tried.add(middle := unjudged[len(unjudged) // 2])
+            trials.verdict(candidates[middle])
+        elif trials.confirm(candidates[bad], candidates[good]):
+            skipped = {n: v for n, v in seen.items() if v and v not in ("good", "bad")}
             return Boundary(good, bad, skipped)
-    raise WrongEnds(verdicts[0], verdicts[last])

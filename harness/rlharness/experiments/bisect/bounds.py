@@ -30,6 +30,11 @@ def meets_bound(score: Callable[[int], float], bound: float, most_seeds: int) ->
     return None
 
 
+def error_rate(most_seeds: int) -> float:
+    """The most that the chance of a wrong side can be. A few seeds may all agree by chance."""
+    return max(ERROR_RATE, 0.5**most_seeds)
+
+
 def _sign_test(minority: int, count: int) -> float:
     """The chance of so few on one side, if the bound were the median."""
     return sum(comb(count, n) for n in range(minority + 1)) / (1 << count)

@@ -9,6 +9,7 @@ from rlharness.experiments.bisect.bisection import Bisection, Candidate
 from rlharness.experiments.bisect.pinning import Locked
 from rlharness.experiments.bisect.plan import Plan, required_day
 from rlharness.experiments.bisect.pythons import usual_python
+from rlharness.experiments.bisect.trials import Unconfirmed
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.model.errors import BadInput
 from rlharness.packages.companions import group_of, pairs_among
@@ -51,7 +52,10 @@ class DateSearch:
                 name = f"{day}-{'b' if backwards else 'a'}{len(steps)}-{group[0]}"
                 steps.append(Candidate(name, partial(self._lock, name, day, goal | versions)))
             steps.append(bad)
-            boundary = bisection.search(steps)
+            try:
+                boundary = bisection.search(steps)
+            except Unconfirmed:  # the day stands, with all of its changes
+                break
             good, bad = steps[boundary.good], steps[boundary.bad]
         return good, bad
 

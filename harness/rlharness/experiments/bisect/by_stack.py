@@ -6,7 +6,6 @@ from functools import partial
 from packaging.version import Version
 
 from rlharness.experiments.bisect.bisection import Bisection, Candidate
-from rlharness.experiments.bisect.boundary import Verdict
 from rlharness.experiments.bisect.mixtures import Mixtures, Pin
 from rlharness.experiments.bisect.pinning import Locked
 from rlharness.experiments.bisect.plan import Plan
@@ -35,10 +34,7 @@ class StackSearch:
         self._lists = ReleaseLists(self.mixtures.base, plan.lock.device, engine.progress)
 
     def find(self, bisection: Bisection) -> Causes:
-        def judge(subset: Subset, run: int) -> Verdict:
-            return bisection.step(self.candidate(subset), run).verdict
-
-        return find_causes(len(self.everything), judge, self.plan.runs)
+        return find_causes(len(self.everything), bisection.trials, self.candidate)
 
     def candidate(self, subset: Subset) -> Candidate:
         if subset not in self._candidates:

@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from rlharness.execution.evidence import Fault
 from rlharness.experiments.bisect.answer import Hunt
-from rlharness.experiments.bisect.boundary import Verdict
-from rlharness.experiments.bisect.bounds import meets_bound
+from rlharness.experiments.bisect.bounds import error_rate, meets_bound
 from rlharness.experiments.bisect.failures import Symptom
 from rlharness.experiments.bisect.plan import Plan
+from rlharness.experiments.bisect.trials import Verdict
 from rlharness.experiments.compare import curves
 from rlharness.experiments.compare.statistics import interquartile_mean
 from rlharness.experiments.journal import Outcome
 from rlharness.knowledge.rules import load_rules
+from rlharness.model.copies import describe_copies, distinct
 from rlharness.model.numbers import is_close, same_start
 from rlharness.model.results import CellResult
 from rlharness.model.rules import Rule
@@ -22,17 +23,20 @@ from rlharness.model.rules import Rule
 Sample = Callable[[int, int], Outcome]  # runs the candidate with a seed, for the nth time
 Likeness = Callable[[CellResult, CellResult], bool]
 
+_SEEDS_FOR_A_BOUND = 20
+
 
 class Judgement(NamedTuple):
     verdict: Verdict
     outcome: Outcome  # the run to show
     detail: str | None
     values: Sequence[float | None] = ()
+    seeds: Sequence[tuple[Verdict, CellResult]] = ()  # if the verdict is on more than one run
 
 
 class Criterion:
     hunt: Hunt
-    first_runs_of_good = 0  # before anything else is run
+    error_rate: float | None = None  # of a verdict that tests many seeds
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -90,7 +94,7 @@ class SameFailure(Criterion):
 
 
 class SameNumbers(Criterion):
-    """Compares one seed's numbers with those of the first run, which is the good end's.
+    """Compares each seed's numbers with those of the good end, which is the first to be judged.
 
     It has several tests of likeness, from loose to strict. It drops those that the good end fails
     when it runs again, and those that are stricter than it takes to tell the bad end apart, so
@@ -101,29 +105,35 @@ class SameNumbers(Criterion):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.first_runs_of_good = max(plan.runs, 2)
         self.repeats_in_full = True
         self._tests = _tests_of_likeness(plan)
-        self._good: Outcome | None = None
+        self._sample_good: Sample | None = None
         self._has_met_bad = False
 
     def judge(self, sample: Sample, run: int) -> Judgement:
-        outcome = sample(self._plan.request.seed, run)
+        """The good end is compared with itself, so it has one run more than it has seeds."""
+        self._sample_good = self._sample_good or sample
+        is_good_end = sample is self._sample_good
+        seed = self._plan.request.seed + (max(run - 1, 0) if is_good_end else run)
+        good, outcome = self._sample_good(seed, 0), sample(seed, int(is_good_end and run > 0))
+        if not curves.has_numbers(result_of(good)):
+            detail = result_of(good).detail or "it reported no number"
+            whose = "" if is_good_end else f"the good end gives no number with seed {seed}: "
+            return Judgement("different", outcome, whose + detail)
         if not curves.has_numbers(result := result_of(outcome)):
-            is_bad = self._good is not None and self._is_bad_without_number(outcome)
+            is_bad = not is_good_end and self._is_bad_without_number(outcome)
             if is_bad and not self._has_met_bad:
                 self._tests, self._has_met_bad = self._tests[:1], True
             detail = result.detail or "it reported no number"
             return Judgement("bad" if is_bad else "different", outcome, detail)
-        good = self._good = self._good or outcome
         passed = list(takewhile(lambda test: test(result_of(good), result), self._tests))
         verdict: Verdict = "good" if passed == self._tests else "bad"
-        if verdict == "bad" and not self._has_met_bad:
-            if result.stack == result_of(good).stack:
-                self._tests, self.repeats_in_full = passed, False
-                verdict = "good" if passed else "flaky"
-            else:
-                self._tests, self._has_met_bad = self._tests[: len(passed) + 1], True
+        if verdict == "bad" and is_good_end:
+            self.repeats_in_full = False
+            verdict = "good" if passed and not self._has_met_bad else "flaky"
+            self._tests = passed if verdict == "good" else self._tests
+        elif verdict == "bad" and not self._has_met_bad:
+            self._tests, self._has_met_bad = self._tests[: len(passed) + 1], True
         values = [result.return_after] if self._plan.smoke.metric else []
         return Judgement(verdict, outcome, self._describe(result_of(good), result), values)
 
@@ -169,7 +179,8 @@ class WithinBound(Criterion):
 
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
-        self.hunt = plan.hunt
+        self.hunt, self._most_seeds = plan.hunt, plan.request.seeds or _SEEDS_FOR_A_BOUND
+        self.error_rate = error_rate(self._most_seeds)
         least, most = plan.request.at_least, plan.request.at_most
         self._sign, self._bound = (1, least) if least is not None else (-1, most or 0.0)
 
@@ -179,7 +190,7 @@ class WithinBound(Criterion):
         values: list[float | None] = []
 
         def score(number: int) -> float:
-            outcomes.append(outcome := sample(request.seed + run * request.seeds + number, 0))
+            outcomes.append(outcome := sample(request.seed + run * self._most_seeds + number, 0))
             result = result_of(outcome)
             values.append(result.return_after if curves.has_numbers(result) else None)
             if values[-1] is None and not self._is_bad_without_number(outcome):
@@ -187,20 +198,27 @@ class WithinBound(Criterion):
             return self._signed(values[-1])
 
         try:
-            meets = meets_bound(score, self._sign * self._bound, request.seeds)
+            meets = meets_bound(score, self._sign * self._bound, self._most_seeds)
         except _NoNumber:
             failed = result_of(outcomes[-1])
             detail = f"seed {failed.seed}: {failed.detail or 'it measures no return'}"
             return Judgement("different", outcomes[-1], detail, values)
         verdict: Verdict = "unclear" if meets is None else "good" if meets else "bad"
-        return Judgement(verdict, outcomes[0], self._describe(values), values)
+        results = list(map(result_of, outcomes))
+        seeds = list(zip(map(self._side_of, values), results, strict=True))
+        return Judgement(verdict, outcomes[0], self._describe(values, results), values, seeds)
+
+    def _side_of(self, value: float | None) -> Verdict:
+        return "good" if self._signed(value) >= self._sign * self._bound else "bad"
 
     def _signed(self, value: float | None) -> float:
         return -math.inf if value is None else self._sign * value
 
-    def _describe(self, values: list[float | None]) -> str:
-        meeting = sum(self._signed(value) >= self._sign * self._bound for value in values)
+    def _describe(self, values: list[float | None], results: list[CellResult]) -> str:
+        meeting = list(map(self._side_of, values)).count("good")
         words = self.hunt.replace("-", " ")
+        if (different := len(distinct(results))) < len(results) and values[0] is not None:
+            return f"the first score is {values[0]:.5g}; {describe_copies(len(results), different)}"
         said = f"{meeting} of {len(values)} seeds are {words} {self._bound:g}"
         if lost := values.count(None):
             return f"{said}, and {lost} gave no number"

@@ -12,6 +12,8 @@ from packaging.utils import InvalidName, canonicalize_name
 from rlharness.execution.numerics import deterministic
 from rlharness.experiments.bisect.answer import Hunt
 from rlharness.experiments.bisect.pinning import Locked
+from rlharness.experiments.bisect.trials import Limits
+from rlharness.experiments.compare.decision import MOST_SEEDS
 from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.entries import check_pattern
 from rlharness.matrix.model import Matrix
@@ -50,7 +52,7 @@ class Request(Struct, kw_only=True):
     tolerance: float | None = None
     at_least: float | None = None
     at_most: float | None = None
-    seeds: int = 20
+    seeds: int | None = None
     seed: int = 0
     deterministic: bool = False
     runs: int | None = None
@@ -75,9 +77,10 @@ class Plan:
     bad: Locked | None  # in a search between two stacks, of which `stack` is the good one
 
     @property
-    def runs(self) -> int:
-        """A verdict on a bound rests on many seeds already."""
-        return self.request.runs or (2 if self.hunt in ("failure", "same") else 1)
+    def limits(self) -> Limits:
+        usual, asked = Limits(), self.request.seeds
+        least = max(self.request.runs or 0, usual.least)
+        return Limits(least, max(asked or usual.most, least), asked or usual.wait)
 
     @property
     def may_turn_to_numbers(self) -> bool:
@@ -175,6 +178,8 @@ def _hunt(request: Request, smoke: Smoke) -> Hunt:
         raise BadInput(f"--{given[0]} needs a number: add one such as --metric 'return: (\\S+)'")
     if request.tolerance is not None and not (request.same and smoke.metric):
         raise BadInput("--tolerance goes with --same and a command's metric.")
+    if given and not request.same and (request.seeds or 0) > MOST_SEEDS:
+        raise BadInput(f"--{given[0]} takes --seeds {MOST_SEEDS} at most.")
     numbers = (request.at_least, request.at_most, request.tolerance)
     if not all(math.isfinite(number) for number in numbers if number is not None):
         raise BadInput("--at-least, --at-most and --tolerance take a finite number.")

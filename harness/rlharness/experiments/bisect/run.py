@@ -7,7 +7,6 @@ import msgspec
 
 from rlharness.experiments.bisect.answer import Answer, Change, Found, Skipped, Step, changes
 from rlharness.experiments.bisect.bisection import Bisection, Candidate, Listener
-from rlharness.experiments.bisect.boundary import WrongEnds
 from rlharness.experiments.bisect.by_date import DateSearch
 from rlharness.experiments.bisect.by_release import ReleaseSearch
 from rlharness.experiments.bisect.by_stack import StackSearch
@@ -17,18 +16,20 @@ from rlharness.experiments.bisect.plan import ALL, Request, make_plan
 from rlharness.experiments.bisect.rule import as_toml, draft_rule
 from rlharness.experiments.bisect.subsets import Cause, Subset
 from rlharness.experiments.bisect.switching import try_switches
+from rlharness.experiments.bisect.trials import Unconfirmed, WrongEnds
 from rlharness.experiments.engine import Engine
 from rlharness.experiments.journal import Journal
 from rlharness.knowledge.rules import load_rules
 from rlharness.matrix.model import Matrix
-from rlharness.system.files import replace_file
-from rlharness.system.output import claim_output
+from rlharness.system.output import claim_output, remove_output, write_output
 
 
 def bisect(request: Request, matrix: Matrix, listener: Listener) -> Answer:
     """Search, and return the answer, which is also written to the request's output folder."""
     plan = make_plan(request, matrix, listener.progress)
-    engine = Engine(plan.work, plan.project, rules=load_rules(), progress=listener.progress)
+    engine = Engine(
+        plan.work, plan.project, rules=load_rules(), progress=listener.progress, spare=2
+    )
     search: StackSearch | DateSearch | ReleaseSearch
     find: Callable[[Answer, Bisection], None]
     if plan.bad:
@@ -50,29 +51,56 @@ def bisect(request: Request, matrix: Matrix, listener: Listener) -> Answer:
         direction="broke" if search.forwards else "fixed",
         candidates=count,
     )
-    with claim_output(work), engine:
+    with claim_output(work, ("bisect.json", "rule.toml")), engine:
         journal = work / "unfinished.json"
         if request.restart:
-            journal.unlink(missing_ok=True)
+            remove_output(journal)
         engine.journal = Journal(journal)
         listener.search_began(answer, plan)
-        bisection = Bisection(plan, engine, listener)
-        if plan.may_turn_to_numbers and bisection.passes(bad):
-            bisection.criterion = SameNumbers(plan)
+        bisection = Bisection(plan, engine, listener, (good, bad))
         answer.hunt = bisection.criterion.hunt
         try:
-            bisection.begin_with(good)
+            bisection.begin()
             find(answer, bisection)
         except WrongEnds as ends:
-            answer.problem = wrong_ends(ends, good.name, bad.name, bisection)
+            answer.problem = wrong_ends(ends, bisection)
+        except Unconfirmed as pair:
+            answer.problem = _not_shown(pair, answer, bisection)
+        doubts = [one.doubt for one in answer.evidence if one.doubt is not None]
+        if doubts and len(doubts) == len(answer.evidence) and not answer.problem:
+            answer.confidence = 1 - sum(doubts)
         answer.history = bisection.history
         answer.probes = sum(step.counts for step in bisection.history)
-        replace_file(work / "bisect.json", msgspec.json.encode(answer))
-        (work / "rule.toml").unlink(missing_ok=True)
+        write_output(work / "bisect.json", msgspec.json.encode(answer))
+        remove_output(work / "rule.toml")
         if answer.rule:
-            replace_file(work / "rule.toml", answer.rule)
-        journal.unlink(missing_ok=True)
+            write_output(work / "rule.toml", answer.rule)
+        remove_output(journal)
     return answer
+
+
+def _not_shown(pair: Unconfirmed, answer: Answer, bisection: Bisection) -> str:
+    assert isinstance(pair.bad, Candidate) and isinstance(pair.good, Candidate)
+    answer.unconfirmed = contrast = bisection.contrast(pair.bad, pair.good)
+    bad, good = (
+        f"{answer.good} with the changes to {', '.join(x.changes)}" if x.changes else x.name
+        for x in (pair.bad, pair.good)
+    )
+    return (
+        f"the change may lie between {good} and {bad}, but chance can still explain their runs: "
+        f"{contrast.counts}. Raise --seeds to run more"
+    )
+
+
+def _rests_on(answer: Answer, bisection: Bisection, bad: Candidate, good: Candidate) -> None:
+    """Add the pair to the evidence, unless it is there under other names."""
+
+    def content(*names: str) -> set[str | None]:
+        return {step.content for step in bisection.history if step.candidate in names}
+
+    known = [content(one.bad.candidate, one.good.candidate) for one in answer.evidence]
+    if content(bad.name, good.name) not in known:
+        answer.evidence.append(bisection.contrast(bad, good))
 
 
 def _search_line(
@@ -83,10 +111,12 @@ def _search_line(
 ) -> None:
     named = {one.name: one for one in candidates}
     found = _find(answer.package, named, bisection)
-    _record(answer, found)
     good, bad = named[found.last_good], named[found.first_bad]
+    _rests_on(answer, bisection, bad, good)
     if isinstance(search, DateSearch):
         good, bad = search.narrow(bisection, good, bad)
+        _rests_on(answer, bisection, bad, good)
+    _record(answer, found)
     differences = changes(bisection.step(good).packages, bisection.step(bad).packages)
     if answer.package == ALL:
         answer.changes = [one for one in differences if one.good and one.bad] or differences
@@ -105,6 +135,10 @@ def _search_stacks(search: StackSearch, answer: Answer, bisection: Bisection) ->
     if problem := blamed == search.everything and _unexplained(search, bisection):
         answer.problem = problem
         return
+    pairs = [(cause.changes, good) for cause in causes for good in cause.good_sets]
+    pairs += [(causes[-1].changes, search.everything - blamed)] * (rest == "good")
+    for pair in pairs:
+        _rests_on(answer, bisection, *map(search.candidate, pair))
     answer.culprits = names = search.names(blamed)
     answer.changes = [search.mixtures.changes[name] for name in names]
     answer.causes = [search.names(cause.blamed) for cause in causes]
@@ -115,7 +149,7 @@ def _search_stacks(search: StackSearch, answer: Answer, bisection: Bisection) ->
         sides = (bisection.step(x).packages for x in (search.good, search.candidate(cause.changes)))
         listed = {*names, *(one.package for one in answer.moved)}
         answer.moved += [one for one in changes(*sides) if one.package not in listed]
-    pairs = [pair for cause in causes for pair in _narrow(search, cause, answer, bisection)]
+    boundaries = [pair for cause in causes for pair in _narrow(search, cause, answer, bisection)]
     if answer.releases:
         _record(answer, answer.releases[0])
     # Only the first cause is explained: a rule says that all its versions clash together.
@@ -123,8 +157,9 @@ def _search_stacks(search: StackSearch, answer: Answer, bisection: Bisection) ->
         Change(name, *map(str, ends)) for name in names if (ends := search.mixtures.versions(name))
     ]
     drafted = [one for one in drafted if one.package in answer.causes[0]]
-    _explain(answer, bisection, pairs[0][1], search.bad if len(causes) == 1 else None, drafted)
-    _switch(answer, bisection, pairs, (search.good, search.bad))
+    bad_end = search.bad if len(causes) == 1 else None
+    _explain(answer, bisection, boundaries[0][1], bad_end, drafted)
+    _switch(answer, bisection, boundaries, (search.good, search.bad))
 
 
 def _narrow(
@@ -133,8 +168,15 @@ def _narrow(
     """Find the first release of each culprit, and return the good and bad sides of each."""
     pairs = []
     for package, named in search.releases(cause):
-        answer.releases.append(found := _find(package, named, bisection))
-        pairs.append((named[found.last_good], named[found.first_bad]))
+        try:
+            answer.releases.append(found := _find(package, named, bisection))
+        except Unconfirmed as pair:
+            why = _not_shown(pair, answer, bisection)
+            answer.notes.append(f"No release of {package} is blamed: {why}.")
+            continue
+        good, bad = named[found.last_good], named[found.first_bad]
+        _rests_on(answer, bisection, bad, good)
+        pairs.append((good, bad))
     return pairs or [(search.good, search.candidate(cause.changes))]
 
 
@@ -145,7 +187,7 @@ def _unexplained(search: StackSearch, bisection: Bisection) -> str | None:
         (search.bad.name, search.everything, "bad"),
     ]
     for name, subset, verdict in ends if len(search.everything) > 1 else []:
-        if bisection.step(search.mixture(f"mix-{verdict}", subset)).verdict != verdict:
+        if bisection.trials.verdict(search.mixture(f"mix-{verdict}", subset)) != verdict:
             return (
                 f"{name} is not {verdict} once its versions are locked again, so they do not "
                 "explain it: do the stacks have different files of the same version?"
@@ -162,7 +204,7 @@ def _find(package: str, named: Mapping[str, Candidate], bisection: Bisection) ->
         first_bad=names[boundary.bad],
         undecided=names[boundary.good + 1 : boundary.bad],
         skipped=[
-            Skipped(names[number], verdict, bisection.step(named[names[number]]).detail)
+            Skipped(names[number], verdict, bisection.telling_step(named[names[number]]).detail)
             for number, verdict in boundary.skipped.items()
         ],
     )
@@ -181,21 +223,21 @@ def _explain(
     culprits: list[Change],
 ) -> None:
     """Add what went wrong at the boundary. Of a failure, draft a rule."""
-    step, criterion = bisection.step(bad), bisection.criterion
+    step, criterion = bisection.telling_step(bad), bisection.criterion
     answer.failure = step.detail
     if isinstance(criterion, SameFailure):
         answer.known_rule = criterion.rule.id if criterion.rule else None
         answer.rule = _rule(criterion, culprits, step, bisection.history)
-    elif isinstance(criterion, SameNumbers):
-        runs = [bisection.outcomes[x.log] for x in bisection.history if x.candidate == bad.name]
-        if not all(criterion.are_alike(runs[0], again) for again in runs[1:]):
+    elif isinstance(criterion, SameNumbers) and bad_end:
+        first, end = bisection.outcomes[step.log], bisection.step(bad_end, step.run)
+        if criterion.are_alike(first, bisection.outcomes[end.log]):
+            return
+        if criterion.are_alike(first, bisection.sample(bad, step.seed, 1)):
+            answer.notes.append(f"Later changes matter too: with {end.candidate}, {end.detail}.")
+        else:
             answer.notes.append(
                 "The bad side gives other numbers each time; the good side does not."
             )
-        elif bad_end and not criterion.are_alike(
-            runs[0], bisection.outcomes[(end := bisection.step(bad_end)).log]
-        ):
-            answer.notes.append(f"Later changes matter too: with {end.candidate}, {end.detail}.")
 
 
 def _rule(

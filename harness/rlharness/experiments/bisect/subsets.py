@@ -4,13 +4,13 @@ This is delta debugging (Zeller and Hildebrandt 2002), by removal alone.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
-from rlharness.experiments.bisect.boundary import Verdict, WrongEnds
+from rlharness.experiments.bisect.trials import T, Trials, Unconfirmed, Verdict, WrongEnds
 
 Subset = frozenset[int]
-SubsetJudge = Callable[[Subset, int], Verdict]  # from the changes made, and their earlier runs
 
 _MOST_TRIED_IN_PAIRS = 6
 
@@ -25,66 +25,73 @@ class Cause(NamedTuple):
     def blamed(self) -> Subset:
         return self.decisive or self.changes
 
+    @property
+    def good_sets(self) -> list[Subset]:
+        """Those that show what is to blame."""
+        return [self.changes - {n} for n in sorted(self.decisive)] or [frozenset()]
+
 
 class Causes(NamedTuple):
     causes: list[Cause]  # each is bad without the others
     rest: Verdict  # with every change but the blamed ones
 
 
-def find_causes(count: int, judge: SubsetJudge, runs: int = 2) -> Causes:
-    """Find the changes that matter. A cause, and the good sets beside it, must hold `runs` times.
+@dataclass(frozen=True)
+class _Sets(Generic[T]):
+    """Trials, asked about sets of changes."""
 
-    One culprit takes at most 2 ceil(log2 count) + 5 probes with two runs, if all can be judged.
+    trials: Trials[T]
+    candidate: Callable[[Subset], T]
+
+    def verdict(self, subset: Subset) -> Verdict:
+        return self.trials.verdict(self.candidate(subset))
+
+    def confirm(self, bad: Subset, good: Subset) -> bool:
+        return self.trials.confirm(self.candidate(bad), self.candidate(good))
+
+
+def find_causes(count: int, trials: Trials[T], candidate: Callable[[Subset], T]) -> Causes:
+    """Find the changes that matter. A cause is confirmed against each good set beside it.
+
+    One culprit that always strikes takes at most 2 ceil(log2 count) + 14 probes, if all can be
+    judged.
     """
     rest = everything = frozenset(range(count))
-    verdicts, causes = _Verdicts(judge, runs), list[Cause]()
-    while (verdicts[everything], verdicts[frozenset()]) == ("bad", "good"):
-        if not verdicts.is_bad(rest):
-            if not causes:
-                break
-            return Causes(causes, verdicts[rest])
-        kept = _shrink(rest, verdicts)
-        cause = Cause(kept, frozenset(n for n in kept if verdicts[kept - {n}] == "good"))
-        if all(map(verdicts.holds, [kept, *(kept - {n} for n in sorted(cause.decisive))])):
-            causes.append(cause)
-            rest -= cause.blamed
-    raise WrongEnds(verdicts[frozenset()], verdicts[everything])
+    sets, causes = _Sets(trials, candidate), list[Cause]()
+    while True:
+        trials.require_ends()
+        if (verdict := sets.verdict(rest)) == "bad":
+            kept = _shrink(rest, sets)
+            decisive = (n for n in sorted(kept) if sets.verdict(kept - {n}) == "good")
+            cause = Cause(kept, frozenset(decisive))
+            if all(sets.confirm(kept, good) for good in cause.good_sets):
+                causes.append(cause)
+                rest -= cause.blamed
+        elif not causes:
+            raise WrongEnds(sets.verdict(frozenset()), sets.verdict(everything))
+        else:
+            try:
+                if verdict != "good" or sets.confirm(causes[-1].changes, rest):
+                    return Causes(causes, verdict)
+            except Unconfirmed:
+                return Causes(causes, "unclear")
+            if sets.verdict(causes[-1].changes) != "bad":
+                rest |= causes.pop().blamed
 
 
-class _Verdicts(dict[Subset, Verdict]):
-    def __init__(self, judge: SubsetJudge, runs: int) -> None:
-        self._judge, self._runs = judge, runs
-        self._confirmed: set[Subset] = set()
-
-    def __missing__(self, subset: Subset) -> Verdict:
-        return self.setdefault(subset, self._judge(subset, 0))
-
-    def is_bad(self, subset: Subset) -> bool:
-        """Once chance has misled the search, no single run is believed."""
-        return self[subset] == "bad" and ("flaky" not in self.values() or self.holds(subset))
-
-    def holds(self, subset: Subset) -> bool:
-        """Run it again. One that disagrees with itself is `flaky` from then on."""
-        if subset not in self._confirmed:
-            self._confirmed.add(subset)
-            if any(self._judge(subset, run) != self[subset] for run in range(1, self._runs)):
-                self[subset] = "flaky"
-        return self[subset] != "flaky"
-
-
-def _shrink(kept: Subset, verdicts: _Verdicts) -> Subset:
+def _shrink(kept: Subset, sets: _Sets[T]) -> Subset:
     """Take away halves, then quarters and so on, for as long as what remains is bad."""
     parts = [sorted(kept)]
     while any(len(part) > 1 for part in parts):
         halves = [half for part in parts for half in _halves(part)]
         parts = []
         for half in halves:
-            if verdicts.is_bad(kept.difference(half)):
+            if sets.verdict(kept.difference(half)) == "bad":
                 kept = kept.difference(half)
             else:
                 parts.append(half)
     # One that could not go before may have been needed only by another, which has gone since.
-    while fewer := next(filter(verdicts.is_bad, _smaller(kept, verdicts)), None):
+    while fewer := next((x for x in _smaller(kept, sets) if sets.verdict(x) == "bad"), None):
         kept = fewer
     return kept
 
@@ -93,10 +100,10 @@ def _halves(part: list[int]) -> list[list[int]]:
     return [half for half in (part[len(part) // 2 :], part[: len(part) // 2]) if half]
 
 
-def _smaller(kept: Subset, verdicts: _Verdicts) -> Iterator[Subset]:
+def _smaller(kept: Subset, sets: _Sets[T]) -> Iterator[Subset]:
     yield from (kept - {n} for n in sorted(kept))
     # Changes that need each other can only go together.
-    stuck = [n for n in sorted(kept) if verdicts[kept - {n}] != "good"]
+    stuck = [n for n in sorted(kept) if sets.verdict(kept - {n}) != "good"]
     if stuck:
         yield kept.difference(stuck)
     if len(stuck) <= _MOST_TRIED_IN_PAIRS:

@@ -2,6 +2,7 @@
 
 from rlharness.experiments.bisect.answer import Switched
 from rlharness.experiments.bisect.bisection import Bisection, Candidate
+from rlharness.experiments.bisect.trials import Unconfirmed
 from rlharness.knowledge.switches import switches_between
 from rlharness.model.variables import with_variables
 
@@ -17,16 +18,15 @@ def try_switches(bisection: Bisection, good: Candidate, bad: Candidate) -> Switc
         variables = with_variables({}, (item for one in switches for item in one.variables.items()))
         setting = " ".join(f"{name}={value}" for name, value in variables.items())
         switched = Candidate(f"{bad.name} with {setting}", bad.lock, tuple(variables.items()))
-        # A failure may stay away by chance. Numbers do not agree by chance.
-        runs = 1 if bisection.criterion.hunt == "same" else bisection.plan.runs
-        for run in range(runs):
-            if (step := bisection.step(switched, run)).verdict != "good":
-                break
+        try:
+            restores = bisection.trials.confirm(bad, switched)
+        except Unconfirmed:  # its runs show neither
+            continue
         found = Switched(
             candidate=bad.name,
             variables=variables,
-            restores=step.verdict == "good",
-            detail=step.detail,
+            restores=restores,
+            detail=bisection.telling_step(switched).detail,
             why=" ".join(one.why for one in switches),
             sources=[one.source for one in switches],
         )

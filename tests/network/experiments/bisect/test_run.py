@@ -63,10 +63,10 @@ def test_an_interrupted_search_goes_on_past_releases_that_it_must_skip(tmp_path,
         ("1", "good", False),
         ("3", "different", False),
         ("2", "uninstallable", False),
-        ("4", "bad", False),
+        *[("1", "good", False), ("4", "bad", False)] * 3,
         ("1", "good", False),
     ]
-    assert (answer["probes"], answer["undecided"], runs.read_text()) == (4, ["2", "3"], "x" * 6)
+    assert (answer["probes"], answer["undecided"], runs.read_text()) == (9, ["2", "3"], "x" * 11)
     assert answer["moved"] == [{"package": "helper", "good": "1", "bad": "2"}]
     assert answer["history"][0]["packages"]["still"] == "1"
     locks = [read_lock(Path(probe["lock"])) for probe in answer["history"] if probe["lock"]]
@@ -87,7 +87,7 @@ def test_finds_a_fix_past_another_packages_cap_and_the_files_own_pin(tmp_path, p
     publish("helper", "2")
     (tmp_path / "needs.txt").write_text("Framework==1\r\n\r\nhelper==1\r\n", encoding="utf-16")
     done = support.rlharness(
-        *("bisect", "lib", "--good=2", "--bad=1", "--requirements=needs.txt", "--runs=1", *PYTHON),
+        *("bisect", "lib", "--good=2", "--bad=1", "--requirements=needs.txt", *PYTHON),
         *("--", "python", "-c", "import lib"),
         cwd=tmp_path,
     )
@@ -98,7 +98,7 @@ def test_finds_a_fix_past_another_packages_cap_and_the_files_own_pin(tmp_path, p
 
 
 def bisect_lib(folder, *options, code="import lib"):
-    arguments = ["bisect", "lib", "--requirements=needs.txt", "--runs=1", "--json", *PYTHON]
+    arguments = ["bisect", "lib", "--requirements=needs.txt", "--json", *PYTHON]
     done = support.rlharness(*arguments, *options, "--", "python", "-c", code, cwd=folder)
     return json.loads(done.stdout)
 
@@ -138,14 +138,14 @@ def test_finds_the_day_and_then_the_package(tmp_path, publish):
     support.write(tmp_path / "needs.txt", "lib\nbystander")
     done = support.rlharness(
         *("bisect", "all", "--good=2023-01-01", "--bad=2023-01-03", "--requirements=needs.txt"),
-        *(*PYTHON, "--runs=1", "--json", "--", "python", "-c", "import lib"),
+        *(*PYTHON, "--json", "--", "python", "-c", "import lib"),
         cwd=tmp_path,
     )
     answer = json.loads(done.stdout)
     assert (answer["last_good"], answer["first_bad"]) == ("2023-01-02", "2023-01-03")
     assert answer["culprits"] == [{"package": "lib", "good": "1", "bad": "2"}]
     assert answer["history"][2]["same_as"] == "2023-01-01"
-    assert answer["probes"] == 3
+    assert answer["probes"] == 14
 
 
 def test_ends_that_are_the_wrong_way_round_find_nothing(tmp_path, publish):
@@ -162,4 +162,4 @@ def test_ends_that_are_the_wrong_way_round_find_nothing(tmp_path, publish):
     assert (done.returncode, answer["last_good"], answer["first_bad"]) == (1, None, None)
     assert "--good 1 fails: AttributeError" in answer["problem"]
     assert "swap them" in answer["problem"]
-    assert [p["notes"] for p in answer["history"]] == [[], ["leaves out the patch to lib.py"]]
+    assert [p["notes"] for p in answer["history"][:2]] == [[], ["leaves out the patch to lib.py"]]

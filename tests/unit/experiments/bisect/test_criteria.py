@@ -13,7 +13,7 @@ COMMAND = Smoke(command=["train"], metric=Metric(pattern="(.+)"))
 
 def plan(smoke=COMMAND, hunt="same", **asked):
     request = Request(package="lib", good="1", bad="2", **asked)
-    return SimpleNamespace(request=request, smoke=smoke, runs=2, hunt=hunt)
+    return SimpleNamespace(request=request, smoke=smoke, hunt=hunt)
 
 
 def outcome(stack, numbers):
@@ -29,9 +29,14 @@ def outcome(stack, numbers):
 
 def verdicts(criterion, numbers):
     """The good end runs twice, then the bad end, and then the candidates between."""
-    stacks = ["good", "good", *map(str, range(len(numbers)))]
-    runs = [outcome(*pair) for pair in zip(stacks, numbers, strict=False)]
-    return " ".join(criterion.judge(lambda *_, run=run: run, 0).verdict for run in runs)
+    runs = [outcome("lib", one) for one in numbers]
+
+    def good_end(_, repeat):
+        return runs[repeat]
+
+    others = [(lambda *_, run=run: run, 0) for run in runs[2:]]
+    steps = [(good_end, 0), (good_end, 1), *others][: len(runs)]
+    return " ".join(criterion.judge(*step).verdict for step in steps)
 
 
 @pytest.mark.parametrize(
@@ -81,3 +86,19 @@ def test_a_bound_is_judged_over_seeds(asked, scores, verdict):
     criterion = WithinBound(plan(hunt="at-most" if "at_most" in asked else "at-least", **asked))
     found = criterion.judge(lambda seed, _: outcome("lib", scores[seed]), 0)
     assert (found.verdict, len(found.values)) == (verdict, len(scores))
+
+
+def test_numbers_are_compared_with_the_good_ends_for_the_same_seed():
+    def sample(changed_seed):
+        return lambda seed, _: outcome("lib", seed + 0.5 * (seed == changed_seed))
+
+    criterion, good_end, other = SameNumbers(plan()), sample(None), sample(2)
+    assert [criterion.judge(good_end, run).verdict for run in range(3)] == ["good"] * 3
+    assert [criterion.judge(other, run).verdict for run in range(3)] == ["good", "good", "bad"]
+
+
+def test_copies_of_one_score_are_not_shown_as_many_seeds():
+    criterion = WithinBound(plan(hunt="at-least", at_least=80))
+    found = criterion.judge(lambda *_: outcome("lib", 195.1), 0)
+    assert "count as one run" in found.detail
+    assert "6 of 6" not in found.detail
