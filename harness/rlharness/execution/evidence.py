@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from rlharness.execution.accesses import Accesses
 from rlharness.execution.training import Training
 from rlharness.model.errors import HarnessError
 from rlharness.model.locks import Lock
@@ -29,6 +30,7 @@ class Evidence:
     packages: dict[str, str] = field(default_factory=dict)
     hardware: Hardware = field(default_factory=Hardware)
     numerics: Numerics | None = None
+    accesses: Accesses = field(default_factory=Accesses)
     seconds: Seconds = field(default_factory=Seconds)
     training: Training = field(default_factory=Training)
     log: str = ""

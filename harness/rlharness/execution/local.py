@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rlharness.environments.cached import cached_environment
+from rlharness.execution.accesses import read_accesses
 from rlharness.execution.evidence import Evidence
 from rlharness.execution.gpu_monitor import GpuMonitor
 from rlharness.execution.job import Job
@@ -78,6 +79,7 @@ class LocalExecutor:
             launch = prepare_launch(job, interpreter, gpu, scratch)
             watch_run(job.smoke, launch, monitor, evidence, log, progress)
             evidence.numerics = read_numerics(scratch, launch.variables, evidence.scrub)
+            evidence.accesses = read_accesses(scratch)
 
     def _interpreter(self, job: Job, held: ExitStack, progress: Progress) -> Interpreter:
         if job.interpreter:
