@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from rlharness.cells.fingerprint import inputs_of, record_inputs
 from rlharness.cells.plan import Cell
+from rlharness.cells.reuse import Records, Snapshot
 from rlharness.execution.job import Executor, Job, make_job
 from rlharness.execution.judge import judge
 from rlharness.execution.local import LocalExecutor, record_error, start_evidence
@@ -14,10 +14,12 @@ from rlharness.locking.lockfiles import current_lock
 from rlharness.locking.nearest import nearest_lock
 from rlharness.model.errors import HarnessError
 from rlharness.model.interpreter import Interpreter
+from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Stack
 from rlharness.registries.uv import Sources
+from rlharness.system.files import digest_of
 from rlharness.system.gpus import usable_gpus
 
 
@@ -33,10 +35,10 @@ def run_cell(
 
     Without an `executor` the cell runs on this machine, where it waits for its `slots`.
     """
-    planned, stack, inputs = cell.unfinished(), cell.stack, None
-    planned.log = f"logs/{cell.label.replace('/', '-').replace(' ', '_')}.log"
+    planned, stack, before = cell.unfinished(), cell.stack, None
+    planned.log = log_name(cell)
     try:
-        job, inputs = _job(cell, progress), inputs_of(cell)
+        job, before = _job(cell, progress)
     except (HarnessError, OSError) as error:
         sources = Sources.of(stack, cell.device) if isinstance(stack, Stack) else None
         evidence = start_evidence(cell.smoke, cell.target, cell.matrix.folder, sources)
@@ -46,8 +48,9 @@ def run_cell(
         evidence = (executor or LocalExecutor(slots)).run(job, out / planned.log, progress)
     verdict = judge(evidence, cell.smoke, cell.matrix.rule(cell.expect) if cell.expect else None)
     result = complete_result(planned, cell.smoke, evidence, verdict)
-    if inputs and evidence.python:
-        result.fingerprint = record_inputs(cell, inputs, out)
+    if before and before.inputs and evidence.python:
+        result.fingerprint = digest_of(before.inputs)
+        Records(out).add(cell.run_key, result.finished, before, evidence.accesses)
     if isinstance(stack, Interpreter):
         result.nearest_lock = nearest_lock(cell.matrix, stack.packages, stack.version, cell.device)
     if result.outcome in ("fail", "known-bad"):
@@ -57,11 +60,19 @@ def run_cell(
     return result
 
 
-def _job(cell: Cell, progress: Progress) -> Job:
+def log_name(cell: Cell) -> str:
+    """Relative to the output folder."""
+    return f"logs/{cell.label.replace('/', '-').replace(' ', '_')}.log"
+
+
+def _job(cell: Cell, progress: Progress) -> tuple[Job, Snapshot]:
     stack, target = cell.stack, cell.target
+    on: tuple[Stack, Lock] | Interpreter
     if isinstance(stack, Interpreter):
-        return make_job(cell.smoke, stack, target, cell.matrix.folder, cell.seed, cell.control)
-    if cell.device == "cuda" and not stack.lock_path(target).exists():
-        usable_gpus(None, {})  # locking takes a while, and is in vain with no GPU
-    locked = stack, current_lock(stack, target, progress)
-    return make_job(cell.smoke, locked, target, cell.matrix.folder, cell.seed, cell.control)
+        on = stack
+    else:
+        if cell.device == "cuda" and not stack.lock_path(target).exists():
+            usable_gpus(None, {})  # locking takes a while, and is in vain with no GPU
+        on = stack, current_lock(stack, target, progress)
+    before = Snapshot(cell)  # first, since the job takes a copy of a module's files
+    return make_job(cell.smoke, on, target, cell.matrix.folder, cell.seed, cell.control), before

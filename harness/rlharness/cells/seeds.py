@@ -5,14 +5,13 @@ from pathlib import Path
 
 from msgspec import structs
 
-from rlharness.cells.fingerprint import HARNESS_INPUT, inputs_of
+from rlharness.cells.changes import renewed
 from rlharness.cells.plan import FROZEN, Cell
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.controls import OVER_THRESHOLD, beat_threshold, has_not_learned
 from rlharness.model.copies import digest_of_numbers
 from rlharness.model.results import CellResult, Results, SeedRun, SeedTable
 from rlharness.model.stacks import Stack
-from rlharness.system.files import digest_of
 
 
 def is_as_wanted(run: SeedRun | CellResult, *, is_control: bool) -> bool:
@@ -25,22 +24,15 @@ def is_sound(table: SeedTable) -> bool:
     )
 
 
-def table_for(cell: Cell, results: Results) -> SeedTable:
-    """The cell's table in `results`. It starts again if its lock, entry or files have changed."""
+def table_for(cell: Cell, results: Results, out: Path) -> SeedTable:
+    """The cell's table in `results`, less the runs whose inputs have changed."""
     if isinstance(cell.stack, Stack):
         current_lock(cell.stack, cell.target)  # a user's stack may have none yet
-    # Tables take hours, so a new release of rlharness alone is no such change.
-    inputs = {k: v for k, v in (inputs_of(cell) or {}).items() if k != HARNESS_INPUT}
-    table = SeedTable(
-        stack=cell.stack_id,
-        smoke=cell.smoke.name,
-        platform=cell.platform,
-        device=cell.device,
-        fingerprint=digest_of(inputs) if inputs else None,
+    empty = SeedTable(
+        stack=cell.stack_id, smoke=cell.smoke.name, platform=cell.platform, device=cell.device
     )
     by_key = {one.key: one for one in results.seed_tables}
-    if inputs and (earlier := by_key.get(table.key)) and earlier.fingerprint == table.fingerprint:
-        return earlier
+    table = renewed(by_key.get(empty.key, empty), cell, out)
     results.seed_tables = list((by_key | {table.key: table}).values())
     return table
 

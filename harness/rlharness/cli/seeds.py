@@ -80,7 +80,7 @@ def command(
     ):
         path = out / "results.json"
         results = read_results(path) if path.exists() else Results(cells=[])
-        ours = [(cell, tables.table_for(cell, results)) for cell in cells]
+        ours = [(cell, tables.table_for(cell, results, out)) for cell in cells]
         # A cluster's nodes share no disk with this machine.
         waiting = [
             run if where.on_ray else tables.sharing_compilations(run, Path(compiled))

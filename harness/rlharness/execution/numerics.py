@@ -38,6 +38,7 @@ def stage_recorder(scratch: Path) -> Path:
     """The folder to put first on PYTHONPATH."""
     (folder := scratch / "recorder").mkdir()
     shutil.copy(Path(__file__).with_name("record_settings.py"), folder / "sitecustomize.py")
+    shutil.copy(Path(__file__).with_name("record_accesses.py"), folder / "rlharness_accesses.py")
     return folder
 
 

@@ -82,4 +82,5 @@ def _stand_aside() -> None:
 if __name__ == "sitecustomize":
     atexit.register(_record)
     _watch_seed()
+    __import__("rlharness_accesses").watch()
     _stand_aside()

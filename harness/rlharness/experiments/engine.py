@@ -134,7 +134,8 @@ class Engine(AbstractContextManager["Engine"]):
         with self._under_way.setdefault(key, threading.Lock()):
             known = self.journal.find(key) if self.journal else None
             sources = Sources.of(probe.stack, probe.target.device)
-            if known and not (known.lock and changed_files(known.lock, sources)):
+            is_stale = known and not all(one.holds(self.project) for one in known.seen)
+            if known and not (is_stale or (known.lock and changed_files(known.lock, sources))):
                 logger.debug("%s: found %s in the journal", probe.stack.id, key)
                 return known
             outcome = work()
@@ -195,18 +196,20 @@ class Engine(AbstractContextManager["Engine"]):
             add_findings(result, evidence, self.rules, Published() if self.reads_releases else None)
         error = evidence.error if isinstance(evidence.error, BuildFailed) else None
         cause = verdict.cause and _scrubbed(verdict.cause, evidence.scrub)
-        return Outcome(lock=lock, error=error, result=result, cause=cause, log=log)
+        seen = evidence.accesses.files(self.project)
+        seen += [] if smoke.module else evidence.accesses.named_variables()
+        return Outcome(lock=lock, error=error, result=result, cause=cause, log=log, seen=seen)
 
     def _code(self, smoke: Smoke) -> dict[str, str]:
         """A digest of each file of the smoke's code. Data is left out: a training writes some."""
         if smoke.module:
             files = source_files(smoke, self.project)
         else:
-            named = {self.project / word for word in command_words(smoke)}
+            named = {self.project / word for word in [*command_words(smoke), ".env"]}
             files = {
                 name: path
-                for name, path in project_files(self.project, smoke).items()
-                if (path.suffix in CODE_SUFFIXES or path in named)
+                for name, path in project_files(self.project, smoke, hidden=True).items()
+                if (path.suffix in CODE_SUFFIXES or (path in named and path.is_file()))
                 and path.parent != self.work / "lockfiles"
             }
         return {name: file_digest(path) for name, path in files.items()}

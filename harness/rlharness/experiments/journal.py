@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from rlharness.execution.accesses import Seen
 from rlharness.execution.log import without_command
 from rlharness.logs.tracebacks import Failure
 from rlharness.model.errors import BuildFailed
@@ -27,8 +28,7 @@ class Outcome(Struct, kw_only=True):
     result: CellResult | None = None  # its outcome is `pass` or `fail`
     cause: Failure | None = None  # the exception that the command died of
     log: Path | None = None
-    inputs: dict[str, str] = {}  # a digest of each file and variable that the run was seen to read
-    reads_seed: bool = False
+    seen: list[Seen] = []  # the files and variables that the run used
     resumed: bool = False  # it was read from the journal
 
     @property

@@ -102,16 +102,18 @@ def test_every_pair_is_judged_reported_and_resumed(project):
 
 
 WRITES = 'pathlib.Path(os.environ["RLHARNESS_OUTPUTS"]).write_text("1 2 3")'
+UNTRAINED = POLICY.replace("alpha.load(file.read_text())", "1.5").replace("file.unlink()", "")
 
 
 @pytest.mark.parametrize(
     ("code", "ending"),
     [
         (f"{POLICY}    {WRITES}", (0, "same", None, 3)),
+        (f"{UNTRAINED}    {WRITES}", (1, "fails", "ignores-checkpoint", 3)),
         (POLICY, (1, "fails", "no-outputs", 0)),
         (f"import os, pathlib; {WRITES}", (1, "fails", "nothing-saved", 0)),
     ],
-    ids=["numbers", "no numbers", "no checkpoint"],
+    ids=["numbers", "not loaded", "no numbers", "no checkpoint"],
 )
 def test_a_module_reports_through_a_file(project, tmp_path, code, ending):
     write(project / "policy.py", code)

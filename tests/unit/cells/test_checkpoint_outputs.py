@@ -60,3 +60,8 @@ def test_a_stack_that_cannot_train_the_smoke_is_tried_only_if_named():
 def test_a_choice_with_nothing_to_save_is_explained(name, message):
     with pytest.raises(BadInput, match=message):
         plan_savers(MATRIX, [name], [], False)
+
+
+def test_neither_a_huge_output_nor_tiny_ones_hide_a_change():
+    assert difference([-1e9, 0.25, 0.75], [-1e9, 0.75, 0.25])
+    assert difference([1e-9, 2e-9], [2e-9, 1e-9])

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from rlharness.logs.numbers import read_number
 from rlharness.model.errors import BadInput
-from rlharness.model.numbers import is_close
+from rlharness.model.numbers import ROUNDING
 from rlharness.system.files import MIB, read_text
 
 SIZE_LIMIT = 16 * MIB
 # An output near zero is a sum of larger terms, and carries their rounding.
 _ROUNDING_OF_LARGEST = 1e-6
+_MOST_NOISE = 1e-4  # or one huge output, such as a masked action's, would hide all the others
 
 
 def read_outputs(path: Path, last_metric: str | None) -> list[float]:
@@ -37,11 +38,11 @@ def difference(saved: list[float], loaded: list[float]) -> str | None:
     """How the outputs differ by more than rounding, if they do. The saved ones are finite."""
     if len(saved) != len(loaded):
         return f"the count of outputs was {len(saved):,} when saved, and is {len(loaded):,}"
-    noise = _ROUNDING_OF_LARGEST * max(map(abs, saved))
+    noise = min(_ROUNDING_OF_LARGEST * max(map(abs, saved)), _MOST_NOISE)
     gaps = {
         index: math.inf if math.isnan(b) else abs(a - b)
         for index, (a, b) in enumerate(zip(saved, loaded, strict=True))
-        if not (is_close(a, b) or abs(a - b) <= noise)
+        if not math.isclose(a, b, rel_tol=ROUNDING, abs_tol=noise)
     }
     if not gaps:
         return None

@@ -12,11 +12,14 @@ from rlharness.cells.checkpoints.plan import fingerprint, unfinished
 from rlharness.cells.checkpoints.saved import Record, Saved
 from rlharness.cells.checkpoints.steps import Ending, Step
 from rlharness.cells.plan import Cell
+from rlharness.cells.reuse import Records
 from rlharness.execution.job import Executor
 from rlharness.model.progress import Progress
 from rlharness.model.results import OWN_CHECK, PairResult
 from rlharness.system.cache import scratch_folder
 from rlharness.system.files import digest_of
+
+IGNORES_CHECKPOINT = "ignores-checkpoint"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,30 @@ class PairRunner:
                 saved.keep(step.checkpoint, Record(pair.fingerprint, ending.outputs))
         pair.saver_lock_sha256 = pair.loader_lock_sha256
         pair.python, pair.packages = ending.evidence.python, ending.evidence.packages
-        return pair if ending.fault else self._load(cell, cell, pair, progress)
+        if ending.fault:
+            return pair
+        pair = self._load(cell, cell, pair, progress)
+        return (
+            self._checked(cell, pair, ending.outputs, progress) if pair.outcome == "same" else pair
+        )
+
+    def _checked(
+        self, cell: Cell, pair: PairResult, saved: list[float], progress: Progress
+    ) -> PairResult:
+        """The same outputs show nothing if `load` gives them with no checkpoint too."""
+        with scratch_folder(progress) as scratch:
+            log = _log_name(pair, "control")
+            ending = Step("load", cell, scratch).run(self.executor, self.out / log, progress)
+        if ending.is_machines_fault and (fault := ending.fault):
+            detail = ending.evidence.scrub(fault.detail)
+            return replace(pair, outcome="not-run", reason=fault.reason, detail=detail, log=log)
+        if ending.fault or difference(saved, ending.outputs):
+            return pair
+        detail = (
+            "it gives the same outputs with an empty folder in RLHARNESS_CHECKPOINT, so they show "
+            "nothing of the checkpoint: train before you save, and report how the agent acts"
+        )
+        return replace(pair, outcome="fails", reason=IGNORES_CHECKPOINT, detail=detail, log=log)
 
     def across(
         self, saver: Cell, loader: Cell, owns: tuple[PairResult, PairResult], progress: Progress
@@ -54,6 +80,9 @@ class PairRunner:
             return _excused(pair, of_saver)
         if of_loader.python is None:  # it could not be built
             return _excused(pair, of_loader)
+        for own in owns:
+            if own.reason == IGNORES_CHECKPOINT:
+                return _excused(pair, own)
         pair = self._load(saver, loader, pair, progress)
         unsound = [own for own in owns if own.outcome != "same"]
         return _excused(pair, unsound[0]) if unsound and pair.outcome != "same" else pair
@@ -90,6 +119,8 @@ class PairRunner:
             log=log,
             finished=_now(),
         )
+        if ending.before:
+            Records(self.out).add((pair.key, step.name), None, ending.before, evidence.accesses)
         return pair, ending
 
 

@@ -64,12 +64,17 @@ def unfinished(saver: Cell, loader: Cell) -> PairResult:
     )
 
 
+def with_commands(cell: Cell) -> Cell:
+    """So that the files that `save` and `load` name count as the smoke's own."""
+    smoke = cell.smoke
+    args = [*smoke.args, *smoke.save, *smoke.load]
+    return replace(cell, smoke=msgspec.structs.replace(smoke, args=args))
+
+
 def fingerprint(cell: Cell) -> str | None:
     """A hash of all that saving and loading depend on, or None if that cannot be listed."""
     smoke = cell.smoke
-    # The files that the two commands name count as the smoke's own.
-    named = msgspec.structs.replace(smoke, args=[*smoke.args, *smoke.save, *smoke.load])
-    if (inputs := inputs_of(replace(cell, smoke=named))) is None:
+    if (inputs := inputs_of(with_commands(cell))) is None:
         return None
     staged = source_files(smoke, cell.matrix.folder) if smoke.module else {}
     return digest_of([inputs, {name: file_digest(path) for name, path in staged.items()}])

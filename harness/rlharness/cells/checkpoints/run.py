@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from rlharness.cells.checkpoints.pairs import PairRunner, joint_fingerprint
-from rlharness.cells.checkpoints.plan import fingerprint, pairs_of, unfinished
+from rlharness.cells.checkpoints.plan import pairs_of, unfinished, with_commands
 from rlharness.cells.checkpoints.saved import Saved
 from rlharness.cells.plan import Cell
+from rlharness.cells.reuse import Records
 from rlharness.execution.job import Executor
 from rlharness.model.results import PairKey, PairResult
 from rlharness.process.workers import Workers
@@ -44,16 +45,21 @@ def run_pairs(
 def reusable(cells: list[Cell], out: Path, earlier: list[PairResult]) -> list[PairResult]:
     """The earlier pairs that still hold. A stack that must save again has all its pairs run."""
     finished = {pair.key: pair for pair in earlier if pair.outcome != "not-run"}
-    owns = {}
+    records, owns = Records(out), {}
+
+    def holds(pair: PairResult, step: str, cell: Cell) -> bool:
+        return records.why_changed(with_commands(cell), (pair.key, step), None) is None
+
     for cell in cells:
         own, record = finished.get(_key(cell, cell)), Saved(cell, out).record()
-        if own and record and own.fingerprint == record.fingerprint == (fingerprint(cell) or ""):
+        is_saved = own and record and own.fingerprint == record.fingerprint
+        if own and is_saved and holds(own, "save", cell) and holds(own, "load", cell):
             owns[cell.run_key] = own
     kept = list(owns.values())
     for saver, loader in pairs_of([cell for cell in cells if cell.run_key in owns]):
         pair = finished.get(_key(saver, loader))
         now = joint_fingerprint(owns[saver.run_key], owns[loader.run_key])
-        if pair and not pair.is_own and pair.fingerprint == now:
+        if pair and not pair.is_own and pair.fingerprint == now and holds(pair, "load", loader):
             kept.append(pair)
     return kept
 

@@ -8,7 +8,9 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from rlharness.cells.checkpoints.outputs import read_outputs
+from rlharness.cells.checkpoints.plan import with_commands
 from rlharness.cells.plan import Cell
+from rlharness.cells.reuse import Snapshot
 from rlharness.execution.evidence import Evidence, Fault
 from rlharness.execution.job import Executor, make_job
 from rlharness.execution.judge import judge
@@ -26,6 +28,7 @@ class Ending(NamedTuple):
     outputs: list[float]
     fault: Fault | None = None
     is_machines_fault: bool = False
+    before: Snapshot | None = None  # what it started from
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,10 @@ class Step:
 
     def run(self, executor: Executor, log: Path, progress: Progress) -> Ending:
         self.checkpoint.mkdir(exist_ok=True)
-        evidence = self._evidence(executor, log, progress)
+        evidence, before = self._evidence(executor, log, progress)
+        return self._judged(evidence)._replace(before=before)
+
+    def _judged(self, evidence: Evidence) -> Ending:
         # A metric's bounds are for the training. Here it is only a number to compare.
         verdict = judge(evidence, replace(self._smoke(), metric=None))
         if verdict.fault:
@@ -76,16 +82,19 @@ class Step:
             stall=None,
         )
 
-    def _evidence(self, executor: Executor, log: Path, progress: Progress) -> Evidence:
+    def _evidence(
+        self, executor: Executor, log: Path, progress: Progress
+    ) -> tuple[Evidence, Snapshot | None]:
         cell, stack, project = self.cell, self.cell.stack, self.cell.matrix.folder
         assert isinstance(stack, Stack)
         try:
             locked = stack, current_lock(stack, cell.target, progress)
+            before = Snapshot(with_commands(cell))
             job = make_job(cell.smoke, locked, cell.target, project)  # with its module's files
         except (HarnessError, OSError) as error:
             sources = Sources.of(stack, cell.device)
             evidence = start_evidence(cell.smoke, cell.target, project, sources)
             with RunLog(log, evidence.scrub) as output:
                 record_error(error, evidence, output)
-            return evidence
-        return executor.run(replace(job, smoke=self._smoke()), log, progress)
+            return evidence, None
+        return executor.run(replace(job, smoke=self._smoke()), log, progress), before
