@@ -39,7 +39,8 @@ class Snapshot:
 
     def __init__(self, cell: Cell) -> None:
         self.cell, self.taken, self.files = cell, time.time(), files_of(cell)
-        self.stamps = {name: stamp(path) for name, path in self.files.items()}
+        # A link to a folder has that folder's time, which says nothing of the link.
+        self.stamps = {x: stamp(path) for x, path in self.files.items() if not os.path.isdir(path)}  # noqa: PTH112
         self.inputs = inputs_of(cell, self.files)
 
     def digest(self, name: str) -> str:

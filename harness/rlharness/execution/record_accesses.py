@@ -119,7 +119,7 @@ def _watch_variables() -> None:
             pass
         return look_up(environ, name)
 
-    type(os.environ).__getitem__ = noting  # type: ignore[assignment, method-assign]
+    type(os.environ).__getitem__ = noting  # type: ignore[method-assign]
 
 
 def watch() -> None:

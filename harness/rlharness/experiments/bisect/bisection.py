@@ -17,7 +17,7 @@ from rlharness.experiments.bisect.trials import Batches, SingleRuns, Trials, Ver
 from rlharness.experiments.compare.curves import has_numbers
 from rlharness.experiments.engine import Engine, Probe
 from rlharness.experiments.journal import Outcome
-from rlharness.model.copies import distinct
+from rlharness.model.copies import distinct, reads_seed
 from rlharness.model.errors import BuildFailed, PatchDoesNotApply
 from rlharness.model.locks import render_lock
 from rlharness.model.results import CellResult
@@ -106,8 +106,10 @@ class Bisection:
 
     def contrast(self, bad: Candidate, good: Candidate) -> Contrast:
         of_bad, of_good = self.side(bad), self.side(good)
-        # A crash may come before the seed is read, so only the good side shows what a seed does.
-        are_copies = of_good.distinct < of_good.good and not (of_bad.bad and of_bad.good)
+        verdicts = ({verdict for verdict, _ in runs.values()} for runs in self._seeds.values())
+        varies = any({"good", "bad"} <= seen for seen in verdicts)
+        # Crashes are alike whatever the seed, so only the good side can be told from copies.
+        are_copies = of_good.distinct < of_good.good and not varies
         doubt = None if are_copies else self.trials.doubt(bad, good)
         return Contrast(bad=of_bad, good=of_good, doubt=doubt)
 
@@ -115,12 +117,14 @@ class Bisection:
         runs = self._seeds[self._original(candidate).name].values()
         verdicts = [verdict for verdict, _ in runs]
         bad, good = verdicts.count("bad"), verdicts.count("good")
+        every = (result for runs in self._seeds.values() for _, result in runs.values())
+        is_seeded = any(map(reads_seed, every))
         return Side(
             candidate=candidate.name,
             bad=bad,
             good=good,
             other=len(runs) - bad - good,
-            distinct=len(distinct([result for _, result in runs])),
+            distinct=len(distinct([result for _, result in runs], is_seeded=is_seeded)),
         )
 
     def step(self, candidate: Candidate, run: int = 0) -> Step:

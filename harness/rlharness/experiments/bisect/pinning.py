@@ -94,7 +94,7 @@ def _pin(name: str, version: Version, packages: Packages) -> str:
 
 
 def _unbounded(text: str) -> str:
-    if "://" in text or local_project(text):
+    if "://" in text or "${" in text or local_project(text):
         return text
     requirement = Requirement(text)
     if not requirement.specifier:

@@ -208,8 +208,8 @@ def required_day(text: str, option: str) -> date:
 def _stack(request: Request, matrix: Matrix) -> Stack:
     if (path := request.requirements) is None:
         return matrix.stack(request.stack or "")
-    packages = read_requirements(path)
-    return Stack(id=path.name, python="", folder=path.absolute().parent, packages=packages)
+    packages = read_requirements(path, Path.cwd())
+    return Stack(id=path.name, python="", folder=Path.cwd(), packages=packages)
 
 
 def _smoke(request: Request, matrix: Matrix, stack: Stack) -> Smoke:
