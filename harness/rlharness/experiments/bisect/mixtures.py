@@ -70,6 +70,7 @@ class Mixtures:
         # Folders and relative links are those of the user's matrix.
         folder = (bad if good.stack.is_bundled else good).stack.folder
         both = combine(good.stack.packages, bad.stack.packages)
+        both.no_default_index = all(x.stack.packages.no_default_index for x in (good, bad))
         glibc = max(good.lock.glibc, bad.lock.glibc, key=Version)
         self.base = replace(
             good.stack, folder=folder, packages=both, glibc=glibc, parent=None, is_bundled=False
