@@ -82,7 +82,7 @@ def test_every_pair_is_judged_reported_and_resumed(project):
     # The checkpoints in `out` hold a results.json too, which is none of ours.
     merged = rlharness("report", "out", "--out", project.parent / "site", cwd=project)
     assert merged.returncode == 0, merged.stderr
-    assert "9 checkpoint pairs: 3 same, 1 differs, 2 fails, 3 not run." in merged.stdout
+    assert "9 checkpoint pairs: 3 same number, 1 differs, 2 fails, 3 not run." in merged.stdout
     assert "Traceback" in (project.parent / "site" / pairs["v1v2"]["log"]).read_text()
 
     # As if the run had been stopped before one pair.
