@@ -31,7 +31,7 @@ def install_checked(
     `place` is an environment, or the folder that uv's --prefix or --target names.
     """
     if damaged := _install_and_check(install, [], place):
-        progress(f"fetch {', '.join(damaged)} again, since the cached files are damaged")
+        progress(f"fetch {', '.join(damaged)} again, since cached files do not match their hashes")
         uv.evict_from_cache(damaged)
         if _install_and_check(install, [f"--reinstall-package={x}" for x in damaged], place):
             message = f"the files of {', '.join(damaged)} stay damaged: run `rlharness clean`"

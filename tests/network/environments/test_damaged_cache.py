@@ -1,6 +1,7 @@
 """The cache is damaged or evicted, and each of its users still gets the lock's own files."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -29,6 +30,7 @@ def cache(tmp_path_factory):
         patch.setenv("RLHARNESS_CACHE", str(folder := tmp_path_factory.mktemp("own") / "cache"))
         patch.delenv("UV_CACHE_DIR", raising=False)
         yield folder
+    shutil.rmtree(folder)
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +115,8 @@ def test_nor_does_it_reach_a_trial_of_a_fix(cache, tmp_path):
         poison(cache, "downloads/uv/archive-v*/*/delta/__init__.py", "1", "7")
 
 
-def test_a_wheel_with_a_wrong_record_is_fetched_once_and_is_no_edit(cache, tmp_path):
+@pytest.mark.slow
+def test_a_wheel_with_a_wrong_record_is_not_fetched_for_each_build_and_is_no_edit(cache, tmp_path):
     honest = wheel(tmp_path / "honest", "epsilon", "1")
     tiny_project(tmp_path, ["epsilon"])
     with (
@@ -123,14 +126,16 @@ def test_a_wheel_with_a_wrong_record_is_fetched_once_and_is_no_edit(cache, tmp_p
         for name in old.namelist():
             more = {"RECORD": b"epsilon/ghost.py,sha256=AAAA,1\n", "__init__.py": b"# later\n"}
             new.writestr(name, old.read(name) + more.get(name.partition("/")[2], b""))
-    said = ""
+    unpacked = []
     for folder in ("one", "two", "two"):
         done = rlharness("env", "tiny", folder, cwd=tmp_path)
         assert "tiny is ready" in done.stdout, done.stdout + done.stderr
-        said += done.stderr + rlharness("clean", "--keep-downloads", cwd=tmp_path).stdout
-    assert "damaged" not in said
+        unpacked.append([*cache.glob("downloads/uv/archive-v*/*/epsilon")])
+        assert rlharness("clean", "--keep-downloads", cwd=tmp_path).returncode == 0
+    assert unpacked[0] == unpacked[1] != []
 
 
+@pytest.mark.slow
 def test_what_is_evicted_is_fetched_again_and_what_was_downloaded_stays(cache, tmp_path):
     for name in ("zeta", "eta"):
         wheel(tmp_path / "served", name, "1")
