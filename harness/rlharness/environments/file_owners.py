@@ -95,10 +95,16 @@ def owner_of(dist_info: Path) -> str:
 
 
 def read_record(dist_info: Path) -> dict[str, str]:
+    try:
+        return parse_record((dist_info / "RECORD").read_text(encoding="utf-8", errors="replace"))
+    except OSError:
+        return {}
+
+
+def parse_record(text: str) -> dict[str, str]:
     """A package's files, from site-packages, each with its SHA-256 in hex or else with ""."""
     digests = {}
-    with suppress(OSError, csv.Error):
-        text = (dist_info / "RECORD").read_text(encoding="utf-8", errors="replace")
+    with suppress(csv.Error):
         for file, *rest in filter(None, csv.reader(text.splitlines())):
             digests[file] = _in_hex(rest[0]) if rest else ""
     return digests

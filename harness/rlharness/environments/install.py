@@ -17,7 +17,7 @@ from rlharness.model.stacks import Patch
 from rlharness.registries import conda
 from rlharness.registries.download_size import announce_download, size_of_wheels
 from rlharness.registries.invalid_metadata import build_repaired_wheel
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.uv import Sources, Uv, hide_secrets_of_origins
 from rlharness.system import cache
 from rlharness.system.files import digest_of, replace_file
 
@@ -37,6 +37,7 @@ def install(
         names = [package.name for package in lock.pypi]
         uv = Uv(prefix / "bin" / "python", lock.uv_platform, sources, scratch, progress, names)
         install_packages(uv, lock.pypi, ["--link-mode=copy"] if copy else [])
+    hide_secrets_of_origins(site_packages)
     require_single_owners(prefix, site_packages)
     apply_patches(lock, prefix)
     fill_loader_folder(prefix, site_packages)
@@ -59,6 +60,7 @@ def install_over(
         if added or removed:  # also the added, or uv would leave a patched one as it is
             uv.uninstall([package.name for package in (*added, *removed)])
         install_packages(uv, added, ["--link-mode=copy"])
+    hide_secrets_of_origins(site_packages)
     names = [package.name for package in added]
     files = [file for one in packages_in(prefix, lock) if one.name in names for file in one.files]
     apply_patches(lock, prefix, only=files)

@@ -8,7 +8,7 @@ import pytest
 from rlharness.environments.drift import BASELINE, differences
 from rlharness.system.cache import try_lock
 from rlharness.system.stored import read_lock
-from support import PYTHON, rlharness, shell, tiny_project, wheel, write
+from support import PYTHON, rlharness, shell, source_tree, tiny_project, wheel, write
 
 SITE = f"lib/python{PYTHON}/site-packages"
 ALPHA = {
@@ -149,3 +149,15 @@ def test_no_change_of_packages_deletes_an_edit_or_runs_beside_another(env, tmp_p
     assert edited.read_text() == "mine = True"
     with try_lock(tmp_path / "mine/.rlharness/lock"):
         assert "another run" in env(code=2)
+
+
+@pytest.mark.slow
+def test_an_editable_project_that_moved_with_its_environment_is_found_again(tmp_path):
+    for name, text in source_tree("mine", "1").items():
+        write(tmp_path / "before" / name, text)
+    before = tiny_project(tmp_path / "before", ["-e ."])
+    assert rlharness("env", "tiny", ".venv", cwd=before).returncode == 0
+    after = before.rename(tmp_path / "after")
+    assert "tiny is ready" in rlharness("env", "tiny", ".venv", cwd=after).stdout
+    script = "after/.venv/bin/python -c 'import mine; print(mine.__file__)'"
+    assert shell(script, tmp_path) == [str(after / "mine.py")]
