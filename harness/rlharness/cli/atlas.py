@@ -1,4 +1,5 @@
 import math
+import os
 import re
 from pathlib import Path
 
@@ -62,10 +63,8 @@ def _shard(_: click.Context, __: click.Parameter, text: str) -> slice:
 @click.option(
     "--cache-limit",
     type=click.IntRange(1),
-    default=20,
-    show_default=True,
     metavar="GIB",
-    help="Free the cache's downloads when they take more than this.",
+    help="Free the cache's downloads when they take more than this. Default: 20.",
 )
 @json_option
 @matrix_option
@@ -77,13 +76,14 @@ def measure(
     budget: float,
     shard: slice,
     audit: int | None,
-    cache_limit: int,
+    cache_limit: int | None,
     as_json: bool,
     matrix_path: Path | None,
 ) -> None:
     """Measure what the atlas does not know yet, and save it in ./atlas."""
     import msgspec
 
+    from rlharness.environments.clean import LIMIT_VARIABLE
     from rlharness.experiments.atlas.measure import Measured, surveying
     from rlharness.experiments.atlas.summary import select_pairs, summarise
     from rlharness.reports.atlas import measured_line, summary_text
@@ -91,9 +91,11 @@ def measure(
     def report(measured: Measured) -> None:
         click.echo(measured_line(measured), err=True)
 
+    if cache_limit:
+        os.environ[LIMIT_VARIABLE] = str(cache_limit)
     atlas = load_atlas(matrix_path)
     pairs = select_pairs(atlas, packages)[shard]
-    with surveying(atlas, budget * 60, cache_limit * 2**30, report, where) as survey:
+    with surveying(atlas, budget * 60, report, where) as survey:
         if audit:
             survey.audit(pairs, audit)
         else:

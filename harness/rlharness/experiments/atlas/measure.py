@@ -1,6 +1,5 @@
 """Extending the atlas: table after table, square after square, until the budget is spent."""
 
-import shutil
 import tempfile
 import threading
 import time
@@ -14,7 +13,6 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from rlharness.environments.clean import bound_downloads
 from rlharness.environments.linked import linked_environment
 from rlharness.execution.executors import open_executor
 from rlharness.execution.local import LocalExecutor
@@ -32,12 +30,10 @@ from rlharness.model.progress import silent
 from rlharness.packages.registry import Registry
 from rlharness.process.workers import Workers
 from rlharness.registries.uv import Sources
-from rlharness.system.cache import cache_folder
 from rlharness.system.resources import cpu_seconds
 
 Pair = tuple[str, str]
 T = TypeVar("T")
-_LARGEST = ["jaxlib", "ray", "tensorflow"]  # hundreds of megabytes for each release
 
 
 class Measured(NamedTuple):
@@ -63,13 +59,10 @@ class Survey:
     atlas: Atlas
     engine: Engine
     registry: Registry
-    cache_bytes: int  # what the downloads may take
     report: Callable[[Measured], None]
     measured: list[Measured] = field(default_factory=list)
     closed: list[ClosedWindow] = field(default_factory=list)
     _built: Built = field(default_factory=dict)
-    _room: int = 0  # by how many bytes the downloads may still grow
-    _last_free: int = 0
     _mutex: threading.Lock = field(default_factory=threading.Lock)
 
     def extend(self, pairs: Sequence[Pair]) -> None:
@@ -118,8 +111,6 @@ class Survey:
 
     def _measure(self, table: Table, at: Position) -> None:
         self.engine.budget.spend(0)
-        if self.engine.executor.capacity == 1:
-            self._bound_disk()
         begun, used = time.monotonic(), cpu_seconds()
         measurement = Trial(
             self.engine, self.registry, self.atlas, table, at, self._built
@@ -132,21 +123,11 @@ class Survey:
             self.measured.append(Measured(table.library, table.partner, measurement, *took))
             self.report(self.measured[-1])
 
-    def _bound_disk(self) -> None:
-        """Counting the downloads is slow, so wait until the disk has filled by the room left."""
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        free = shutil.disk_usage(cache_folder()).free
-        self._room -= max(self._last_free - free, 0)
-        if self._room <= 0:
-            self._room = self.cache_bytes - bound_downloads(self.cache_bytes, _LARGEST)
-        self._last_free = shutil.disk_usage(cache_folder()).free
-
 
 @contextmanager
 def surveying(
     atlas: Atlas,
     seconds: float,
-    cache_bytes: int,
     report: Callable[[Measured], None],
     where: Placement = HERE,
 ) -> Iterator[Survey]:
@@ -163,7 +144,7 @@ def surveying(
             open_executor(where, None, linked_environment) if where.on_ray else here as executor,
             Engine(work, probes, executor, journal, budget) as engine,
         ):
-            yield Survey(atlas, engine, registry, cache_bytes, report)
+            yield Survey(atlas, engine, registry, report)
 
 
 def next_square(table: Table) -> Position | None:
