@@ -148,6 +148,11 @@ def test_a_clash_names_two_pins_and_the_smallest_change(solve, tmp_path):
     assert not (tmp_path / "solved").exists()
 
 
+def test_a_hub_that_was_never_measured_is_an_ordinary_package(solve, tmp_path):
+    (tmp_path / "atlas/releases/core.jsonl").unlink()
+    assert solve("core<2")["proved"] == {"core": "imported"}
+
+
 def test_a_registry_that_is_down_is_no_clash(run):
     with support.broken_registry("403") as url:
         assert run("solve", "lib", index=url).returncode == 3

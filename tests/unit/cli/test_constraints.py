@@ -48,6 +48,13 @@ def test_a_bound_from_a_constraints_file_can_be_half_of_a_clash(tmp_path):
     assert "lib==1 and core>=4 cannot" in run("constraints", "-r", "wanted.txt").stderr
 
 
+def test_a_release_that_was_never_tried_gets_the_hub_of_its_own_time(tmp_path):
+    write_atlas(tmp_path, {"lib": ["W...", "...."]})
+    done = run("constraints", "lib==2")
+    assert (bounds(done)["core"], "has not seen all" in done.stderr) == ("==2", True)
+    assert bounds(run("constraints", "lib==2", "core>=3"))["core"] == "==4"
+
+
 def test_it_says_when_it_knows_nothing():
     done = run("constraints", "tqdm")
     assert (bounds(done), "has nothing to say" in done.stderr) == ({}, True)

@@ -29,6 +29,7 @@ from rlharness.knowledge.atlas.scripts import Proved
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import wishes_on
 from rlharness.knowledge.rules import load_rules
+from rlharness.locking.sharing import moved
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, package_name
 from rlharness.model.progress import Progress, silent
@@ -38,7 +39,6 @@ from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
 from rlharness.system.files import read_text
 from rlharness.system.output import write_output
-from rlharness.system.privacy import without_login
 
 RECORDS = ".solve"  # in the output folder: the logs
 
@@ -82,7 +82,7 @@ def solve(
 ) -> Solution:
     out, asked, command = _output_folder(request), combine(request.asked), _command(request)
     environment, records = out / delivery.ENVIRONMENT, out / RECORDS
-    sources = Sources(request.project, asked.find_links, asked.indexes)
+    sources = Sources.named_in(asked, request.project)
     registry = Registry(sources, others=map(package_name, asked.requirements))
     pythons = [request.python] if request.python else released_pythons()
     with ExitStack() as stack:
@@ -136,8 +136,8 @@ def _deliver(
     solution: Solution, resolved: Resolved, lock: Lock, smokes: list[Smoke], environment: Path
 ) -> None:
     stack, out = delivered_stack(resolved), environment.parent
+    stack, lock = moved(stack, lock, out, out)
     paths = delivery.write_matrix(out, stack, lock, smokes, environment)
-    write_output(paths[0], without_login(read_text(paths[0])))  # it is made to be shared
     text = export(lock, Sources.of(stack, "cpu"), hashed=False).text
     write_output(listing := out / "requirements.txt", text)
     solution.python, solution.packages = lock.python_minor, lock.versions

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 
@@ -18,7 +18,7 @@ from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import combine
+from rlharness.model.package_lists import combine, options_of
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.companions import companion_pair
@@ -68,12 +68,16 @@ class Sets:
         if not any(chooser.hubs(chooser.wishes(python)) for python in self.pythons):
             plain = self._without_hub(chooser)
             atlas, locked = self.atlas, set(map(base_name, plain.lock.versions if plain else ()))
-            brought = [hub for hub in atlas.spokes if hub in locked and not atlas.entry(hub).extras]
+            measured = filter(atlas.releases, atlas.spokes)
+            brought = [hub for hub in measured if hub in locked and not atlas.entry(hub).extras]
             if not brought:
                 return plain
             chooser = self.chooser([*requirements, brought[0]])
         found = self._first(chooser, sure=True)
-        return found or (None if surely else self._first(chooser, sure=False))
+        if found or surely:
+            return found
+        guessers = (replace(chooser, of_their_time=True), chooser)
+        return next(filter(None, (self._first(one, sure=False) for one in guessers)), None)
 
     def can_meet(self, required: Sequence[str], bounds: Sequence[str], *, surely: bool) -> bool:
         self.asked.constraints = list(bounds)
@@ -117,13 +121,8 @@ class Sets:
         hubs = [choice.wishes.get(hub, Wish(hub)).name for hub in choice.hubs]
         # uv gives the newest release to what is named first.
         first = Packages(requirements=[*hubs, *chooser.requirements])
-        rest = Packages(
-            constraints=self.asked.constraints,
-            only_binary=[*self.asked.only_binary, *self.atlas.wheels_only],
-            find_links=self.asked.find_links,
-            indexes=self.asked.indexes,
-        )
-        packages, folder = combine(first, rest, more), self.engine.project
+        rest = Packages(constraints=self.asked.constraints, only_binary=self.atlas.wheels_only)
+        packages, folder = combine(first, options_of(self.asked), rest, more), self.engine.project
         return Stack(id=STACK, python=choice.python, folder=folder, packages=packages)
 
     def _hub_versions(

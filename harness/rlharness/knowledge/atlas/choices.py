@@ -61,14 +61,13 @@ class Chooser:
     constraints: Sequence[str] = ()
     pythons: Sequence[str] = field(default_factory=released_pythons)
     pypi_only: bool = False  # take no hub whose companion PyPI has deleted
+    of_their_time: bool = False  # take no hub that came after the libraries: the best first guess
     ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)  # a release, and a hub's
     refusal: str = ""  # as a `Solver`, it asks no installer
 
-    def __iter__(self) -> Iterator[Choice]:
-        """Those that are sure, and then the others. There are none if no hub is involved."""
-        return (choice for sure in (True, False) for choice in self.choices(sure=sure))
-
     def choices(self, *, sure: bool) -> Iterator[Choice]:
+        """There are none if no hub is involved."""
+
         def age(choice: Choice) -> tuple[object, ...]:
             newest = choice.newest()
             places = [-self.atlas.releases(name).index(one) for name, one in newest.items()]
@@ -111,6 +110,10 @@ class Chooser:
             if sure or name not in outside
         }
         columns = {x: self._columns(x, pools[x], wishes, python) for x in hubs if x in pools}
+        if self.of_their_time:
+            asked = [x for x in pools if x not in hubs and wishes.get(x, Wish(x)).required]
+            day = min((pools[x][-1].day for x in asked if pools[x]), default=date.min)
+            columns = {x: [one for one in every if one.day <= day] for x, every in columns.items()}
         for releases in product(*columns.values()) if hubs else ():
             chosen = dict(zip(columns, releases, strict=True))
             apart = {x for x in pools if x not in hubs and self._is_apart(x, chosen)}

@@ -33,11 +33,10 @@ def constraints_for(
         found = constraints_of(atlas, plain, asked, usual)
         return found if found.lines else found._replace(warnings=[warning, *found.warnings])
     with_pip = replace(chooser, pypi_only=True)
-    for one in (replace(with_pip, pythons=[usual]), with_pip, chooser):
-        if choice := next(one.choices(sure=True), None):
-            return constraints_of(atlas, choice, asked, usual)
-    if choice := next(iter(with_pip), None) or next(iter(chooser), None):
-        return constraints_of(atlas, choice, asked, usual)
+    for sure, of_their_time in ((True, False), (False, True), (False, False)):
+        for one in (replace(with_pip, pythons=[usual]), with_pip, chooser):
+            if choice := next(replace(one, of_their_time=of_their_time).choices(sure=sure), None):
+                return constraints_of(atlas, choice, asked, usual)
     return find_clash(atlas, asked, python, chooser)
 
 
