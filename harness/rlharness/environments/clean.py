@@ -4,7 +4,7 @@ import logging
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -67,11 +67,6 @@ def keep_environment(lock: Lock) -> None:
 def free_environment(lock: Lock) -> bool:
     """Remove a lock's environment from the cache. Returns False if it is in use or is kept."""
     return not _keep_mark(prefix := prefix_of(lock)).exists() and _free(prefix, dry_run=False)
-
-
-def bound_downloads(limit: int, _largest: Sequence[str]) -> int:
-    bound_cache(limit=limit)
-    return cache.estimated_size() or 0
 
 
 def bound_cache(progress: Progress = silent, limit: int | None = None) -> None:

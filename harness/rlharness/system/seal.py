@@ -26,8 +26,12 @@ _BATCH = 100  # files for one thread at a time
 
 
 class _Seen(NamedTuple):
-    stamp: str  # empty if the file changed too lately for a further change to show
+    stamp: str  # the inode alone, if the file changed too lately for a further change to show
     digest: str
+
+    @property
+    def inode(self) -> str:
+        return self.stamp.partition(" ")[0]
 
 
 _by_inode: dict[tuple[int, int], _Seen] = {}  # so that one process reads no file twice
@@ -57,7 +61,8 @@ def is_intact(folder: Path) -> bool:
     if not all(map(is_bytecode, changed)):
         return False
     with suppress(OSError):  # the cache may be read-only
-        for name in changed:  # Python compiles it again
+        # Python replaces bytecode whole, so one that was written in place is compiled again.
+        for name in (name for name in changed if now[name].inode == sealed[name].inode):
             (folder / name).unlink(missing_ok=True)
             del stamps[name]
         if now:
@@ -114,7 +119,7 @@ def _write(folder: Path, files: dict[str, _Seen]) -> None:
 
 
 def _stamp(status: os.stat_result) -> str:
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _look_at(folder: Path, names: Sequence[str]) -> dict[str, _Seen]:
@@ -135,7 +140,8 @@ def _see(path: str) -> _Seen:
     except OSError:
         return _Seen("", ABSENT)
     tick = 20 * 10**6 if status.st_ctime_ns % 10**9 else 2 * 10**9  # some keep whole seconds
-    _by_inode[inode] = seen = _Seen(stamp if now - status.st_ctime_ns > tick else "", digest)
+    is_settled = now - status.st_ctime_ns > tick
+    _by_inode[inode] = seen = _Seen(stamp if is_settled else str(status.st_ino), digest)
     return seen
 
 

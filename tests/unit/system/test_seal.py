@@ -61,11 +61,13 @@ def test_a_file_is_read_again_only_when_its_ctime_moves(tmp_path, monkeypatch):
     assert not is_intact(folder)
 
 
-def test_edited_bytecode_is_dropped(tmp_path):
+def test_bytecode_is_dropped_if_it_was_edited_and_not_if_python_replaced_it(tmp_path):
+    stale = write(tmp_path / "__pycache__/b.cpython-312.pyc", "stale")
     bytecode = write(tmp_path / "__pycache__/a.cpython-312.pyc", "compiled")
     seal(tmp_path)
     edit_in_secret(bytecode)
-    assert (is_intact(tmp_path), bytecode.exists()) == (True, False)
+    write(stale.with_suffix(".draft"), "compiled").replace(stale)
+    assert (is_intact(tmp_path), bytecode.exists(), stale.exists()) == (True, False, True)
 
 
 @pytest.mark.parametrize("content", [None, "", '{"a": 1}'])
