@@ -76,7 +76,9 @@ def installed_state(lock: Lock, folder: Path) -> str:
     state: list[object] = []
     for project in lock.projects:
         place = (folder / project.path).resolve() if project.path else folder
-        files = [place / name for name in _BUILD_FILES] if project.editable else source_of(place)
+        files = [place / name for name in _BUILD_FILES]
+        if not project.editable:  # a hidden file may be a package's data
+            files = [path for path in files_under([place], place, hidden=True) if not path.is_dir()]
         too_many = len(files) > MOST_PROJECT_FILES and os.urandom(8)
         state.append([str(place), too_many or {str(path): file_digest(path) for path in files}])
     return digest_of(state)

@@ -47,7 +47,7 @@ def check_requirement(text: str, where: str, *, folders: bool = False) -> None:
         raise BadInput(f"{where}: {shown!r} must be one line of plain text")
 
 
-def read_requirements(path: Path, folder: Path | None = None, *, folders: bool = True) -> Packages:
+def read_requirements(path: Path, folder: Path | None = None) -> Packages:
     """What a requirements file or a pyproject.toml asks of a pip that runs in `folder`.
 
     That is by default the file's own folder, and paths in the answer are counted from it.

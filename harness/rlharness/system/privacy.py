@@ -39,15 +39,16 @@ _PLAIN_PARAMETER = re.compile(
     re.IGNORECASE,
 )
 _BEFORE_A_TOKEN = re.compile(r"t|(api.?|access.?)?(key|token)|auth|secret", re.IGNORECASE)
-# What follows is named by a package, or what comes before by the owner of a repository.
-_BEFORE_A_NAME = ("simple", "+simple", "project")
-_IN_A_REPOSITORY = re.compile(
-    r"/[^/]+/[^/]+/(-/)?(archive|releases|raw|blob|tree|issues|pull|commit|zipball|resolve)(/|$)"
+_BEFORE_A_NAME = ("simple", "+simple", "project")  # of a package
+# Its path holds the names of people, such as `vwxyzjn`. Its tokens go into the login.
+_A_REPOSITORY = re.compile(
+    r"https://(\w+\.)?git(hub|lab|hubusercontent)\.com/|\w+://[^/]+/[^/]+/[^/]+/(-/)?"
+    r"(archive|releases|raw|blob|tree|issues|pull|commit|zipball|resolve)(/|$)"
 )
 _FILE = re.compile(r".+\.(whl|metadata|gz|tgz|bz2|xz|zst|zip|conda|html?|json|txt|md|py)\W?")
 _NUMBERED_WORD = re.compile(
     r"(cu|cuda|cudnn|rocm|py|pypi|cp|python|torch|tf|baselines|manylinux|ubuntu|aarch|arm|amd"
-    r"|win|x|v|rc|dev|post)\d{1,4}",
+    r"|detectron|win|x|v|rc|dev|post)\d{1,4}",
     re.IGNORECASE,
 )
 _UNSPEAKABLE = re.compile(r"^[^aeiouy]{5,}$|[^aeiouy]{6}|q[^u]|j[^aeious]|[^aeiouny]x|[^aeiourl]vw")
@@ -72,7 +73,11 @@ def shown_address(
     hide = in_place_of or (lambda _: HIDDEN)
     parts = found["path"].split("/")
     is_index = is_index or "simple" in parts
-    path = [hide(x) if _is_token(parts, at, is_index=is_index) else x for at, x in enumerate(parts)]
+    has_names = not is_index and _A_REPOSITORY.match(found["host"] + found["path"]) is not None
+    path = [
+        hide(part) if _is_token(parts, at, is_index=is_index, has_names=has_names) else part
+        for at, part in enumerate(parts)
+    ]
     query = []
     for parameter in filter(None, (found["query"] or "").split("&")):
         name, equals, value = parameter.partition("=")
@@ -85,7 +90,7 @@ def shown_address(
     return found["host"] + "/".join(path) + "?" * bool(query) + "&".join(query) + url[found.end() :]
 
 
-def _is_token(parts: list[str], at: int, *, is_index: bool) -> bool:
+def _is_token(parts: list[str], at: int, *, is_index: bool, has_names: bool) -> bool:
     """Whether this part of a path may be one. It may, unless it reads as words or as a name."""
     part = parts[at]
     if len(part) < _SHORTEST_TOKEN or _is_stand_in(part) or part in _BEFORE_A_NAME:
@@ -97,7 +102,7 @@ def _is_token(parts: list[str], at: int, *, is_index: bool) -> bool:
     is_name = (
         (at == len(parts) - 1 and _FILE.fullmatch(part))
         or parts[at - 1] in _BEFORE_A_NAME
-        or (not is_index and _IN_A_REPOSITORY.match("/".join(parts)))
+        or has_names
         or (part.isdecimal() and parts[at - 1].endswith("s"))  # as in `projects/1234`
     )
     words = re.findall(r"[A-Za-z0-9]+", VARIABLE.sub(" ", unquote(part)))

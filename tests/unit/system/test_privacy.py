@@ -48,6 +48,7 @@ def test_a_secret_is_not_shown(address, shown):
         "host/artifactory/api/pypi/pypi-remote/simple",
         "host/repository/sandbox/project/python/simple",
         "host/vwxyzjn/cleanrl/archive/refs/tags/v1.0.0b2.zip",
+        "github.com/Farama-Foundation/D4RL",
         "host/DLR-RM/stable-baselines3/issues/1785",
         "host/conda-forge/linux-64/repodata.json.zst",
         "__token__:${TOKEN}@host:${PORT}/${PLACE}/simple?key=${KEY}",
