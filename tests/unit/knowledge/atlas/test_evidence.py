@@ -44,6 +44,12 @@ def possible_versions(pair, python, package):
 
 def contradictions(table, clash):
     """The squares that work, though every environment with their two releases meets the clash."""
+    releases = [*table.rows, *table.columns]
+    declared = {
+        name for x in releases for on in (x.requires, *x.requires_on.values()) for name in on
+    }
+    if not set(clash) <= {table.library, table.partner, "python", "jaxlib", *declared}:
+        return
     for at in product(range(len(table.rows)), range(len(table.columns))):
         if table.grid.status(at) == "works":
             pair = {table.library: table.rows[at[0]], table.partner: table.columns[at[1]]}
