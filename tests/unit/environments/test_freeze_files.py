@@ -6,16 +6,23 @@ import random
 import shutil
 import zipfile
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from rlharness.environments.archive.pack import shareable
 from rlharness.environments.freeze.conda_packages import conda_installed
 from rlharness.environments.freeze.contents import Contents
 from rlharness.environments.freeze.differences import Comparison
 from rlharness.environments.freeze.environment import Environment
 from rlharness.environments.freeze.installed import installed_packages
+from rlharness.environments.freeze.origins import pin_folder
+from rlharness.environments.freeze.plan import Plan
+from rlharness.environments.freeze.project import Project
 from rlharness.model.interpreter import Interpreter
-from support import wheel, write
+from rlharness.model.locks import Lock
+from rlharness.registries.indexes import Places
+from support import commit, git, wheel, write
 
 SITE = "lib/python3.12/site-packages"
 PACKAGES = {
@@ -172,3 +179,33 @@ def test_a_conda_file_may_differ_by_the_path_in_it_and_by_nothing_else(ours):
         mine = install(ours, code)
         [package] = mine.environment.conda
         assert Comparison(mine, theirs).of_conda_package(package).files == changed
+
+
+def test_compiled_files_that_match_by_luck_still_count_if_the_lock_compiles_them(ours):
+    mine = Contents(read(ours))
+    comparison = Comparison(mine, Contents(read(ours.with_name("theirs"))), {"tasks", "single"})
+    found = {x.name: str(comparison.of_package(x)) for x in mine.environment.packages.values()}
+    assert found == {"tasks": "compiled tasks/_fast.so", "single": "", "ns-one": "", "ns-two": ""}
+
+
+def test_a_repository_within_the_project_counts_as_its_own_only_as_a_clean_submodule(tmp_path):
+    project, plan = tmp_path / "project", Plan()
+    for folder in (project, library := project / "library"):
+        write(folder / "setup.py", "")
+        commit(folder)
+    package = SimpleNamespace(name="library", version="1", is_editable=False)
+    place = Project(project, tmp_path / "venv", Places(["https://index.invalid/simple"], []))
+    assert "will not have" in pin_folder(plan, package, library, place)
+    git(project, "submodule", "add", "https://host.invalid/library", "library")
+    assert pin_folder(plan, package, library, place) is None
+    assert plan.requirements == {"library": "./library"}
+    write(library / "task.xml", "")
+    assert "will not have" in pin_folder(plan, package, library, place)
+
+
+def test_an_archive_does_not_pass_on_the_token_in_an_old_lock():
+    keys = {"format": 1, "stack": "s", "device": "cpu", "inputs": "", "glibc": "2.28"}
+    lock = Lock(**keys, python="3.12.0", indexes=["https://lab.invalid/k7Qx2/simple"])
+    assert shareable(lock).indexes == ["https://lab.invalid/${TOKEN_LAB_INVALID}/simple"]
+    lock = Lock(**keys, python="3.12.0", find_links=["wheels", "https://lab.invalid/whl/cpu"])
+    assert shareable(lock).sha256 == lock.sha256

@@ -9,6 +9,8 @@ import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rlharness.environments.archive import restore
 from rlharness.environments.archive.restore import BASE, MANIFEST, PLACEHOLDER, WHEELS
 from rlharness.environments.archive.wheels import wheel_of
@@ -26,6 +28,7 @@ from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
 from rlharness.system.files import MIB, decode
 from rlharness.system.filling import drafting
+from rlharness.system.privacy import shared_addresses
 from rlharness.system.stored import parse_lock
 
 # The rest of a conda record names this machine's cache and its mirror.
@@ -97,10 +100,22 @@ def pack(
             raise BuildFailed(f"the archive does not restore {' '.join(min(lacking))}")
 
 
+def shareable(lock: Lock) -> Lock:
+    """The lock of an earlier release may have a token in an address."""
+    urls = [one.url for one in lock.pypi if one.url]
+    shared = shared_addresses([*lock.indexes, *lock.find_links, *urls], lock.indexes)
+    return replace(
+        lock,
+        indexes=[shared[url] for url in lock.indexes],
+        find_links=[shared[url] for url in lock.find_links],
+        pypi=[replace(one, url=one.url and shared[one.url]) for one in lock.pypi],
+    )
+
+
 def _write(writer: _Writer, lock: Lock, built: Interpreter, uv: Uv, results: bytes | None) -> None:
     conda.install(lock.conda, base := uv.scratch / "base", uv.progress, copy=True)
     shutil.copytree(built.prefix / LOADER_FOLDER, base / LOADER_FOLDER, symlinks=True)
-    furnish(base, lock)
+    furnish(base, shared := shareable(lock))
     uv.progress("pack the interpreter")
     writer.add_base(base)
     shutil.rmtree(base)
@@ -111,7 +126,7 @@ def _write(writer: _Writer, lock: Lock, built: Interpreter, uv: Uv, results: byt
         writer.add_wheel(wheel)
         rebuilt += [] if is_original else [wheel.name]
         wheel.unlink()
-    writer.add(LOCK_FILE, render_lock(lock).encode())
+    writer.add(LOCK_FILE, render_lock(shared).encode())
     writer.add("restore.py", Path(restore.__file__).read_bytes())
     writer.add("__main__.py", b"import sys\n\nimport restore\n\nrestore.main(sys.argv)\n")
     if results:

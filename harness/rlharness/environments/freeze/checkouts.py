@@ -39,3 +39,10 @@ def is_ignored(folder: Path, path: str) -> bool:
 
 def is_tracked(file: Path) -> bool:
     return bool(git(file.parent, "ls-files", "--", file.name))
+
+
+def is_clean_submodule(folder: Path) -> bool:
+    """Whether a commit of the repository around it can name these very files."""
+    built = [f":(exclude){pattern}" for pattern in ("*.egg-info*", "*.pyc", "build")]
+    is_submodule = bool(git(folder, "rev-parse", "--show-superproject-working-tree"))
+    return is_submodule and not git(folder, "status", "--porcelain", "--", ".", *built)

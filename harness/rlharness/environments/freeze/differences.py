@@ -3,6 +3,7 @@
 import filecmp
 import os
 import re
+from collections.abc import Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Difference:
     changed: list[str] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
     deleted: list[str] = field(default_factory=list)
+    compiled: list[str] = field(default_factory=list)  # another machine's compiler makes others
     metadata: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
@@ -36,12 +38,13 @@ class Difference:
 
     def __str__(self) -> str:
         kinds = {"changed": self.changed, "added": self.added, "deleted": self.deleted}
+        kinds["compiled"] = self.compiled
         parts = [f"{kind} {some(shown(names))}" for kind, names in kinds.items() if names]
         return "; ".join([*parts, *self.metadata])
 
     @property
     def names(self) -> list[str]:
-        return [*self.changed, *self.added, *self.deleted]
+        return [*self.changed, *self.added, *self.deleted, *self.compiled]
 
     @property
     def files(self) -> list[str]:
@@ -56,6 +59,7 @@ def shown(names: list[str]) -> list[str]:
 class Comparison:
     ours: Contents
     theirs: Contents
+    from_source: Set[str] = frozenset()  # the packages that the lock builds
 
     def of_package(self, package: Installed) -> Difference:
         theirs = self.theirs.files[package.name]
@@ -76,6 +80,9 @@ class Comparison:
             {name: path for name, path in ours.items() if name not in untouched},
             {name: path for name, path in theirs.items() if name not in untouched},
         )
+        if package.name in self.from_source:
+            same = difference.ours.keys() - difference.names
+            difference.compiled = sorted(filter(is_compiled, same))
         if rebuilt is None:
             difference.metadata.append("its source now holds another project")
         elif canonicalize_version(rebuilt.version) != canonicalize_version(package.version):

@@ -4,7 +4,13 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rlharness.environments.freeze.checkouts import git, is_ignored, published_at, top_of
+from rlharness.environments.freeze.checkouts import (
+    git,
+    is_clean_submodule,
+    is_ignored,
+    published_at,
+    top_of,
+)
 from rlharness.environments.freeze.installed import Installed, Origin
 from rlharness.environments.freeze.plan import Plan
 from rlharness.environments.freeze.project import Project
@@ -48,6 +54,8 @@ def pin_folder(plan: Plan, package: Installed, folder: Path, project: Project) -
     named = local_project(requirement)
     has_name = named is not None and named.path == relative
     is_inside = project.holds(folder) and not is_ignored(project.folder, relative)
+    if is_inside and project.is_other_repository(folder):
+        is_inside = is_clean_submodule(folder)
     if not _is_installable(folder):
         if not package.is_editable:
             return "its folder no longer holds a project"
@@ -63,7 +71,9 @@ def pin_folder(plan: Plan, package: Installed, folder: Path, project: Project) -
         return "a copy of the project will not have its folder"
     elif has_name and (project.holds(folder) or project.is_near(folder)):
         plan.requirements[package.name] = requirement
-        detail = f"a copy of the project will not have its folder {relative}: add it to the project"
+        detail = (
+            f"a copy of the project will not have {relative} as it is: commit it in the project"
+        )
         plan.differs(package, "outside-project", f"{detail}, or push it to a git server")
     else:
         detail = f"no relative path can name its folder {folder}: move it into the project"

@@ -35,6 +35,10 @@ class Project:
             return False
         return path.is_relative_to(self._top)
 
+    def is_other_repository(self, path: Path) -> bool:
+        """Whether it lies in a clone or a submodule, whose files the project does not commit."""
+        return top_of(self.folder) is not None and top_of(path) not in (None, self._top)
+
     def is_near(self, path: Path) -> bool:
         """Whether the way there spells out no path from the root."""
         shared = Path(os.path.commonpath([self.folder, path]))

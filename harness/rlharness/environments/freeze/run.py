@@ -118,7 +118,9 @@ def freeze(request: Request, progress: Progress = silent) -> Frozen:
             for x in plan.copies.values()
         ],
         same_files=outcome.same_files,
-        apart_from=sorted({*request.exclude, *outcome.system_builds}),
+        apart_from=sorted(
+            {*request.exclude, *outcome.system_builds, *environment.packages.keys() & {"rlharness"}}
+        ),
         notes=[*notes, *destination.locks_left_behind()],
         smokes=smokes,
         matrix=str(request.matrix),

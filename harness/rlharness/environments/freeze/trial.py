@@ -44,12 +44,14 @@ class Trial:
         """None if it has changed the plan, which must then be locked and tried again."""
         # To install an editable project would write into the very folder that the user runs.
         plain = replace(lock, pypi=[one for one in lock.pypi if not one.editable])
+        from_source = {one.name for one in plain.pypi if one.source or one.is_git or one.path}
         before = dict(self.plan.requirements), dict(self.plan.files)
         try:
             with cached_environment(plain, sources, self.progress) as built:
                 self.progress("compare the files")
                 rebuilt = Contents(read_environment(built.prefix, []))
-                outcome = self._compare(Comparison(Contents(self.environment, rebuilt), rebuilt))
+                ours = Contents(self.environment, rebuilt)
+                outcome = self._compare(Comparison(ours, rebuilt, from_source))
         except (SourceBuildFailed, HashMismatch) as error:
             if error.package not in self.plan.requirements:
                 raise
