@@ -192,8 +192,9 @@ def test_files_that_no_source_has_are_carried_into_the_stack(user, tmp_path):
     write(site / "grown/envs/mine.py", "MINE = 1")
     (site / "shrunk/task.xml").unlink()
     write(site / "unlisted/task.xml", "<g>0.0</g>")
-    for name in ("unlisted", "unlistedfine"):
-        (site / f"{name}-1.dist-info/RECORD").unlink()
+    (site / "unlistedfine-1.dist-info/RECORD").unlink()
+    (site / "unlisted-1.dist-info/METADATA").rename(site / "unlisted-1.egg-info")  # as distutils
+    shutil.rmtree(site / "unlisted-1.dist-info")
 
     with git_server(clone) as remote:
         git(clone, "remote", "add", "origin", remote)
