@@ -1,7 +1,5 @@
 """The packages of an environment, as their installers recorded them."""
 
-import base64
-import csv
 import hashlib
 import os
 import re
@@ -17,7 +15,7 @@ from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rlharness.environments.file_owners import is_importable
+from rlharness.environments.file_owners import is_importable, parse_record
 from rlharness.packages.published import parsed_requirements
 from rlharness.system.files import local_path
 
@@ -80,7 +78,7 @@ class Installed:
     @cached_property
     def record(self) -> dict[str, str]:
         """The files that its installer listed, from `site`, each with its SHA-256 or with ""."""
-        if record := read_record(self.text("RECORD")):
+        if record := parse_record(self.text("RECORD")):
             return record
         listed = self.text("installed-files.txt").splitlines()  # as pip left after setup.py
         return {os.path.relpath(self.metadata / line, self.site): "" for line in listed if line}
@@ -148,27 +146,12 @@ def _installed_at(package: Installed) -> float:
     return package.metadata.stat().st_mtime if package.metadata.exists() else 0
 
 
-def read_record(record: str) -> dict[str, str]:
-    """The SHA-256 that a RECORD gives for each file, or "", by its path from site-packages."""
-    digests = {}
-    with suppress(csv.Error):
-        for path, recorded, *_ in (row for row in csv.reader(record.splitlines()) if row[1:]):
-            file = re.sub(r"^[^/]*\.data/(pure|plat)lib/", "", path)
-            kind, _equals, digest = recorded.partition("=")
-            digests[file] = ""
-            if kind == "sha256":
-                with suppress(ValueError):  # some wheels give it in hex already
-                    is_hex = len(digest) == 64
-                    digests[file] = (
-                        digest if is_hex else base64.urlsafe_b64decode(digest + "=").hex()
-                    )
-    return digests
-
-
 def code_digests(record: dict[str, str]) -> dict[str, str]:
+    """Of a RECORD, the files of code, by the paths that they have once they are installed."""
+    files = {re.sub(r"^[^/]*\.data/(pure|plat)lib/", "", x): record[x] for x in record}
     return {
         file: digest
-        for file, digest in record.items()
+        for file, digest in files.items()
         if digest and is_importable(file) and (file.endswith(".py") or is_compiled(file))
     }
 

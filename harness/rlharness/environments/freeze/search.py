@@ -14,7 +14,8 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_version
 from pypi_simple import DistributionPackage
 
-from rlharness.environments.freeze.installed import Installed, code_digests, read_record
+from rlharness.environments.file_owners import parse_record
+from rlharness.environments.freeze.installed import Installed, code_digests
 from rlharness.matrix.model import Matrix
 from rlharness.model.errors import BadInput, CannotRun
 from rlharness.model.locks import Lock
@@ -158,11 +159,11 @@ def _digests_in(file: DistributionPackage) -> dict[str, str]:
         if file.package_type == "wheel" and not is_remote(file.url):
             with zipfile.ZipFile(local_path(file.url)) as wheel:
                 records = map(wheel.read, filter(_is_record, wheel.namelist()))
-                return code_digests(read_record(b"".join(records).decode(errors="replace")))
+                return code_digests(parse_record(b"".join(records).decode(errors="replace")))
         members = wheels.members(file)
         if file.package_type == "wheel":
             record = b"".join(one.read() for one in members if _is_record(one.path))
-            return code_digests(read_record(record.decode(errors="replace")))
+            return code_digests(parse_record(record.decode(errors="replace")))
         return {one.path: hashlib.sha256(one.read()).hexdigest() for one in members}
     return {}
 
