@@ -97,8 +97,6 @@ def describe(label: str, result: CellResult, out: Path) -> str:
             lines.append(f"{finding.kind}, {finding.confidence}: {finding.explanation}")
             lines += [f"fix: {' or '.join(finding.fix)}"] if finding.fix else []
         lines.append(f"log: {out / (result.log or '')}")
-    if result.outcome == "pass" and result.device_check == "none":
-        lines.append("GPU use not confirmed: the driver did not list any of its processes")
     lines += [f"patched {patch.file}: {patch.reason}" for patch in result.patches]
     if nearest := result.nearest_lock:
         count = len(nearest.differences)

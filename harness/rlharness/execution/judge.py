@@ -70,6 +70,12 @@ def _machine_fault(evidence: Evidence, fault: Fault | None, cause: Failure | Non
             f"the system killed a process when its {evidence.hardware.memory_gib:g} GiB of memory "
             "ran out: ask for more memory, or run fewer cells at once with --jobs",
         )
+    if fault is None and evidence.gpu_use == "unknown" and not evidence.training.devices:
+        return Fault(
+            "gpu-unconfirmed",
+            "it ended well, but the driver listed none of its processes, so it may have run on the "
+            "CPU. If this is a container, start it with --pid=host",
+        )
     return None
 
 

@@ -122,7 +122,7 @@ def test_only_gpus_that_the_packages_support_are_used(
     ("code", "reason", "check"),
     [
         ("print(1)", "wrong-device", "none"),
-        (LOADS_DRIVER, None, "none"),
+        (LOADS_DRIVER, "gpu-unconfirmed", "none"),
         (LOADS_DRIVER + "print('No GPU/TPU found, falling back to CPU.')", "wrong-device", "none"),
         (LOADS_DRIVER + "print('Skipping registering GPU devices...')", "wrong-device", "none"),
         (USES_GPU + "print('Skipping registering GPU devices...')", None, "processes"),
@@ -143,11 +143,11 @@ print('Skipping registering GPU devices...')"""
     tiny_project(tmp_path, ["jax==99"], code, "cuda = { driver = 450 }")
     env = machine(tmp_path) | {"CUDA_ROOT": "/opt/cuda"}
     _, (cell,) = smoke("--device", "cuda", cwd=tmp_path, env=env)
-    assert (cell["outcome"], cell["device_check"]) == ("pass", "none"), cell["detail"]
+    assert (cell["outcome"], cell["reason"]) == ("not-run", "gpu-unconfirmed"), cell["detail"]
 
 
 def test_an_exclusive_gpu_takes_one_cell_at_a_time_and_none_beside_a_stranger(tmp_path):
-    code = f"{LOADS_DRIVER}open('busy', 'x'); time.sleep(0.5); os.remove('busy')"
+    code = f"open('busy', 'x')\n{USES_GPU}os.remove('busy'); os.remove(mark)"
     own_smoke(tmp_path, code)
     env = machine(tmp_path, mode="Exclusive_Process")
     arguments = ["--python", sys.executable, "--device", "cuda", "--seeds", 3, "--jobs", 3]
@@ -174,7 +174,7 @@ DEVICE, ERROR = "cuda", 0{LEARNER}"""
 
 
 def test_cards_are_shared_out_and_not_preallocated(tmp_path):
-    code = f"""{LOADS_DRIVER}
+    code = f"""{USES_GPU}
 import glob
 assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
 open(os.environ["CUDA_VISIBLE_DEVICES"], "w")
