@@ -9,6 +9,7 @@ import click
 
 from rlharness.cells.changes import reusable, touched_since
 from rlharness.cells.plan import Cell, Selection, plan
+from rlharness.cells.run import log_name
 from rlharness.cells.schedule import cells_of_shard, run_cells
 from rlharness.cli.display import Display, describe, tally, was_exposed
 from rlharness.cli.options import (
@@ -74,7 +75,8 @@ def command(
         cells = touched_since(cells, since)
     if shard:
         cells = cells_of_shard(cells, shard)
-    with claim_output(out, REPORT_FILES), open_executor(where, jobs) as executor:
+    names = (*REPORT_FILES, *map(log_name, cells))
+    with claim_output(out, names), open_executor(where, jobs) as executor:
         recording = Recording(cells, out, shard)
         results = _run_and_record(cells, recording, executor, changed=changed, resume=resume)
     if as_json:

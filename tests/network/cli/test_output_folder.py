@@ -19,6 +19,14 @@ def test_the_users_own_results_stop_the_run_before_it_begins(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_log_with_the_users_notes_stays(tmp_path):
+    own_smoke(tmp_path, "")
+    assert rlharness(*SMOKE, cwd=tmp_path).returncode == 0
+    (log,) = tmp_path.glob("reports/logs/*")
+    log.write_text(noted := log.read_text() + "This is the run of figure 2.")
+    assert (rlharness(*SMOKE, cwd=tmp_path).returncode, log.read_text()) == (2, noted)
+
+
 def test_a_committed_report_can_be_written_to_and_keeps_its_tables(tmp_path):
     own_smoke(tmp_path, "")
     shutil.copytree(ROOT / "reports", tmp_path / "reports", ignore=shutil.ignore_patterns("local"))
