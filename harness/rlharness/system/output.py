@@ -255,10 +255,14 @@ class _Ledger:
         return False
 
     def require_ours(self, names: Iterable[str]) -> None:
+        is_among_ours = is_ours(self.folder / "results.json")
         for name in names:
             path = self.folder / name
             if path.parent.is_file():
                 raise BadInput(f"{path.parent} is a file: move it, or give another --out")
+            # The log of a failed build bears no sign of ours, so its company must speak for it.
+            if path.suffix == ".log" and not self.knows(path) and is_among_ours:
+                continue
             if os.path.lexists(path) and not (self.is_as_left(path) or self.may_be_ours(path)):
                 was_ours = self.knows(path)
                 why = "changed after rlharness wrote it" if was_ours else "is not from rlharness"

@@ -76,6 +76,19 @@ def test_reports_with_no_ledger_are_taken_over_and_kept_and_git_may_bring_them_b
     run(out)
 
 
+def test_an_unlisted_log_stops_a_run_unless_it_lies_beside_our_results(tmp_path):
+    def run_with_log():
+        with claim_output(tmp_path, ["logs/cell.log"]):
+            write_output(tmp_path / "logs/cell.log", "new")
+
+    write(tmp_path / "logs/cell.log", "no solution found")
+    with pytest.raises(BadInput, match="is not from rlharness"):
+        run_with_log()
+    write(tmp_path / "results.json", '{"format":1,"shard":null,"cells":[]}')
+    run_with_log()
+    assert contents(tmp_path / KEPT) == {b"no solution found"}
+
+
 def test_a_file_that_gets_in_the_way_during_a_run_is_kept_and_named(tmp_path, caplog):
     with claim_output(tmp_path):
         write(tmp_path / "report.md", "mine")
