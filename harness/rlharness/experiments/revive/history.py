@@ -9,6 +9,8 @@ from datetime import UTC, date, datetime
 from functools import cache
 from pathlib import Path
 
+from rlharness.system.variables import expanded
+
 _SECONDS = 300
 _GIT_URL = re.compile(r"git\+(?P<address>\w+://[^/]*/[^@#]+)(?:@(?P<ref>[^#]+))?(?P<rest>#.*)?")
 
@@ -43,10 +45,11 @@ def url_as_of(url: str, day: date, *, move_a_pin: bool = False) -> str | None:
     """A git URL that follows a branch, fixed at that day's commit. None if it is out of reach."""
     if not (parts := _GIT_URL.fullmatch(url)):
         return url
+    address, ref = expanded(parts["address"]), expanded(parts["ref"] or "")
     with tempfile.TemporaryDirectory(prefix="rlh-") as clone:
-        if _git(clone, "clone", "--bare", "--filter=tree:0", "--", parts["address"], ".") is None:
+        if _git(clone, "clone", "--bare", "--filter=tree:0", "--", address, ".") is None:
             return None
-        tip = f"{'' if move_a_pin else 'refs/heads/'}{parts['ref']}" if parts["ref"] else "HEAD"
+        tip = f"{'' if move_a_pin else 'refs/heads/'}{ref}" if ref else "HEAD"
         options = ["-1", "--first-parent", f"--before={day}T23:59:59Z", "--end-of-options"]
         commit = _git(clone, "rev-list", *options, tip, "--")
     return f"git+{parts['address']}@{commit}{parts['rest'] or ''}" if commit else url
