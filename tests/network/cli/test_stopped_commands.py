@@ -90,9 +90,7 @@ CASES = {
     ),
     "atlas": Case("atlas measure lib", "atlas/squares/lib+alpha.jsonl", "atlas"),
     "env": Case("env tiny out", "out/bin/activate", "out", ".rlharness/unfinished"),
-    "restore": Case(
-        "env ../tiny.zip out", "out/bin/activate", "out", ".rlharness/unfinished", True
-    ),
+    "restore": Case("env ../a.zip out", "out/bin/activate", "out", ".rlharness/unfinished", True),
     "pack": Case("pack tiny tiny.zip", "tiny.zip", once=True),
     "freeze": Case("freeze --python ../env", "lockfiles/frozen.cpu.toml", "lockfiles", once=True),
     "lock": Case("lock --upgrade", "lockfiles/tiny.cpu.toml", "lockfiles"),
