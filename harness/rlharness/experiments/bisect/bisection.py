@@ -10,7 +10,14 @@ from msgspec import structs
 
 from rlharness.experiments.bisect.answer import Answer, Contrast, Side, Step
 from rlharness.experiments.bisect.boundary import Boundary, find_boundary
-from rlharness.experiments.bisect.criteria import SameNumbers, Sample, criterion_for, result_of
+from rlharness.experiments.bisect.criteria import (
+    Criterion,
+    SameNumbers,
+    Sample,
+    SeedWithinBound,
+    criterion_for,
+    result_of,
+)
 from rlharness.experiments.bisect.pinning import Locked
 from rlharness.experiments.bisect.plan import Plan
 from rlharness.experiments.bisect.trials import Batches, SingleRuns, Trials, Verdict, WrongEnds
@@ -53,22 +60,29 @@ class Bisection:
         self.good, self.bad = ends
         self._steps: dict[tuple[str, int], Step] = {}
         self.outcomes: dict[str | None, Outcome] = {}  # by the step's log
+        self._earlier_steps: list[Step] = []
         self._candidates: dict[str, Candidate] = {}
         self._locked: dict[str, Locked] = {}
         self._samplers: dict[str, Sample] = {}
         self._samples: dict[tuple[str, int, int], Outcome] = {}
         self._seeds: dict[str, dict[int, tuple[Verdict, CellResult]]] = defaultdict(dict)
         turns = plan.may_turn_to_numbers and not self._fails(self.bad)
-        self.criterion = SameNumbers(plan) if turns else criterion_for(plan)
-        asked = self._judge, ends, plan.limits, self._original
-        rate = self.criterion.error_rate
+        self._judge_by(SameNumbers(plan) if turns else criterion_for(plan))
+
+    def _judge_by(self, criterion: Criterion) -> None:
+        """Steps by an earlier criterion stay in the history, and their runs are used again."""
+        self._earlier_steps += self._steps.values()
+        self._steps.clear()
+        self._seeds.clear()
+        asked = self._judge, (self.good, self.bad), self.plan.limits, self._original
+        self.criterion, rate = criterion, criterion.error_rate
         self.trials: Trials[Candidate] = (
             Batches(*asked, error_rate=rate) if rate else SingleRuns(*asked)
         )
 
     @property
     def history(self) -> list[Step]:
-        return list(self._steps.values())
+        return [*self._earlier_steps, *self._steps.values()]
 
     def _fails(self, candidate: Candidate) -> bool:
         """With the first seed, or by a crash with a later one. Its steps will use these runs."""
@@ -80,7 +94,12 @@ class Bisection:
         )
 
     def begin(self) -> None:
-        """Numbers are compared with the good end's, which must first show that they repeat."""
+        """Run the ends of a search for a number, which decide how the others are judged."""
+        if self.criterion.error_rate:
+            bad, good = map(self.trials.verdict, (self.bad, self.good))
+            if good == "good" and bad in ("good", "unclear"):
+                self._judge_by(SeedWithinBound(self.plan))
+        # Numbers are compared with the good end's, which must first show that they repeat.
         for run in range(2 if isinstance(self.criterion, SameNumbers) else 0):
             if (verdict := self.step(self.good, run).verdict) != "good":
                 raise WrongEnds(verdict, None)
@@ -101,7 +120,7 @@ class Bisection:
     def telling_step(self, candidate: Candidate) -> Step:
         """The first of its steps that has the verdict of them all."""
         name, verdict = self._original(candidate).name, self.trials.seen(candidate)
-        steps = [step for step in self.history if step.candidate == name]
+        steps = [step for step in self._steps.values() if step.candidate == name]
         return next((step for step in steps if step.verdict == verdict), steps[-1])
 
     def contrast(self, bad: Candidate, good: Candidate) -> Contrast:
@@ -148,7 +167,7 @@ class Bisection:
         except BuildFailed as error:
             return structs.replace(step, reason="build", detail=without_credentials(str(error)))
         step.content, step.packages = lock.content_digest, lock.versions
-        for same in self.history:
+        for same in self._steps.values():
             if (same.content, same.run, same.variables) == (step.content, run, variables):
                 return structs.replace(
                     same, candidate=name, same_as=same.candidate, changes=step.changes

@@ -226,6 +226,23 @@ class WithinBound(Criterion):
         return f"{said}; their interquartile mean is {interquartile_mean(known):.5g}"
 
 
+class SeedWithinBound(WithinBound):
+    """Judges each seed by itself, for a bad end that misses the bound with only some seeds."""
+
+    def __init__(self, plan: Plan) -> None:
+        super().__init__(plan)
+        self.error_rate = None
+
+    def judge(self, sample: Sample, run: int) -> Judgement:
+        result = result_of(outcome := sample(self._plan.request.seed + run, 0))
+        value = result.return_after if curves.has_numbers(result) else None
+        if value is not None:
+            detail = f"seed {result.seed} scores {value:.5g}"
+            return Judgement(self._side_of(value), outcome, detail, [value])
+        verdict: Verdict = "bad" if self._is_bad_without_number(outcome) else "different"
+        return Judgement(verdict, outcome, f"seed {result.seed}: {result.detail}", [None])
+
+
 def criterion_for(plan: Plan) -> Criterion:
     return {"failure": SameFailure, "same": SameNumbers}.get(plan.hunt, WithinBound)(plan)
 

@@ -49,7 +49,7 @@ def wrong_ends(ends: WrongEnds, bisection: Bisection) -> str:
     elif ends.bad == "good" and ends.good == "good" and not criterion.error_rate:
         runs = bisection.side(bisection.bad)
         parts[-1] = (
-            f"--bad {bad} {_DID[criterion.hunt]['good']} in {runs.good} runs"
+            f"--bad {bad} {_DID.get(criterion.hunt, _DID['bound'])['good']} in {runs.good} runs"
             + f", and fails in another way in {runs.other}" * bool(runs.other)
             + "; if it is bad only seldom, raise --seeds or give a --seed with which it is"
         )

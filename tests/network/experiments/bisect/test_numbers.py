@@ -130,6 +130,14 @@ def test_a_crash_is_blamed_on_the_package_and_not_on_what_it_needs(tmp_path, pub
     assert 'fix = ["app<=1"]' in answer["rule"]
 
 
+@pytest.mark.slow
+def test_a_score_that_collapses_with_only_some_seeds_is_found(tmp_path, publish):
+    scores = ["100.25 + seed", "100.25 + seed if seed % 2 else 0"]
+    code, _, answer = search_lib(tmp_path, publish, scores, "--at-least=80")
+    assert (code, answer["first_bad"], answer["failure"]) == (0, "2", "seed 0 scores 0")
+    assert answer["confidence"] >= 0.99
+
+
 def search_crashes(folder, publish, seeds_that_crash, *options):
     for version, seeds in enumerate(seeds_that_crash, start=1):
         code = f"import os\nassert int(os.environ['RLHARNESS_SEED']) not in {seeds}, 'diverged'"
