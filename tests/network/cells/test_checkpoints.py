@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from rlharness.system.output import record_output
 from support import PYTHON, rlharness, wheel, write
 
 # Release 2 cannot read release 1's files, and release 1 takes the hundredths of 2 for units.
@@ -89,6 +90,7 @@ def test_every_pair_is_judged_reported_and_resumed(project):
     stored = json.loads((project / "out/results.json").read_text())
     stored["checkpoints"][3] |= {"outcome": "not-run", "reason": "interrupted"}
     (project / "out/results.json").write_text(json.dumps(stored, separators=(",", ":")))
+    record_output(project / "out/results.json")
     both = ["train", "--stack", "v1", "--stack", "v2", "--out", "out", "--resume"]
     done, again = checkpoints(project, *both)
     assert "reusing 3 pairs" in done.stderr
