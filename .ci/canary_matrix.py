@@ -10,7 +10,7 @@ import sys
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 
 stack = load_matrix().stack(sys.argv[1])
 requirements = [Requirement(text) for text in stack.packages.requirements]

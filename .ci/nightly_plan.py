@@ -6,8 +6,8 @@ from packaging.version import Version
 
 from rlharness.cells.plan import Selection, plan
 from rlharness.cells.schedule import cells_of_shard
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
-from rlharness.matrix.read import load_matrix
 from rlharness.model.results import Shard
 from rlharness.model.targets import CPU
 

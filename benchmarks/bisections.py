@@ -11,10 +11,10 @@ from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
 
-from rlharness.experiments.bisect.boundary import find_boundary
-from rlharness.experiments.bisect.bounds import error_rate, meets_bound
-from rlharness.experiments.bisect.subsets import find_causes
-from rlharness.experiments.bisect.trials import (
+from rlharness.commands.bisect.boundary import find_boundary
+from rlharness.commands.bisect.bounds import error_rate, meets_bound
+from rlharness.commands.bisect.subsets import find_causes
+from rlharness.commands.bisect.trials import (
     Batches,
     Limits,
     SingleRuns,

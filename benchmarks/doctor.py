@@ -13,8 +13,8 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.measure import RLHARNESS, VARIABLES, processor_seconds
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
-from rlharness.matrix.read import load_matrix
 from rlharness.model.targets import CPU
 
 ROUNDS = 9

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rlharness.diagnosis.installation import Installation
+from rlharness.knowledge.diagnosis.installation import Installation
 
 
 class Score(NamedTuple):

@@ -10,12 +10,12 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+from rlharness.commands.compare.answer import SAME
+from rlharness.commands.compare.procedure import Plan, Wanted, decide
 from rlharness.execution.judge import bound_fault
-from rlharness.experiments.compare.decision import ERROR_RATE, USUAL_SEEDS
-from rlharness.experiments.compare.procedure import Plan, Wanted, decide
-from rlharness.model.comparisons import SAME
 from rlharness.model.results import CellResult, Numerics
 from rlharness.model.stacks import Metric, Smoke
+from rlharness.scores.decision import ERROR_RATE, USUAL_SEEDS
 
 METRIC = Metric(pattern="(.*)", at_least=100)
 MARGIN = 10  # the default one, for scores around 200

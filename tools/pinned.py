@@ -10,14 +10,14 @@ from pathlib import Path
 
 from msgspec import structs
 
-from rlharness.experiments.engine import Engine, Probe
-from rlharness.experiments.journal import Outcome
 from rlharness.model.errors import Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages, Smoke, Stack
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
+from rlharness.search.engine import Engine, Probe
+from rlharness.search.journal import Outcome
 from rlharness.system.files import replace_file
 
 # jax is left to choose its own device, as it is for a user.

@@ -7,8 +7,7 @@ import click
 import msgspec
 from packaging.utils import canonicalize_name
 
-from rlharness.diagnosis.installation import Installation, requirement
-from rlharness.experiments.engine import Engine
+from rlharness.knowledge.diagnosis.installation import Installation, requirement
 from rlharness.knowledge.proofs import RECORD, ProofResult, digest, is_proven, recorded
 from rlharness.knowledge.rules import load_rules
 from rlharness.logs.signatures import find_signature, shows_in
@@ -17,6 +16,7 @@ from rlharness.model import names
 from rlharness.model.errors import BuildFailed, HarnessError
 from rlharness.model.locks import Lock
 from rlharness.model.rules import Proof, Rule, fill
+from rlharness.search.engine import Engine
 from rlharness.system.files import replace_file
 from tools.pinned import lock_pins, replace_pins, run_script, scratch_engine
 

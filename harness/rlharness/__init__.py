@@ -6,7 +6,7 @@ The names below are public. The modules behind them are not.
 from importlib import import_module
 
 _HOME_OF = {
-    "load_matrix": "matrix.read",
+    "load_matrix": "knowledge.rulebook",
     "Selection": "cells.plan",
     "plan": "cells.plan",
     "run_cell": "cells.run",
@@ -19,7 +19,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rlharness.cells.plan import Selection, plan
     from rlharness.cells.run import run_cell
-    from rlharness.matrix.read import load_matrix
+    from rlharness.knowledge.rulebook import load_matrix
     from rlharness.model.errors import HarnessError
     from rlharness.system.stored import read_results
 

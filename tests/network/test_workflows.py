@@ -8,7 +8,7 @@ import sys
 import pytest
 import yaml
 
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from support import ROOT, write
 
 WORKFLOWS = {

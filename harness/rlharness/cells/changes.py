@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from rlharness.cells.fingerprint import ENTRY_INPUT, HARNESS_INPUT, Inputs, fingerprint, inputs_of
 from rlharness.cells.plan import FROZEN, Cell, smokes_of
 from rlharness.cells.reuse import Records
-from rlharness.matrix.read import load_matrix
+from rlharness.matrix.read import read_matrix
 from rlharness.model.errors import BadInput
 from rlharness.model.results import CellResult, SeedRun, SeedTable
 from rlharness.system.files import digest_of
@@ -44,7 +44,8 @@ def renewed(table: SeedTable, cell: Cell, out: Path) -> SeedTable:
     """The cell's seed table, with its present fingerprint and only the runs that still hold."""
     if (now := inputs_of(cell)) is None:
         return replace(table, fingerprint=None, seeds=[], controls=[], digests={})
-    stored, fingerprint, reasons = Records(out), _table_fingerprint(now), []
+    stored, fingerprint = Records(out), _table_fingerprint(now)
+    reasons: list[str | None] = []
     # A later record is that of another command's run with the same seed.
     records = {
         (run.seed, control): record
@@ -57,7 +58,7 @@ def renewed(table: SeedTable, cell: Cell, out: Path) -> SeedTable:
     }
     # The runs' own entries differ from the cell's by a scratch folder.
     starts = [now, *(x.inputs | {ENTRY_INPUT: now[ENTRY_INPUT]} for x in records.values())]
-    has_same_entry = table.fingerprint in map(_table_fingerprint, starts)
+    has_same_entry = table.fingerprint in [_table_fingerprint(start) for start in starts]
 
     def holds(run: SeedRun, control: str | None) -> bool:
         if has_same_entry and (record := records.get((run.seed, control))):
@@ -90,7 +91,7 @@ def touched_since(cells: list[Cell], revision: str) -> list[Cell]:
         with zipfile.ZipFile(io.BytesIO(archive.stdout)) as files:
             files.extractall(folder)
         try:
-            then = load_matrix(Path(folder, matrix.path.name))
+            then = read_matrix(Path(folder, matrix.path.name), matrix.rulebook)
         except BadInput:
             return cells
         before = {

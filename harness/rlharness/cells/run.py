@@ -54,9 +54,7 @@ def run_cell(
     if isinstance(stack, Interpreter):
         result.nearest_lock = nearest_lock(cell.matrix, stack.packages, stack.version, cell.device)
     if result.outcome in ("fail", "known-bad"):
-        from rlharness.diagnosis.runs import add_findings  # a pass need not load the knowledge
-
-        add_findings(result, evidence, cell.matrix.rules)
+        cell.matrix.rulebook.add_findings(result, evidence.log, evidence.scrub, cell.matrix.rules)
     return result
 
 

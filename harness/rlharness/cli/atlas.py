@@ -24,8 +24,8 @@ def show(release: str, as_json: bool, matrix_path: Path | None) -> None:
     """Print what one release works with, and the error beyond each edge."""
     import msgspec
 
+    from rlharness.commands.atlas.text import view_text
     from rlharness.knowledge.atlas.view import view_of
-    from rlharness.reports.atlas import view_text
 
     view = view_of(load_atlas(matrix_path), release)
     click.echo(msgspec.json.encode(view) if as_json else view_text(view))
@@ -83,10 +83,10 @@ def measure(
     """Measure what the atlas does not know yet, and save it in ./atlas."""
     import msgspec
 
+    from rlharness.commands.atlas.measure import Measured, surveying
+    from rlharness.commands.atlas.summary import select_pairs, summarise
+    from rlharness.commands.atlas.text import measured_line, summary_text
     from rlharness.environments.clean import LIMIT_VARIABLE
-    from rlharness.experiments.atlas.measure import Measured, surveying
-    from rlharness.experiments.atlas.summary import select_pairs, summarise
-    from rlharness.reports.atlas import measured_line, summary_text
 
     def report(measured: Measured) -> None:
         click.echo(measured_line(measured), err=True)

@@ -1,9 +1,11 @@
+import math
 import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
+from rlharness.cli.display import Display
 from rlharness.cli.options import (
     PATH,
     deterministic_option,
@@ -12,6 +14,74 @@ from rlharness.cli.options import (
     matrix_option,
     seed_option,
 )
+from rlharness.commands.bisect.answer import (
+    SKIPPED_BECAUSE,
+    Answer,
+    Step,
+    changes,
+)
+from rlharness.commands.bisect.bisection import Listener
+from rlharness.commands.bisect.plan import ALL, Plan
+from rlharness.commands.bisect.text import (
+    as_text,
+    candidates_of,
+    listed_changes,
+    printable_line,
+    some_of,
+)
+
+_COLOURS = {"good": "green", "bad": "red"}
+
+
+class PrintingListener(Listener):
+    """Prints each step to standard error as it ends."""
+
+    def __init__(self, display: Display) -> None:
+        self._display, self._label, self._prefix = display, "bisect", ""
+        self._held: dict[str, str] = {}
+        self._package, self._good = ALL, ""
+
+    def progress(self, status: str) -> None:
+        self._display.update(self._label, status)
+
+    def search_began(self, answer: Answer, plan: Plan) -> None:
+        self._package, self._good = answer.package, answer.good
+        if answer.package != ALL:
+            self._prefix = f"{answer.package} "
+            self._held = plan.lock.versions if plan.lock else {}
+        halvings = math.ceil(math.log2(answer.candidates))
+        usual = 9 if plan.hunt in ("failure", "same") else 4
+        probes = halvings + max(2 * plan.limits.least, usual)
+        size = f" on Python {answer.python}: about {probes} probes, or more if runs disagree"
+        self._display.finish(
+            self._label,
+            f"{candidates_of(answer)}{'' if plan.bad else size}. Logs and locks go to {plan.work}",
+        )
+
+    def step_began(self, candidate: str) -> None:
+        self._label = self._prefix + candidate
+
+    def step_ended(self, step: Step) -> None:
+        word = step.verdict if step.verdict in _COLOURS else "skipped"
+        remarks = [
+            SKIPPED_BECAUSE.get(step.verdict),
+            step.run and f"run {step.run + 1}",
+            step.resumed and "from before the interruption",
+            step.same_as and f"the same packages as {step.same_as}",
+            *step.notes,
+        ]
+        said = "; ".join(remark for remark in remarks if isinstance(remark, str))
+        lines = [self._prefix + step.candidate + (f" ({said})" if said else "")]
+        if step.changes and not step.run:
+            lines.append(f"{self._good} with the changes to {some_of(step.changes)}")
+        lines += [step.detail[:400]] if step.detail and not step.same_as else []
+        if self._prefix and step.verdict == "good":
+            self._held = self._held or step.packages
+        if self._held and step.packages and not (step.run or step.variables):
+            moved = [c for c in changes(self._held, step.packages) if c.package != self._package]
+            lines += [f"other packages that differ: {listed_changes(moved)}"] if moved else []
+        head = click.style(f"{word:8}", fg=_COLOURS.get(word, "yellow"), bold=True)
+        self._display.finish(self._label, head + f"\n{'':8}".join(map(printable_line, lines)))
 
 
 @click.command("bisect")
@@ -63,11 +133,9 @@ def command(as_json: bool, matrix_path: Path | None, **asked: Any) -> None:
     """
     import msgspec
 
-    from rlharness.cli.bisect_text import PrintingListener, as_text
-    from rlharness.cli.display import Display
-    from rlharness.experiments.bisect.plan import Request
-    from rlharness.experiments.bisect.run import bisect
-    from rlharness.matrix.read import load_matrix
+    from rlharness.commands.bisect.plan import Request
+    from rlharness.commands.bisect.run import bisect
+    from rlharness.knowledge.rulebook import load_matrix
 
     with Display() as display:
         answer = bisect(Request(**asked), load_matrix(matrix_path), PrintingListener(display))

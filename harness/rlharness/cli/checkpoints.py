@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from rlharness.cells.checkpoints.plan import pairs_of, plan_savers, unfinished
-from rlharness.cells.checkpoints.run import reusable, run_pairs
 from rlharness.cli.display import Display
 from rlharness.cli.options import PATH, jobs_option, json_option, matrix_option, offline_option
+from rlharness.commands.checkpoints.plan import pairs_of, plan_savers, unfinished
+from rlharness.commands.checkpoints.recording import PairRecording
+from rlharness.commands.checkpoints.run import reusable, run_pairs
 from rlharness.execution.local import local_executor
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.results import PairResult, Results
-from rlharness.reports.checkpoint_recording import PairRecording
 from rlharness.reports.checkpoints import PairTable, build_pair_tables, explanation, summary
 from rlharness.reports.text import counted, one_line
 from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output

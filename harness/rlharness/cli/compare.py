@@ -6,8 +6,6 @@ from pathlib import Path
 import click
 import msgspec
 
-from rlharness.cells.compare import RUNS_FILE, Comparer
-from rlharness.cells.sides import RecordedSide, left_out, read_sides, smokes_to_compare
 from rlharness.cli.display import Display, describe
 from rlharness.cli.options import (
     PATH,
@@ -20,15 +18,18 @@ from rlharness.cli.options import (
     seed_option,
 )
 from rlharness.cli.placement import placement_options
+from rlharness.commands.compare import page as comparison_page
+from rlharness.commands.compare import text as comparison_text
+from rlharness.commands.compare.answer import Comparisons
+from rlharness.commands.compare.procedure import AskedMargin
+from rlharness.commands.compare.run import RUNS_FILE, Comparer
+from rlharness.commands.compare.sides import RecordedSide, left_out, read_sides, smokes_to_compare
 from rlharness.execution.executors import open_executor
-from rlharness.experiments.compare.decision import ERROR_RATE, MOST_SEEDS, USUAL_SEEDS
-from rlharness.experiments.compare.procedure import AskedMargin
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.logs.numbers import read_number
-from rlharness.matrix.read import load_matrix
-from rlharness.model.comparisons import Comparisons
 from rlharness.model.placement import Placement
 from rlharness.model.targets import Device
-from rlharness.reports import comparison_page, comparison_text
+from rlharness.scores.decision import ERROR_RATE, MOST_SEEDS, USUAL_SEEDS
 from rlharness.system.output import DEFAULT_OUT, claim_output, write_output
 
 JSON_FILE = "comparison.json"

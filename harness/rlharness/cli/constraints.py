@@ -4,10 +4,10 @@ from pathlib import Path
 import click
 
 from rlharness.cli.options import load_atlas, matrix_option, request_options
+from rlharness.commands.solve.text import clash_text, constraints_text
 from rlharness.knowledge.atlas.clash import Clash
 from rlharness.knowledge.atlas.constraints import constraints_for
 from rlharness.packages.asked import asked_packages
-from rlharness.reports.solve import clash_text, constraints_text
 
 
 @click.command("constraints")

@@ -10,7 +10,6 @@ from typing import Any
 import click
 import msgspec
 
-from rlharness.cli.doctor_report import Report, Try, as_text, build_report
 from rlharness.cli.options import (
     PATH,
     SECONDS,
@@ -19,10 +18,11 @@ from rlharness.cli.options import (
     matrix_option,
     offline_option,
 )
-from rlharness.diagnosis.installation import Installation
+from rlharness.commands.doctor.answer import Report, Try, as_text, build_report
 from rlharness.knowledge.base import Knowledge
+from rlharness.knowledge.diagnosis.installation import Installation
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.matrix.model import Matrix
-from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import BadInput
 from rlharness.packages.pip_files import as_one_list
 from rlharness.packages.published import Published
@@ -147,9 +147,9 @@ def _verify(
     of_runs: dict[str, Any],
 ) -> Report:
     from rlharness.cli.display import Display
+    from rlharness.commands.doctor.run import command_for_copies, verify
+    from rlharness.commands.doctor.trials import Trial
     from rlharness.environments.existing import inspect_interpreter
-    from rlharness.experiments.verify.run import command_for_copies, verify
-    from rlharness.experiments.verify.trials import Trial
 
     def tell(trial: Trial) -> None:
         outcome = "".join(filter(str.isprintable, (trial.error or f"it {trial.success}")[:200]))

@@ -9,8 +9,8 @@ from rlharness.cli.display import Display
 from rlharness.cli.options import device_option, matrix_option
 from rlharness.environments.cached import cached_environment
 from rlharness.environments.clean import keep_environment
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
-from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import HarnessError, worst_exit_code
 from rlharness.model.targets import Device
 from rlharness.registries.uv import Sources

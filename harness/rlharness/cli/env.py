@@ -18,9 +18,9 @@ from rlharness.environments.refresh import (
     refresh_environment,
 )
 from rlharness.environments.standalone import create_from_cache, require_empty
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.model import Matrix
-from rlharness.matrix.read import load_matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock

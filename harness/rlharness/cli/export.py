@@ -6,7 +6,7 @@ import click
 from rlharness.cli.choose import named_lock
 from rlharness.cli.options import device_option, matrix_option, platform_choice
 from rlharness.environments.export import FORMATS, export
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.targets import Device, Target
 from rlharness.system.host import target_here
 

@@ -8,8 +8,8 @@ import msgspec
 
 from rlharness.cli.display import Display
 from rlharness.cli.options import json_option, matrix_option
-from rlharness.environments.freeze.plan import some
-from rlharness.environments.freeze.run import Frozen, Request, freeze
+from rlharness.commands.freeze.plan import some
+from rlharness.commands.freeze.run import Frozen, Request, freeze
 from rlharness.model.errors import BadInput
 
 

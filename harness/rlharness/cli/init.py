@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from rlharness.matrix.starter import write_starter
+from rlharness.commands.init.starter import write_starter
 
 
 @click.command("init")
@@ -11,7 +11,7 @@ def command(github: bool) -> None:
     """Write a matrix.toml and a noxfile.py for the project in this folder."""
     files = write_starter(Path())
     if github:
-        from rlharness.environments.workflow import write_workflow
+        from rlharness.commands.init.workflow import write_workflow
 
         files |= write_workflow(Path())
     for name, written in files.items():

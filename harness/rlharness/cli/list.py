@@ -5,9 +5,9 @@ import click
 
 from rlharness.cells.plan import smokes_of
 from rlharness.cli.options import json_option, matrix_option, platform_choice
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import locked_platforms
 from rlharness.matrix.model import Matrix
-from rlharness.matrix.read import load_matrix
 from rlharness.model import names
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.model.targets import Device, Target

@@ -6,8 +6,8 @@ import click
 
 from rlharness.cli.display import Display
 from rlharness.cli.options import matrix_option, platform_choice
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking import lockfiles
-from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import BadInput, HarnessError, worst_exit_code
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Stack

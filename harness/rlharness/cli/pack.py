@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from rlharness.cli.choose import named_lock
 from rlharness.cli.display import Display
 from rlharness.cli.options import PATH, device_option, matrix_option, offline_option
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.matrix.model import Matrix
-from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
 from rlharness.model.results import Results

@@ -5,10 +5,11 @@ import click
 import msgspec
 
 from rlharness.cli.options import PATH, json_option, load_atlas, matrix_option
-from rlharness.matrix.read import load_matrix
+from rlharness.commands.atlas import page as atlas_page
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import HarnessError
 from rlharness.model.results import CellResult, Results
-from rlharness.reports import atlas_page, document, terminal, write_reports
+from rlharness.reports import document, terminal, write_reports
 from rlharness.reports.merge import merge, write_merged
 from rlharness.reports.planned import planned_runs
 from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output, write_output

@@ -1,13 +1,45 @@
+import shlex
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
+from rlharness.cli.display import Display, was_exposed
 from rlharness.cli.options import PATH, SECONDS, device_option, json_option
+from rlharness.commands.revive.outcome import Revival
+from rlharness.commands.revive.search import Attempt, Listener
+from rlharness.commands.revive.text import account
+from rlharness.model.stacks import Smoke
 
 _DATE = click.DateTime(["%Y-%m-%d"])
+
+
+@dataclass
+class PrintingListener(Listener):
+    """Prints each attempt to standard error as it ends."""
+
+    display: Display
+
+    def progress(self, status: str) -> None:
+        self.display.update("revive", status)
+
+    def revival_began(self, project: Path, command: list[str], attempts: int) -> None:
+        self.display.finish(
+            "revive",
+            f"This runs the code of {project}, and of the packages that it installs, with your "
+            f"rights: `{shlex.join(command)}`, up to {attempts} times, each in a fresh copy.",
+        )
+
+    def attempt_ended(self, number: int, attempt: Attempt) -> None:
+        label = f"attempt {number}" if number else "no environment"
+        error = "".join(filter(str.isprintable, (attempt.error or "no failure")[:300]))
+        versions = f"Python {attempt.recipe.python}, as of {attempt.recipe.as_of}"
+        self.display.finish("revive", f"{label} ({versions}): {error}")
+        if attempt.result and was_exposed(Smoke(), attempt.result) and number == 1:
+            self.display.finish("revive", "warning: the command ran with the network in reach")
 
 
 @click.command("revive")
@@ -27,11 +59,8 @@ _DATE = click.DateTime(["%Y-%m-%d"])
 @json_option
 def command(as_json: bool, **asked: Any) -> None:
     """Find a lock in which an old project's command works. This runs the project's code."""
-    from rlharness.cli.display import Display
-    from rlharness.cli.revive_text import PrintingListener, account
-    from rlharness.experiments.revive.outcome import Revival
-    from rlharness.experiments.revive.request import Request
-    from rlharness.experiments.revive.run import revive
+    from rlharness.commands.revive.request import Request
+    from rlharness.commands.revive.run import revive
     from rlharness.system.output import write_output
 
     def record(revival: Revival, records: Path) -> None:

@@ -14,7 +14,7 @@ from rlharness.cli.display import Display, describe, was_exposed
 from rlharness.cli.placement import placement_options
 from rlharness.execution.executors import open_executor
 from rlharness.execution.job import Executor
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.copies import REMEDY
 from rlharness.model.errors import BadInput
 from rlharness.model.placement import Placement

@@ -22,7 +22,7 @@ from rlharness.cli.options import (
 from rlharness.cli.placement import placement_options
 from rlharness.execution.executors import open_executor
 from rlharness.execution.job import Executor
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.placement import Placement
 from rlharness.model.results import CellResult, Results, Shard
 from rlharness.reports.recording import Recording

@@ -7,7 +7,7 @@ import click
 from rlharness.cli.options import PATH, json_option, load_atlas, matrix_option, request_options
 
 if TYPE_CHECKING:
-    from rlharness.experiments.solve.search import Attempt
+    from rlharness.commands.solve.search import Attempt
 
 
 class _WithCommand(click.Command):
@@ -53,9 +53,9 @@ def command(
     import msgspec
 
     from rlharness.cli.display import Display
-    from rlharness.experiments.solve.run import Request, solve
+    from rlharness.commands.solve.run import Request, solve
+    from rlharness.commands.solve.text import attempt_line, solution_text
     from rlharness.packages.asked import asked_packages
-    from rlharness.reports.solve import attempt_line, solution_text
 
     request = Request(
         asked=asked_packages(requirements, files),

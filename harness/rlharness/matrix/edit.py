@@ -12,8 +12,8 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array
 
-from rlharness.matrix.model import Matrix
-from rlharness.matrix.read import load_matrix
+from rlharness.matrix.model import Matrix, Rulebook
+from rlharness.matrix.read import read_matrix
 from rlharness.matrix.tables import key_path
 from rlharness.model import names
 from rlharness.model.errors import BadInput
@@ -37,12 +37,12 @@ def with_stack(content: bytes, stack_id: str, keys: Mapping[str, Any]) -> bytes:
         raise _cannot_edit(stack_id) from error
 
 
-def preview(path: Path, content: bytes) -> Matrix:
+def preview(path: Path, content: bytes, rulebook: Rulebook) -> Matrix:
     """The matrix that `path` would be with this content."""
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
     try:
         draft.write_bytes(content)
-        return load_matrix(draft)
+        return read_matrix(draft, rulebook)
     except BadInput as error:
         raise BadInput(
             f"{path.name} would not be valid, so it stays as it is: {error.__cause__ or error}"

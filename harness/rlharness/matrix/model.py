@@ -1,12 +1,26 @@
 """A matrix once it is read: every stack whole, with what it inherits."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
-from rlharness.knowledge.rules import load_rules
 from rlharness.model import names
+from rlharness.model.results import CellResult
 from rlharness.model.rules import Rule
 from rlharness.model.stacks import Smoke, Stack
+
+
+class Rulebook(Protocol):
+    """What is known of failures. The core is handed one, and knows none of it itself."""
+
+    def bundled_rules(self) -> dict[str, Rule]: ...
+
+    def rules_in(self, path: Path) -> dict[str, Rule]: ...
+
+    def add_findings(
+        self, result: CellResult, log: str, scrub: Callable[[str], str], rules: Mapping[str, Rule]
+    ) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,6 +29,7 @@ class Matrix:
     stacks: dict[str, Stack]
     smokes: dict[str, Smoke]  # its own and the bundled ones
     default_stack: str | None
+    rulebook: Rulebook
     own_rules: dict[str, Rule]
     bundled: "Matrix | None"
 
@@ -33,7 +48,7 @@ class Matrix:
     @property
     def rules(self) -> dict[str, Rule]:
         """Its own rules, and the bundled ones that they do not hide."""
-        return load_rules() | self.own_rules
+        return self.rulebook.bundled_rules() | self.own_rules
 
     def rule(self, name: str, where: str = "") -> Rule:
         return self.rules[names.choose(name, self.rules, "rule", where)]

@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlharness.knowledge.rules import read_rules
 from rlharness.matrix.entries import MOST_STACKS, StackEntry, read_smoke, read_stacks
-from rlharness.matrix.model import Matrix
+from rlharness.matrix.model import Matrix, Rulebook
 from rlharness.matrix.tables import convert, key_path
 from rlharness.model import names
 from rlharness.model.errors import BadInput
@@ -30,7 +29,7 @@ class _Document(Table, kw_only=True):
     stacks: dict[str, Any] = {}
 
 
-def load_matrix(path: Path | None = None) -> Matrix:
+def read_matrix(path: Path | None, rulebook: Rulebook) -> Matrix:
     """The matrix at `path`; otherwise ./matrix.toml, or else the bundled one."""
     bundled = bundled_folder() / "matrix.toml"
     if path is None:
@@ -39,7 +38,10 @@ def load_matrix(path: Path | None = None) -> Matrix:
     text = read_text(path)
     is_bundled = path.resolve() == bundled or text == read_text(bundled)
     try:
-        return _matrix(path, _document(text), None if is_bundled else load_matrix(bundled))
+        document = _document(text)
+        return _matrix(
+            path, document, None if is_bundled else read_matrix(bundled, rulebook), rulebook
+        )
     except BadInput as error:
         raise BadInput(f"{path.name}: {error}") from error
 
@@ -63,7 +65,7 @@ def _document(text: str) -> _Document:
     return convert(table, _Document, "")
 
 
-def _matrix(path: Path, document: _Document, bundled: Matrix | None) -> Matrix:
+def _matrix(path: Path, document: _Document, bundled: Matrix | None, rulebook: Rulebook) -> Matrix:
     entries: dict[str, StackEntry] = {}
     for template, table in document.stacks.items():
         for stack_id, entry in read_stacks(template, table):
@@ -78,10 +80,11 @@ def _matrix(path: Path, document: _Document, bundled: Matrix | None) -> Matrix:
         stacks={},
         smokes=(bundled.smokes if bundled else {}) | own_smokes,
         default_stack=None,
+        rulebook=rulebook,
         own_rules={
             name: rule
             for file in document.rules
-            for name, rule in read_rules(path.parent / file).items()
+            for name, rule in rulebook.rules_in(path.parent / file).items()
         },
         bundled=bundled,
     )

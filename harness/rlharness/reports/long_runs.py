@@ -2,8 +2,8 @@
 
 import math
 
-from rlharness.experiments.compare.curves import grid, value_at
 from rlharness.model.results import CellResult
+from rlharness.scores.curves import grid, value_at
 
 ABOUT_LONG_RUNS = (
     "These train on a real task for up to an hour. The frozen control is the same training with "

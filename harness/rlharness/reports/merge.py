@@ -10,7 +10,6 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from rlharness.cells.checkpoints import saved
 from rlharness.model.controls import casts_doubt
 from rlharness.model.errors import BadInput
 from rlharness.model.results import (
@@ -29,7 +28,7 @@ from rlharness.reports.logs import copy_log, find_log
 from rlharness.reports.shards import missing_shards
 from rlharness.reports.text import counted, file_name
 from rlharness.system.files import read_text
-from rlharness.system.output import BOOKKEEPING, is_ours, set_aside
+from rlharness.system.output import BOOKKEEPING, SAVED_CHECKPOINTS, is_ours, set_aside
 from rlharness.system.stored import SIZE_LIMIT, read_earlier_results, read_results, write_results
 
 RESULTS = "results.json"
@@ -227,7 +226,7 @@ def _read(path: Path, left_out: list[str]) -> list[tuple[Results, Path]]:
     parts, foreign = [], []
     for file in sorted(path.rglob(RESULTS)):
         # A user's checkpoint may hold a file of the same name.
-        if {saved.FOLDER, BOOKKEEPING}.isdisjoint(file.relative_to(path).parts):
+        if {SAVED_CHECKPOINTS, BOOKKEEPING}.isdisjoint(file.relative_to(path).parts):
             try:
                 parts.append((read_results(file), file.parent))
             except BadInput:

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import NamedTuple
 
-from rlharness.experiments.compare.curves import has_numbers
 from rlharness.model.numbers import depends_on_timing, is_close
 from rlharness.model.results import CellResult
 from rlharness.reports.cells import Cell
 from rlharness.reports.external import is_deterministic
 from rlharness.reports.text import counted
+from rlharness.scores.curves import has_numbers
 
 EXPLANATION = (
     "The stacks of one row agree, but for rounding, in every number that was recorded. Those "

@@ -25,6 +25,7 @@ from rlharness.system.files import MIB, create_file, replace_file
 logger = logging.getLogger(__name__)
 
 DEFAULT_OUT = Path("reports/local")
+SAVED_CHECKPOINTS = ".saved"  # hidden, so that it is not taken for a part of the user's project
 BOOKKEEPING = ".rlharness"  # in an output folder
 KEPT = Path(BOOKKEEPING, "kept")  # files that were in the way, and may hold the user's work
 REPORT_FILES = ("results.json", "index.html", "report.md", "junit.xml", "badges/all.svg")

@@ -13,7 +13,7 @@ import pytest
 from rlharness.cells.plan import Selection, plan
 from rlharness.cli import reporting_errors
 from rlharness.cli.options import PATH, matrix_option, selection_options, verbose_option
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output
 from rlharness.system.resources import default_jobs
 from rlharness.testing.plugin import RUN_VARIABLE, PytestRun

@@ -11,7 +11,7 @@ import pytest
 
 from rlharness.cells.plan import Cell, Selection, plan
 from rlharness.cli.display import EXPOSED, describe, was_exposed
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.results import CellResult
 from rlharness.reports.recording import Recording
 

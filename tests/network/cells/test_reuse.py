@@ -12,10 +12,10 @@ from rlharness.cells.changes import touched_since
 from rlharness.cells.reuse import Records
 from rlharness.cells.seeds import add_run, missing_runs, table_for
 from rlharness.execution.local import LocalExecutor
-from rlharness.experiments.engine import Engine, Probe
-from rlharness.experiments.journal import Journal
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.results import Results
+from rlharness.search.engine import Engine, Probe
+from rlharness.search.journal import Journal
 from support import PYTHON, commit, rlharness, write
 
 STACK = f'[stacks.tiny]\npython = "{PYTHON}"\nsmokes = ["train"]\n'

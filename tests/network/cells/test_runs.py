@@ -9,7 +9,7 @@ import pytest
 
 from rlharness.cells.plan import Selection, plan
 from rlharness.cells.schedule import cells_of_shard, in_running_order
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import BadInput
 from rlharness.model.results import CellResult, Results, Seconds, Shard
 from rlharness.system.stored import write_results

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 import yaml
 
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from support import PYTHON, ROOT, rlharness, sdist, shell, smoke, tiny_project, wheel, write
 
 

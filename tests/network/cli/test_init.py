@@ -7,7 +7,7 @@ import yaml
 from packaging.version import Version
 
 from rlharness.knowledge.atlas.store import Atlas
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.package_lists import package_name
 from support import rlharness, smoke, write
 

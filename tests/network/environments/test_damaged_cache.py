@@ -9,11 +9,11 @@ import zipfile
 import pytest
 
 from rlharness import load_matrix
+from rlharness.commands.doctor.scratch_copy import install_into
 from rlharness.environments.archive.pack import pack, unpack
 from rlharness.environments.cached import cached_environment, prefix_of
 from rlharness.environments.clean import bound_cache, free_environment
 from rlharness.environments.linked import linked_environment
-from rlharness.environments.scratch_copy import install_into
 from rlharness.environments.standalone import create_environment, create_from_cache
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.progress import silent

@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import state, write_lock
-from rlharness.matrix.read import load_matrix
 from rlharness.model.errors import BadInput, BuildFailed, Unresolvable
 from rlharness.model.targets import CPU
 from rlharness.packages.project.lists import read_list

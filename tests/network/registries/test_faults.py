@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from rlharness.environments.cached import cached_environment
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
-from rlharness.matrix.read import load_matrix
 from rlharness.model import errors
 from rlharness.model.targets import CPU, uv_platform
 from rlharness.registries.uv import Sources, Uv

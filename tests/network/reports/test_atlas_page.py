@@ -3,8 +3,8 @@
 import pytest
 
 from own_atlas import write_atlas
+from rlharness.commands.atlas import page as atlas_page
 from rlharness.knowledge.atlas.store import Atlas
-from rlharness.reports import atlas_page
 
 ERROR = "AttributeError: </script><img src=x> is gone"
 

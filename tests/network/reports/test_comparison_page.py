@@ -5,10 +5,10 @@ import random
 from msgspec.structs import replace
 
 from benchmarks.verdicts import METRIC, result
-from rlharness.experiments.compare.procedure import Plan, compare_sides
-from rlharness.model.comparisons import Comparisons
+from rlharness.commands.compare import page as comparison_page
+from rlharness.commands.compare.answer import Comparisons
+from rlharness.commands.compare.procedure import Plan, compare_sides
 from rlharness.model.stacks import Smoke
-from rlharness.reports import comparison_page
 from support import write
 
 

@@ -7,8 +7,9 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from rlharness.cli import main
-from rlharness.matrix.read import load_matrix
-from rlharness.model.comparisons import Comparisons, Estimate, SideSummary, SmokeComparison
+from rlharness.commands.compare import page as comparison_page
+from rlharness.commands.compare.answer import Comparisons, SideSummary, SmokeComparison
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.results import (
     Difference,
     Hardware,
@@ -19,8 +20,9 @@ from rlharness.model.results import (
     Seconds,
     Shard,
 )
-from rlharness.reports import comparison_page, write_reports
+from rlharness.reports import write_reports
 from rlharness.reports.planned import planned_runs
+from rlharness.scores.curves import Estimate
 from sample_results import (
     EXTERNAL,
     FAILED,

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 
 from rlharness.cli import main
 from rlharness.cli.doctor import LOG_LIMIT
-from rlharness.diagnosis.diagnose import diagnose
-from rlharness.diagnosis.fixes import install_command, install_requirements, plan_fix
-from rlharness.diagnosis.installation import Installation
 from rlharness.knowledge.base import Knowledge
+from rlharness.knowledge.diagnosis.diagnose import diagnose
+from rlharness.knowledge.diagnosis.fixes import install_command, install_requirements, plan_fix
+from rlharness.knowledge.diagnosis.installation import Installation
 from support import rlharness, write
 
 ERROR = "AttributeError: module 'jax' has no attribute 'linear_util'"

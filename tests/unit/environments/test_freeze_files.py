@@ -10,15 +10,15 @@ from types import SimpleNamespace
 
 import pytest
 
+from rlharness.commands.freeze.conda_packages import conda_installed
+from rlharness.commands.freeze.contents import Contents
+from rlharness.commands.freeze.differences import Comparison
+from rlharness.commands.freeze.environment import Environment
+from rlharness.commands.freeze.installed import installed_packages
+from rlharness.commands.freeze.origins import pin_folder
+from rlharness.commands.freeze.plan import Plan
+from rlharness.commands.freeze.project import Project
 from rlharness.environments.archive.pack import shareable
-from rlharness.environments.freeze.conda_packages import conda_installed
-from rlharness.environments.freeze.contents import Contents
-from rlharness.environments.freeze.differences import Comparison
-from rlharness.environments.freeze.environment import Environment
-from rlharness.environments.freeze.installed import installed_packages
-from rlharness.environments.freeze.origins import pin_folder
-from rlharness.environments.freeze.plan import Plan
-from rlharness.environments.freeze.project import Project
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.locks import Lock
 from rlharness.registries.indexes import Places

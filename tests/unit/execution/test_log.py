@@ -4,7 +4,7 @@ from rlharness.execution import log as log_module
 from rlharness.execution.log import RunLog
 from rlharness.execution.narration import QUIET_SECONDS, Narrator
 from rlharness.execution.training import Training
-from rlharness.experiments.journal import Outcome
+from rlharness.search.journal import Outcome
 from support import run_own_smoke
 
 SILENT_LEARNER = """

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from rlharness.diagnosis.installation import Installation, requirement
+from rlharness.knowledge.diagnosis.installation import Installation, requirement
 from rlharness.knowledge.proofs import is_proven, recorded
 from rlharness.knowledge.rules import DATA, load_rules, read_rules
 from rlharness.logs.signatures import shows_in

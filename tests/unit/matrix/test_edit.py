@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from rlharness.knowledge.rulebook import RULEBOOK
 from rlharness.matrix.edit import preview, with_stack
 from rlharness.model.errors import BadInput
 
@@ -21,7 +22,7 @@ def test_a_new_stack_goes_at_the_end_in_the_style_of_the_file(tmp_path, encoding
 
     edited = with_stack(saved(MATRIX.removesuffix("\n")), "mine", KEYS)
     assert edited == saved(MATRIX + ADDED)
-    assert list(preview(tmp_path / "matrix.toml", edited).stacks) == ["other", "mine"]
+    assert list(preview(tmp_path / "matrix.toml", edited, RULEBOOK).stacks) == ["other", "mine"]
     assert list(tmp_path.iterdir()) == []
 
 
@@ -67,4 +68,4 @@ def test_a_stack_is_added_to_an_inline_table():
 def test_an_edit_that_breaks_the_matrix_is_refused(tmp_path):
     edited = with_stack(MATRIX.encode(), "mine", {"python": "3.12", "smokes": ["absent"]})
     with pytest.raises(BadInput, match=r"would not be valid.*absent"):
-        preview(tmp_path / "matrix.toml", edited)
+        preview(tmp_path / "matrix.toml", edited, RULEBOOK)

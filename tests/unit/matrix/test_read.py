@@ -5,7 +5,7 @@ import re
 import pytest
 
 from rlharness.cells.plan import smokes_of
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import packages_on
 from rlharness.packages.requirements import read_requirements

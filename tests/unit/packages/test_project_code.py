@@ -1,7 +1,7 @@
 import pytest
 from packaging.requirements import Requirement
 
-from rlharness.experiments.revive.project import Project
+from rlharness.commands.revive.project import Project
 from rlharness.packages.project.code import CommandCode, command_code
 from rlharness.packages.project.dependencies import Dependencies
 from support import write

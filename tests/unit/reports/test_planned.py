@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from rlharness.cli import main
-from rlharness.matrix.read import load_matrix
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.results import Hardware, Results
 from rlharness.reports import markdown, terminal
 from rlharness.reports.planned import planned_runs

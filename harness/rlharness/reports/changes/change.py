@@ -3,11 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from rlharness.experiments.compare.differences import changed_packages
-from rlharness.model.comparisons import Changed
 from rlharness.model.results import CellResult, PairResult
 from rlharness.reports.cells import Cell, Subject
 from rlharness.reports.versions import COLUMNS, installed
+from rlharness.scores.differences import Changed, changed_packages
 
 # Each kind, the most pressing first, and how a summary says it of some cells.
 KINDS = {

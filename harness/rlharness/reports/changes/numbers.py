@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlharness.experiments.compare.differences import changed_settings
 from rlharness.model.controls import ENDED_BADLY
 from rlharness.model.copies import distinct_seeds
 from rlharness.model.numbers import depends_on_timing, same_start
@@ -19,6 +18,7 @@ from rlharness.reports.changes.change import (
 )
 from rlharness.reports.numbers import end_of, readings, told_apart
 from rlharness.reports.text import counted
+from rlharness.scores.differences import changed_settings
 
 
 class Spread(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from rlharness.model.comparisons import Changed
 from rlharness.model.results import PairKey, PairResult
 from rlharness.reports.changes.change import (
     BROKE,
@@ -18,6 +17,7 @@ from rlharness.reports.changes.change import (
     moved_packages,
 )
 from rlharness.reports.checkpoints import explanation, mark_of, pair_name, pair_subjects
+from rlharness.scores.differences import Changed
 
 _Pairs = dict[PairKey, PairResult]
 

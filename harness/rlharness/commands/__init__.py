@@ -1,0 +1,1 @@
+"""One folder for each command that has a procedure of its own. None imports another."""

@@ -1,0 +1,92 @@
+"""The atlas as text for a terminal."""
+
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from rlharness.knowledge.atlas.table import Square
+from rlharness.knowledge.atlas.view import View
+
+if TYPE_CHECKING:  # `atlas show` should not wait for the engine to be imported
+    from rlharness.commands.atlas.measure import Measured
+    from rlharness.commands.atlas.summary import Summary
+
+
+def view_text(view: View) -> str:
+    lines = []
+    if view.measured_as != view.version:
+        lines += [f"The atlas measures {view.package} {view.measured_as} for this series.", ""]
+    for package, squares in groupby(view.squares, lambda one: one.package):
+        runs = [list(run) for _, run in groupby(squares, _kind)]
+        has_status = any(run[0].status != "unknown" for run in runs)
+        probe = f" {view.probes[package]}" if has_status and package in view.probes else ""
+        lines.append(f"{view.package} {view.version} with {package}:{probe}")
+        width = max(len(_span(run)) for run in runs)
+        for index, run in enumerate(runs):
+            lines.append(f"  {_span(run):{width}}  {_verdict(run)}")
+            is_below = any(one[0].status == "works" for one in runs[index + 1 : index + 2])
+            nearest_first = reversed(run) if is_below else run
+            if edge := next((one for one in nearest_first if one.error), None):
+                through = f", through {edge.through}" if edge.through else ""
+                lines.append(f"    at {edge.version} ({edge.basis}{through}): {edge.error}")
+        lines.append("")
+    if view.undeclared:
+        needs = ", ".join(view.undeclared)
+        lines.append(f"It also needs these, which it does not declare: {needs}.")
+    if view.outdated:
+        lines.append(
+            f"Squares left out, since the probe has changed: {view.outdated}. "
+            f"`rlharness atlas measure {view.package}` measures again."
+        )
+    return "\n".join(lines).strip()
+
+
+def _kind(square: Square) -> tuple[str, bool]:
+    return square.status, bool(square.excluded)
+
+
+def _span(run: list[Square]) -> str:
+    return " to ".join(dict.fromkeys([run[0].version, run[-1].version]))
+
+
+def _verdict(run: list[Square]) -> str:
+    measured = sum(one.basis == "measured" for one in run)
+    if run[0].status != "unknown":
+        return f"{run[0].status} ({measured} measured, {len(run) - measured} inferred)"
+    if run[0].excluded:
+        return "not tried: " + "; ".join(dict.fromkeys(str(x.excluded) for x in (run[0], run[-1])))
+    return f"unknown ({measured} tried, {len(run) - measured} not tried)"
+
+
+def measured_line(measured: "Measured") -> str:
+    one = measured.measurement
+    pair = f"{measured.library} {one.version} with {measured.partner} {one.against}"
+    audit = f", inferred as {one.expected}" if one.expected else ""
+    through = f" through {one.through}" if one.through else ""
+    cost = f"{one.runs} run{'s' * (one.runs != 1)}, {measured.seconds:.1f} s"
+    error = f": {one.error}" if one.error else ""
+    return f"{pair}: {one.status}{through}{audit} ({cost}, {measured.cpu_seconds:.1f} CPU s){error}"
+
+
+def summary_text(summary: "Summary") -> str:
+    lines = [
+        f"{one.library} with {one.partner}: {'finished' if one.finished else 'not finished'}; "
+        f"{one.measured} squares measured, {one.inferred} inferred, {one.excluded} excluded, "
+        f"{one.unknown} unknown"
+        for one in summary.tables
+    ]
+    lines.append(f"This call tried {summary.squares} squares with {summary.probes} probes.")
+    if summary.median_seconds is not None:
+        lines.append(
+            f"The median probe took {summary.median_seconds} s "
+            f"({summary.median_cpu_seconds} s of CPU time)."
+        )
+    if summary.audited:
+        lines.append(
+            f"Of {summary.audited} inferred squares that were run, {summary.agreed} agreed."
+        )
+    for window in summary.closed:
+        lines.append(
+            f"A window closed: {window.partner} {window.fails_from} breaks {window.library} "
+            f"{', '.join(window.versions)}. {window.error}"
+        )
+    return "\n".join(lines)

@@ -1,0 +1,50 @@
+"""Where an environment is not what its packages declare, which a resolver would not accept."""
+
+from collections.abc import Mapping, Set
+
+from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion
+
+from rlharness.commands.freeze.installed import Installed
+from rlharness.model.package_lists import package_name
+
+
+def departures(
+    packages: Mapping[str, Installed], kept: Set[str], python: str
+) -> tuple[set[str], set[str]]:
+    """Of what the `kept` packages require: the names at another version, and those not kept."""
+    other, absent = set(), set()
+    pending, seen = [(name, "") for name in kept], set()
+    while pending:
+        if (entry := pending.pop()) in seen:
+            continue
+        seen.add(entry)
+        for need in (one for one in packages[entry[0]].requires if _applies(one, entry[1], python)):
+            if (name := package_name(need.name)) not in kept:
+                absent.add(name)
+                continue
+            if need.url or not _is_met(need, packages[name].version):
+                other.add(name)
+            pending += [(name, extra) for extra in need.extras]
+    return other, absent
+
+
+def _applies(need: Requirement, extra: str, python: str) -> bool:
+    values = {
+        "extra": extra,
+        "python_version": python.rpartition(".")[0],
+        "python_full_version": python,
+        "implementation_version": python,
+    }
+    try:
+        return need.marker is None or need.marker.evaluate(values)
+    except (UndefinedComparison, UndefinedEnvironmentName, InvalidVersion):
+        return True
+
+
+def _is_met(need: Requirement, version: str) -> bool:
+    try:
+        return need.specifier.contains(version, prereleases=True)
+    except InvalidVersion:
+        return False

@@ -1,0 +1,24 @@
+"""An account of a revival, in words."""
+
+from rlharness.commands.revive.outcome import Revival
+
+
+def account(revival: Revival) -> str:
+    count = f"{revival.attempts} attempt{'s' * (revival.attempts != 1)}"
+    verdict = "the project's own bug" if revival.verdict == "own bug" else revival.verdict
+    lines = [f"{verdict}, after {count}: {revival.why}", ""]
+    heading = "The furthest attempt" if revival.error else "The stack"
+    lines.append(f"{heading}: Python {revival.python}, PyPI as of {revival.as_of}")
+    lines += [f"  - {choice}" for choice in revival.choices]
+    if revival.moved:
+        lines += ["", "Requirements of the project that were not kept:"]
+        lines += [f"  - {x.package} {x.asked} -> {x.locked or 'left out'}" for x in revival.moved]
+    lines.append("")
+    if revival.error:
+        lines.append(f"What stopped it: {revival.error}")
+        lines += [f"doctor: {finding.explanation}" for finding in revival.findings[:1]]
+    places = {"log": revival.log, "matrix": revival.matrix, "lock": revival.lock}
+    places["activate"] = revival.environment and f"{revival.environment}/bin/activate"
+    places["then run"] = revival.command
+    lines += [f"{label}: {path}" for label, path in places.items() if path]
+    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines) + "\n"

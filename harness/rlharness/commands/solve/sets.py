@@ -1,0 +1,234 @@
+"""From the atlas's choices to whole sets of versions. uv does the resolving."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import date
+from functools import partial
+
+from packaging.version import Version
+
+from rlharness.knowledge.atlas.advice import known_clashes
+from rlharness.knowledge.atlas.choices import Choice, Chooser
+from rlharness.knowledge.atlas.records import Status
+from rlharness.knowledge.atlas.store import Atlas, Pin
+from rlharness.knowledge.atlas.wishes import Wish
+from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
+from rlharness.model.locks import Lock
+from rlharness.model.package_lists import combine, options_of
+from rlharness.model.progress import Progress
+from rlharness.model.stacks import Packages, Stack
+from rlharness.packages.companions import companion_pair
+from rlharness.packages.distributions import base_name, name_table
+from rlharness.packages.registry import Registry
+from rlharness.packages.releases import python_of
+from rlharness.search.axes import Companion, companion_of
+from rlharness.search.engine import Engine
+from rlharness.search.repairs import A_WHILE, Recipe, Repairs
+
+STACK = "solved"
+
+
+@dataclass
+class Resolved:
+    choice: Choice
+    repairs: Repairs
+    lock: Lock  # of its versions alone
+
+
+@dataclass
+class Sets:
+    engine: Engine
+    registry: Registry
+    atlas: Atlas
+    asked: Packages
+    pythons: Sequence[str]
+    needs_probes: bool  # so the sets also hold what the probes import
+    progress: Progress
+    ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)
+    refusal: str = ""  # why the likeliest set of the last search could not be resolved
+
+    def chooser(self, requirements: Sequence[str]) -> Chooser:
+        bounds = self.asked.constraints
+        return Chooser(self.atlas, requirements, bounds, self.pythons, ruled_out=self.ruled_out)
+
+    def newest(self, requirements: Sequence[str], *, surely: bool = False) -> Resolved | None:
+        """The newest set that the atlas allows. With `surely`, one that it knows to work."""
+        if (found := self._newest(requirements, surely=surely)) is None:
+            return None
+        # The atlas chooses only for what is asked for, so ask for what came along and clashes.
+        clashes = known_clashes(found.lock.versions, found.choice.python)
+        asked = {name for name, wish in found.choice.wishes.items() if wish.required}
+        brought = {name for rule in clashes if rule.certain for name in rule.packages} - asked
+        again = brought and self._newest([*requirements, *sorted(brought)], surely=surely)
+        return again or found
+
+    def _newest(self, requirements: Sequence[str], *, surely: bool) -> Resolved | None:
+        chooser, self.refusal = self.chooser(requirements), ""
+        if not any(chooser.hubs(chooser.wishes(python)) for python in self.pythons):
+            plain = self._without_hub(chooser)
+            atlas, locked = self.atlas, set(map(base_name, plain.lock.versions if plain else ()))
+            measured = filter(atlas.releases, atlas.spokes)
+            brought = [hub for hub in measured if hub in locked and not atlas.entry(hub).extras]
+            if not brought:
+                return plain
+            chooser = self.chooser([*requirements, brought[0]])
+        found = self._first(chooser, sure=True)
+        if found or surely:
+            return found
+        guessers = (replace(chooser, of_their_time=True), chooser)
+        return next(filter(None, (self._first(one, sure=False) for one in guessers)), None)
+
+    def can_meet(self, required: Sequence[str], bounds: Sequence[str], *, surely: bool) -> bool:
+        self.asked.constraints = list(bounds)
+        return self.newest(required, surely=surely) is not None
+
+    def _without_hub(self, chooser: Chooser) -> Resolved | None:
+        usual = python_of(date.today())  # most packages have wheels for it
+        pythons = sorted(self.pythons, key=lambda x: (int(x[2:]) > usual, -int(x[2:])))
+        choices = [Choice(python, chooser.wishes(python), [], {}, False) for python in pythons]
+        choices.sort(key=lambda one: len(one.advice.unmet))
+        return next(filter(None, (self._resolve(chooser, choice) for choice in choices)), None)
+
+    def _first(self, chooser: Chooser, *, sure: bool) -> Resolved | None:
+        # Bounds that the atlas does not hold may rule out many choices, and uv finds them at once.
+        ceilings: dict[str, Version | None] = {}
+        for choice in chooser.choices(sure=sure):
+            hub = choice.hubs[0]
+            column = choice.windows.get(hub)
+            series = column and Version(column[0].version)
+            if choice.python in ceilings:
+                ceiling = ceilings[choice.python]
+                if ceiling is None or (series and series > ceiling):
+                    continue
+            if found := self._resolve(chooser, choice):
+                return found
+            try:
+                limit = [f"{hub}<{series.major}.{series.minor + 1}"] if series else []
+                limit += (
+                    [f"{hub}<={series}"] if self.atlas.entry(hub).by != "minor" and series else []
+                )
+                newest = self._hub_versions(chooser, choice, limit).get(hub)
+                if newest and self.atlas.entry(hub).by != "minor":
+                    ceilings[choice.python] = newest
+            except Unresolvable:
+                ceilings[choice.python] = None
+            except BuildFailed:  # uv went back to some release that does not build
+                continue
+        return None
+
+    def _stack(self, chooser: Chooser, choice: Choice, more: Packages) -> Stack:
+        hubs = [choice.wishes.get(hub, Wish(hub)).name for hub in choice.hubs]
+        # uv gives the newest release to what is named first.
+        first = Packages(requirements=[*hubs, *chooser.requirements])
+        rest = Packages(constraints=self.asked.constraints, only_binary=self.atlas.wheels_only)
+        packages, folder = combine(first, options_of(self.asked), rest, more), self.engine.project
+        return Stack(id=STACK, python=choice.python, folder=folder, packages=packages)
+
+    def _hub_versions(
+        self, chooser: Chooser, choice: Choice, bounds: list[str]
+    ) -> dict[str, Version]:
+        """What uv gives the hubs with no help from the atlas, and regardless of companions."""
+        partners = [pair.partner for hub in choice.hubs if (pair := companion_pair(hub))]
+        # Without these floors, uv would go back through every old release, and build each.
+        floors = [f"{x}>={self.atlas.releases(x)[0].version}" for x in self._libraries(choice)]
+        more = Packages(
+            requirements=self._probes_need(choice), constraints=[*bounds, *floors], exclude=partners
+        )
+        stack, status = self._stack(chooser, choice, more), partial(self._status, choice)
+        repairs = Repairs(self.engine, self.registry, stack, choice.hubs, {}, status, days=())
+        versions = self._first_lock(repairs).versions
+        return {
+            base_name(x): Version(v) for x, v in versions.items() if base_name(x) in choice.hubs
+        }
+
+    def _resolve(self, chooser: Chooser, choice: Choice) -> Resolved | None:
+        self.progress(f"resolve: Python {choice.python}, {_headline(choice)}")
+        try:
+            repairs = self._repairs(chooser, choice)
+            lock = self._first_lock(repairs)
+            for bound in choice.advice.wise:
+                lock = repairs.keep_within(bound, lock)
+            # An unsure choice does not bound the libraries that are only brought along.
+            lock = repairs.avoid_known_clashes(self.atlas.libraries, lock)
+            for name, version in lock.versions.items():
+                for needed in self.atlas.likely_undeclared(base_name(name), Version(version)):
+                    with suppress(Unresolvable):
+                        lock = repairs.add(needed, lock) or lock
+            for rivals in name_table().nightlies.items():
+                if set(rivals) <= lock.versions.keys():
+                    lock = repairs.leave_out_one_of(rivals, lock) or lock
+        except BuildFailed as error:
+            self.refusal = self.refusal or str(error)
+            return None
+        return Resolved(choice, repairs, lock)
+
+    def _first_lock(self, repairs: Repairs) -> Lock:
+        """uv gives up at a source release that does not build, where an older wheel would do."""
+        try:
+            return repairs.adopt(Recipe())
+        except SourceBuildFailed as error:
+            if not repairs.take_wheels_of(error.package):
+                raise
+            self.refusal = self.refusal or str(error)
+            return self._first_lock(repairs)
+
+    def _libraries(self, choice: Choice) -> list[str]:
+        """Those that were asked for, and of which the atlas has every release."""
+        return [
+            x for x in choice.newest() if x not in choice.hubs and self.atlas.entry(x).by != "minor"
+        ]
+
+    def _probes_need(self, choice: Choice) -> list[str]:
+        needed = []
+        for name in choice.newest() if self.needs_probes else ():
+            needed += (entry := self.atlas.entry(name)).requirements
+            needed += [f"{name}[{','.join(entry.extras)}]"] if entry.extras else []
+        return needed
+
+    def _repairs(self, chooser: Chooser, choice: Choice) -> Repairs:
+        more = Packages(
+            requirements=self._probes_need(choice), constraints=choice.constraints(self.atlas)
+        )
+        fixed = list(choice.hubs)
+        companions: dict[str, Companion] = {}
+        for hub in choice.hubs:
+            if pair := companion_pair(hub):
+                fixed.append(pair.partner)
+                if hub in choice.windows:
+                    version = Version(choice.windows[hub][0].version)
+                else:
+                    version = self._hub_versions(chooser, choice, [])[hub]
+                    more.constraints.append(f"{hub}=={version}")
+                companions |= self._companion(choice, hub, version)
+        days = [one.day for one in choice.newest().values()] or [date.today() - A_WHILE]
+        stack, status = self._stack(chooser, choice, more), partial(self._status, choice)
+        days = [days[0], min(days), days[0] + A_WHILE]
+        return Repairs(self.engine, self.registry, stack, fixed, companions, status, days)
+
+    def _companion(self, choice: Choice, hub: str, version: Version) -> dict[str, Companion]:
+        """Nothing if the user's own requirement brings it, as `jax[cuda12]` brings its jaxlib."""
+        pair = companion_pair(hub)
+        assert pair
+        wish = choice.wishes.get(pair.partner, Wish(pair.partner))
+        if wish.from_url or "+" in str(wish.bounds):
+            return {}
+        found = companion_of(pair, version, choice.python, self.registry, str(wish.bounds))
+        if found is None:
+            raise Unresolvable(
+                f"Neither PyPI nor conda-forge has a {pair.partner}{wish.bounds} that fits "
+                f"{hub} {version} on Python {choice.python}."
+            )
+        has_extras = choice.wishes.get(hub, Wish(hub)).extras
+        return {} if has_extras and not found.from_conda else {hub: found}
+
+    def _status(self, choice: Choice, name: str, version: Version) -> Status:
+        release = self.atlas.release(name, version)
+        columns = [(x, choice.windows[x][0].version) for x in choice.hubs if x in choice.windows]
+        statuses = {self.atlas.status((name, release.version), x) for x in columns if release}
+        return "fails" if "fails" in statuses else "works" if "works" in statuses else "unknown"
+
+
+def _headline(choice: Choice) -> str:
+    newest = (f"{name} {one.version}" for name, one in choice.newest().items())
+    return ", ".join(newest) or "the requirements as they are"

@@ -1,1 +1,0 @@
-"""The engine that tries versions, and the searches that are built on it."""

@@ -1,0 +1,203 @@
+"""The entry point: asks each source of findings in turn, from the surest to the least sure."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from msgspec import UNSET, structs
+
+from rlharness.knowledge.base import Knowledge
+from rlharness.knowledge.diagnosis.dating import with_dates
+from rlharness.knowledge.diagnosis.failure import AnalysedFailure, analyse
+from rlharness.knowledge.diagnosis.fixes import is_possible, smallest_first
+from rlharness.knowledge.diagnosis.installation import Installation
+from rlharness.knowledge.diagnosis.sources import (
+    api_changes,
+    atlas,
+    binaries,
+    declared,
+    environment_ids,
+    gym_eras,
+    imports,
+    installs,
+    messages,
+    pairs,
+    rules,
+    source_defaults,
+    source_errors,
+    source_names,
+    source_words,
+    standard_library,
+    tracebacks,
+)
+from rlharness.knowledge.diagnosis.sources.replacements import add_replacement
+from rlharness.logs.tracebacks import Failure, Log, read_log
+from rlharness.model.results import Finding
+
+_MOST_READ = 2  # of the failures in a log, for which releases are read
+_MOST_FAILURES = 12
+_ERRORS_OF_MISMATCHED_COMPANIONS = ("ImportError", "NotFoundError", "AttributeError", "TypeError")
+
+
+class Diagnosis(NamedTuple):
+    findings: list[Finding]  # the best first
+    installation: Installation  # the given one, completed with the versions in the log
+
+
+def diagnose(log_text: str, installation: Installation, knowledge: Knowledge) -> Diagnosis:
+    """Find what is wrong. If the log has no error, clashes are predicted from the versions."""
+    log = read_log(log_text)
+    installation = replace(installation, published=knowledge.published).completed_from(log)
+    failures = [failure for failure in log.failures if not failure.is_harmless]
+    # Beside a traceback, an error with no frames is prose, or one that the program survived.
+    failures = ([failure for failure in failures if failure.frames] or failures)[:_MOST_FAILURES]
+    analysed = [analyse(failure, knowledge, installation) for failure in failures]
+    matches = _match_rules(log, failures, installation, knowledge)
+    if analysed and (not matches.by_error or rules.says_little(failures[0])):
+        installation = with_dates(installation, analysed[0], knowledge)
+        analysed[0] = source_errors.with_raiser(analysed[0], installation, knowledge)
+        if installation.dated:
+            matches = _match_rules(log, failures, installation, knowledge)
+    known = [
+        matches.by_error.get(raw.line)
+        or api_changes.explain_missing_name(one, installation, knowledge)
+        for raw, one in zip(failures, analysed, strict=True)
+    ]
+    found = [one for one in known if one and (one.rule or one.kind == "drift")] + matches.others
+    found = _with_failed_install(found, log, installation)
+    found = found or _look_further(analysed, known, installation, knowledge)
+    if not any(one.rule for one in found):
+        found = _with_bare_rule(found, rules.rule_for_bare_error(log, installation, knowledge))
+    if failures and not found and (guess := declared.unmet_in_short_list(installation)):
+        found = [guess]
+    if found and analysed:
+        add_replacement(found[0], analysed[0], knowledge)
+    if not failures:
+        found += [*_predict(installation, knowledge), *installs.pip_conflicts(log)]
+    found += [*pairs.overlapping_packages(installation), *matches.warnings]
+    return Diagnosis(_tidy(found, installation, knowledge), installation)
+
+
+def _with_failed_install(
+    found: list[Finding], log: Log, installation: Installation
+) -> list[Finding]:
+    if not (finding := installs.explain_failed_install(log, installation)):
+        return found or list(filter(None, [installs.explain_failed_build(log, installation)]))
+    is_better = finding.fix and not any(one.kind == "drift" for one in found)
+    return [finding, *found] if is_better else [*found, finding]
+
+
+def _with_bare_rule(found: list[Finding], by_rule: Finding | None) -> list[Finding]:
+    """A rule's bounds were tried, so they replace the source's where both blame one package."""
+    if by_rule and found and found[0].kind == "drift" and not found[0].guess:
+        is_agreed = set(found[0].packages) <= set(by_rule.packages)
+        return [structs.replace(by_rule, guess=UNSET)] if is_agreed else found
+    return found or ([by_rule] if by_rule else [])
+
+
+class _Matches(NamedTuple):
+    by_error: dict[str, Finding]  # by the failure's last line
+    others: list[Finding]
+    warnings: list[Finding]  # such as the fall back to the CPU
+
+
+def _match_rules(
+    log: Log, failures: list[Failure], installation: Installation, knowledge: Knowledge
+) -> _Matches:
+    matches = _Matches({}, [], [])
+    for failure, finding in rules.rules_matching_log(log, installation, knowledge):
+        if failure and failure in failures:
+            matches.by_error.setdefault(failure.line, finding)
+        elif not (failure and failure.is_harmless):
+            (matches.warnings if finding.kind == "setup" else matches.others).append(finding)
+    return matches
+
+
+def _look_further(
+    failures: list[AnalysedFailure],
+    known: list[Finding | None],
+    installation: Installation,
+    knowledge: Knowledge,
+) -> list[Finding]:
+    """One finding for what the rules and the index are not sure of."""
+    without_clash = None
+    for number, (failure, finding) in enumerate(zip(failures, known, strict=True)):
+        if number == _MOST_READ:
+            installation = replace(installation, published=None)
+            knowledge = replace(knowledge, published=None)
+        clash = _mismatched_companion(failure, installation)
+        if not clash and (not finding or finding.maybe_unreleased):
+            clash = _from_evidence(failure, installation, knowledge)
+        if not clash and not finding:
+            finding = tracebacks.explain_without_clash(failure, installation)
+            clash = None if finding else _from_dates(failure, installation, knowledge)
+        if clash:
+            return [clash]
+        without_clash = without_clash or finding
+    return [without_clash] if without_clash else []
+
+
+def _from_evidence(
+    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> Finding | None:
+    asking = failure, installation, knowledge
+    return (
+        binaries.explain_undefined_symbol(*asking)
+        or standard_library.explain_by_python(*asking)
+        or source_names.explain_from_source(*asking)
+        or environment_ids.explain_unknown_id(*asking)
+        or messages.version_named_in_error(*asking)
+        or gym_eras.explain_by_move_to_gymnasium(*asking)
+        or atlas.explain_by_pair(*asking)
+        or binaries.explain_cuda_wheels(failure, installation)
+    )
+
+
+def _from_dates(
+    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> Finding | None:
+    """From what changed after the caller was released."""
+    owner = failure.missing and tracebacks.lacking_package(failure.missing, failure, installation)
+    return (
+        declared.unmet_requirement(failure, installation, owner)
+        or source_defaults.explain_by_new_default(failure, installation, knowledge)
+        or source_words.explain_by_word(failure, installation, knowledge)
+        or source_errors.explain_by_new_error(failure, installation, knowledge)
+        or declared.capped_later(failure, installation)
+        or messages.removal_of_unknown_date(failure)
+        or tracebacks.guess_clash(failure, installation)
+        or source_errors.explain_by_new_line(failure, installation, knowledge)
+    )
+
+
+def _mismatched_companion(failure: AnalysedFailure, installation: Installation) -> Finding | None:
+    """The mismatch between the package that raised the error and its companion, if any."""
+    if not failure.type.endswith(_ERRORS_OF_MISMATCHED_COMPANIONS):
+        return None
+    mismatches = pairs.mismatched_companions(installation)
+    return next((one for one in mismatches if failure.raised_by in one.packages), None)
+
+
+def _predict(installation: Installation, knowledge: Knowledge) -> list[Finding]:
+    """The clashes that the versions alone show. A rule replaces other findings on its packages."""
+    by_rule = list(rules.rules_matching_versions(installation, knowledge))
+    covered = [set(finding.packages) for finding in by_rule]
+    others = list(pairs.mismatched_companions(installation))
+    measured = list(atlas.failing_pairs(installation, knowledge))
+    measured = [] if measured and atlas.is_a_working_stack(installation) else measured
+    others += [finding for finding in measured if finding.confidence == "proven"]
+    others += [*imports.failing_imports(installation, knowledge), *measured]
+    return by_rule + [finding for finding in others if set(finding.packages) not in covered]
+
+
+def _tidy(found: list[Finding], installation: Installation, knowledge: Knowledge) -> list[Finding]:
+    """The findings without repeats, each with only its possible fixes, in the order to try."""
+    distinct: dict[object, Finding] = {}
+    for finding in found:
+        pairs.add_jax_to_jaxlib_clash(finding)
+        pairs.add_tensorflow_to_keras_clash(finding)
+        finding.fix = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
+        if finding.source or finding.rule:  # a guess already has its likeliest fix first
+            finding.fix = smallest_first(finding.fix, installation, knowledge)
+        key = frozenset(finding.packages) if finding.kind == "drift" else finding.explanation
+        distinct.setdefault(key, finding)
+    return list(distinct.values())

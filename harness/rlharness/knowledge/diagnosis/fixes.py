@@ -1,0 +1,181 @@
+"""Turns a fix, such as `jax<0.4.24`, into the releases to install and the command for that."""
+
+from functools import lru_cache
+from itertools import chain
+
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
+
+from rlharness.knowledge.base import Knowledge
+from rlharness.knowledge.diagnosis.conflicts import Plan, bound_for_conflict, new_conflicts
+from rlharness.knowledge.diagnosis.installation import Bounds, Installation, requirement
+from rlharness.knowledge.diagnosis.sources.atlas import failing_pairs
+from rlharness.knowledge.diagnosis.sources.imports import failing_imports
+from rlharness.packages.catalogue import catalogue
+from rlharness.packages.companions import Pair, companions
+from rlharness.packages.releases import DatedRelease
+
+_MOST_ROUNDS = 64  # each adds one bound, and a framework may take a dozen packages with it
+_NEED_OLD_TOOLS = {"gym": ">=0.18,<0.22"}  # their metadata is invalid
+
+
+def is_possible(fix: str, installation: Installation) -> bool:
+    """Whether the fix would change something, and a real release meets it."""
+    wanted = requirement(fix)
+    name = canonicalize_name(wanted.name)
+    if wanted.specifier and installation.meets(fix):
+        return False
+    return name not in catalogue() or bool(installation.matching(name, wanted.specifier))
+
+
+@lru_cache
+def plan_fix(fix: str, installation: Installation, knowledge: Knowledge) -> Plan:
+    """The releases to install: the smallest change that meets the fix and breaks nothing else.
+
+    Empty if the package's releases are not known.
+    """
+    bounds: Bounds = {canonicalize_name(requirement(fix).name): requirement(fix).specifier}
+    for _ in range(_MOST_ROUNDS):
+        moves: Plan = {}
+        for name, wanted in bounds.items():
+            moves |= _move_with_companions(name, wanted, installation.after(moves))
+        extra = _bound_for_new_clash(bounds, moves, installation, knowledge)
+        extra = extra or bound_for_conflict(bounds, moves, installation)
+        if extra.items() <= bounds.items():
+            break
+        bounds |= extra
+    return moves
+
+
+def _bound_for_new_clash(
+    bounds: Bounds, moves: Plan, installation: Installation, knowledge: Knowledge
+) -> Bounds:
+    """A further bound that repairs an import or a pair that the plan breaks, or nothing."""
+    asking = installation.after(moves), knowledge, moves.keys()
+    for finding in chain(failing_imports(*asking), failing_pairs(*asking)):
+        if set(finding.packages) == {"tensorflow", "tensorflow-probability"}:
+            continue  # TFP may be used with JAX alone, so `obstacle` only warns of this
+        options = sorted(map(requirement, finding.fix), key=lambda one: one.name not in bounds)
+        for option in options:
+            wanted = option.specifier & bounds.get(option.name, SpecifierSet())
+            is_companion = option.name in moves and option.name not in bounds
+            if not is_companion and installation.matching(option.name, wanted):
+                return {option.name: wanted}
+    return {}
+
+
+def _move_with_companions(name: str, wanted: SpecifierSet, installation: Installation) -> Plan:
+    if not (release := _nearest_release(name, wanted, installation)):
+        return {}
+    moves = {name: release}
+    for pair in companions().pairs:
+        now = installation.after(moves)
+        is_present = pair.implies_partner or all(map(now.name_of, (pair.package, pair.partner)))
+        if is_present and (pair.package in moves) != (pair.partner in moves):
+            moves |= _move_companion(pair, moves, now)
+    return moves
+
+
+def _move_companion(pair: Pair, moves: Plan, now: Installation) -> Plan:
+    """A fitting release for the one of the pair that is not in `moves`, the nearest by date."""
+    package, partner = pair.package, pair.partner
+    release, version = now.release(package), now.version(partner)
+    wanted = release and pair.needs(release)
+    if wanted and version and version in wanted:
+        return {}
+    if package in moves:
+        leader, follower = package, partner
+        fit = now.matching(partner, wanted) if wanted else []
+    else:
+        leader, follower = partner, package
+        fit = pair.fitting(moves[partner].version)
+    fit.reverse()
+    fit.sort(key=lambda one: (not _is_usable(follower, one, now), abs(one.day - moves[leader].day)))
+    return {follower: fit[0]} if fit else {}
+
+
+def _nearest_release(
+    package: str, wanted: SpecifierSet, installation: Installation
+) -> DatedRelease | None:
+    """The release within `wanted` that is nearest to the installed one."""
+    fit = installation.matching(package, wanted)
+    fit = [one for one in fit if _is_usable(package, one, installation)] or fit
+    if not fit:
+        return None
+    if version := installation.likely_version(package):
+        is_up = fit[0].version > version and not str(wanted).endswith(".*")
+    else:
+        is_up = bool(wanted) and all(bound.operator.startswith(">") for bound in wanted)
+    return fit[0] if is_up else fit[-1]
+
+
+def _is_usable(package: str, release: DatedRelease, installation: Installation) -> bool:
+    if release.version in SpecifierSet(_NEED_OLD_TOOLS.get(package, "<0")):
+        return False
+    python = installation.python
+    return release.is_ordinary and (release.is_built_for(python) if python else True)
+
+
+def _undeclared_conflict(moves: Plan, installation: Installation) -> str | None:
+    """TFP checks TensorFlow's version on import but does not declare it, so pip will not tell."""
+    release = moves.get("tensorflow-probability")
+    wanted = release and release.needs.get("tensorflow")
+    after = installation.after(moves)
+    if release and wanted and after.meets(f"tensorflow{wanted}") is False:
+        return (
+            f"tensorflow-probability {release.version} needs tensorflow{wanted}, not "
+            f"{after.version('tensorflow')}, unless you use it only with JAX or NumPy"
+        )
+    return None
+
+
+def obstacle(moves: Plan, installation: Installation) -> str | None:
+    """Why the plan's install command will not be enough, or None if it will."""
+    if conflict := _undeclared_conflict(moves, installation):
+        return conflict
+    for name, release in moves.items():
+        if release.deleted:
+            return (
+                f"{name} {release.version} is gone from PyPI: it is in JAX's own archive "
+                '("Installing older jaxlib wheels" in its docs), and some are on conda-forge'
+            )
+        if release.version in SpecifierSet(_NEED_OLD_TOOLS.get(name, "<0")):
+            return (
+                f"today's pip refuses {name} {release.version}: first run `pip install "
+                '"pip<24.1" "setuptools<66" "wheel<0.39"`, and add --no-build-isolation'
+            )
+        if not release.runs_on(installation.python):
+            oldest, newest = release.python_range
+            is_too_old = int((installation.python or "3.0").split(".")[1]) < oldest
+            limit = f"3.{oldest} or later" if is_too_old else f"3.{newest} or earlier"
+            return f"{name} {release.version} needs Python {limit}"
+    return next(map(str, new_conflicts(moves, installation)), None)
+
+
+def smallest_first(fixes: list[str], installation: Installation, knowledge: Knowledge) -> list[str]:
+    """The fixes sorted by their obstacles, by how many packages move, and by how far in time."""
+
+    def cost(fix: str) -> tuple[bool, bool, int, int]:
+        moves = plan_fix(fix, installation, knowledge)
+        known = [(new, old) for name, new in moves.items() if (old := installation.release(name))]
+        days = max((abs((new.day - old.day).days) for new, old in known), default=10**6)
+        has_conflict = bool(_undeclared_conflict(moves, installation))
+        return has_conflict, bool(obstacle(moves, installation)), len(moves) or 9, days
+
+    return sorted(fixes, key=cost) if len(fixes) > 1 else fixes
+
+
+def install_requirements(fix: str, moves: Plan, installation: Installation) -> list[str]:
+    """The plan's pins, or the fix itself if the package's releases are not known."""
+    pins = []
+    for package, release in moves.items():
+        name = installation.name_of(package) or package
+        pins.append(f"{package if 'nightly' in name else name}=={release.version}")
+    if pins and (extras := requirement(fix).extras):
+        pins[0] = pins[0].replace("==", f"[{','.join(sorted(extras))}]==")
+    return pins or [fix]
+
+
+def install_command(requirements: list[str]) -> str:
+    """In the double quotes that every shell takes."""
+    return "pip install " + " ".join(f'"{one}"' for one in requirements)

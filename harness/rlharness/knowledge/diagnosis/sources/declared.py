@@ -1,0 +1,73 @@
+"""Findings from what the packages in a traceback declare that they need."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec.structs import replace
+from packaging.specifiers import Specifier
+
+from rlharness.knowledge.diagnosis.failure import AnalysedFailure
+from rlharness.knowledge.diagnosis.installation import Installation
+from rlharness.knowledge.diagnosis.sources.findings import guessed, inferred
+from rlharness.model.results import Finding
+
+_MOST_PACKAGES = 3
+_SHORT_LIST = 12
+_LATER_RELEASES = 3
+
+
+def spelt(package: str, bounds: Iterable[Specifier]) -> str:
+    """As a requirement, with the lower bound first."""
+    return package + ",".join(sorted(map(str, bounds), reverse=True))
+
+
+def unmet_requirement(
+    failure: AnalysedFailure, installation: Installation, also: str | None = None
+) -> Finding | None:
+    """A package near the error whose version another one there rules out.
+
+    `also` is a package that the error is about, though it has no frame.
+    """
+    return _unmet_among(failure.packages[:_MOST_PACKAGES], also, installation)
+
+
+def unmet_in_short_list(installation: Installation) -> Finding | None:
+    """A guess: whoever lists only a few packages picks those that have to do with the error."""
+    is_short = len(installation.packages) <= _SHORT_LIST
+    found = _unmet_among(list(installation.packages), None, installation) if is_short else None
+    return found and replace(found, guess=True)
+
+
+def _unmet_among(near: list[str], also: str | None, installation: Installation) -> Finding | None:
+    for package in near:
+        needs = installation.requirements(package)
+        for other in dict.fromkeys(filter(needs.__contains__, [also or "", *near])):
+            if installation.meets(fix := spelt(other, needs[other])) is False:
+                explanation = (
+                    f"{installation.describe(package)} requires {fix}, and you have "
+                    f"{other} {installation.likely_version(other)}."
+                )
+                source = f"the metadata of {installation.describe(package)}"
+                return inferred("drift", [package, other], explanation, [fix], source)
+    return None
+
+
+def capped_later(failure: AnalysedFailure, installation: Installation) -> Finding | None:
+    """A dependency whose installed version the caller's next releases rule out."""
+    for package in failure.packages[:2]:
+        if not (release := installation.release(package)):
+            continue
+        later = [one.version for one in installation.releases(package) if one > release]
+        later = later[:_LATER_RELEASES]
+        with ThreadPoolExecutor() as pool:
+            declared = list(pool.map(installation.requirements, [package] * len(later), later))
+        for version, needs in zip(later, declared, strict=True):
+            for other, bounds in needs.items():
+                caps = [one for one in bounds if one.operator in ("<", "<=", "!=")]
+                if other in failure.packages and installation.meets(spelt(other, caps)) is False:
+                    explanation = (
+                        f"{package} {version}, which came after your {release.version}, added the "
+                        f"requirement {spelt(other, caps)}. Yours is outside it."
+                    )
+                    return guessed([package, other], explanation, [spelt(other, caps)])
+    return None

@@ -1,0 +1,1 @@
+"""What the commands that search share: running probes, and repairing what fails."""

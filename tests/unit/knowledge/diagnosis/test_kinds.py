@@ -1,0 +1,202 @@
+"""Kinds of failure that name nothing which is missing, offline."""
+
+import pytest
+from packaging.specifiers import SpecifierSet
+
+from rlharness.knowledge.base import Knowledge
+from rlharness.knowledge.diagnosis.diagnose import diagnose
+from rlharness.knowledge.diagnosis.fixes import obstacle, plan_fix
+from rlharness.knowledge.diagnosis.installation import Installation
+from rlharness.packages.catalogue import releases
+
+KNOWLEDGE = Knowledge()
+NOT_FOUND = "ERROR: Could not find a version that satisfies the requirement "
+
+
+def first(log, packages=(), python=None):
+    return diagnose(log, Installation.of(dict(packages), python), KNOWLEDGE).findings[0]
+
+
+@pytest.mark.parametrize(
+    ("log", "kind", "fix"),
+    [
+        (
+            "WARNING: Ignoring version 2.0.5 of omegaconf since it has invalid metadata:",
+            "drift",
+            "pip<24.1",
+        ),
+        (NOT_FOUND + "torch==1.8.1 (from versions: 1.11.0, 1.12.0)", "drift", "torch>=1.11.0"),
+        (NOT_FOUND + "jaxlib==0.4.15", "drift", "jaxlib>=0.4.18"),
+        (NOT_FOUND + "torch==1.8.1+cu111 (from versions: 1.8.1)", "setup", None),
+        (NOT_FOUND + "ray (from versions: none)", "setup", None),
+        ("WARNING: Retrying (Retry(total=0))\n" + NOT_FOUND + "ray==2.4.0", "setup", None),
+        (
+            "The conflict is caused by:\n    The user requested numpy==1.26.0\n"
+            "    tensorflow 2.12.0 depends on numpy<1.24 and >=1.22",
+            "drift",
+            "numpy>=1.22,<1.24",
+        ),
+        (
+            "  Downloading tqdm-4.1-cp312-cp312-any.whl\n  Downloading scipy-1.7.3.tar.gz\n"
+            "ERROR: Failed building wheel for scipy",
+            "drift",
+            "scipy>=1.11.2",
+        ),
+    ],
+)
+def test_a_failed_installation(log, kind, fix):
+    finding = first(log)
+    assert finding.kind == kind
+    assert fix in (finding.fix or [None])
+
+
+@pytest.mark.parametrize(
+    ("log", "rule"),
+    [
+        ("MemoryError: Unable to allocate 26.3 GiB for an array", "out-of-memory"),
+        ("torch.cuda.OutOfMemoryError: CUDA out of memory.", "gpu-out-of-memory"),
+        ("error: command 'swig' failed: No such file or directory", "no-swig"),
+        ("AttributeError: 'NoneType' object has no attribute 'glGetError'", "no-opengl"),
+        ('pyglet.canvas.xlib.NoSuchDisplayException: Cannot connect to "None"', "no-display"),
+        ("Illegal instruction (core dumped)", "cpu-without-avx"),
+        ("ImportError: libstdc++.so.6: version `GLIBCXX_3.4.29' not found", "old-libstdcxx"),
+    ],
+)
+def test_what_the_machine_lacks_is_named(log, rule):
+    finding = first(log, {"gym": "0.26.2", "torch": "2.6.0"})
+    assert (finding.kind, finding.rule) == ("setup", rule)
+
+
+def test_a_common_symptom_is_blamed_on_gym_only_if_its_version_is_known(traceback):
+    log = traceback("TypeError: unhashable type: 'dict'", "./a.py:f:table[state]")
+    assert first(log, {"gym": "0.26.2"}).fix == ["gym<0.26"]
+    for packages in ({}, {"gym": "0.25.2"}):
+        assert diagnose(log, Installation(packages), KNOWLEDGE).findings == []
+
+
+def test_a_rule_whose_frames_were_not_pasted_is_only_a_guess():
+    finding = first("ValueError: too many values to unpack (expected 4)")
+    assert (finding.guess, finding.fix) == (True, ["gym<0.26"])
+
+
+def test_a_removal_of_unknown_date_does_not_step_back_one_release(traceback):
+    error = "ValueError: `rollouts` has been deprecated. Use `env_runners` instead."
+    finding = first(traceback(error, "./a.py", "ray/rllib/a.py:f"), {"ray": "2.42.0"})
+    assert (finding.guess, finding.fix, finding.replacement) == (True, [], "Write env_runners.")
+
+
+def test_a_use_that_ended_years_before_does_not_give_the_callers_fix(traceback):
+    error = "AttributeError: module 'jax.interpreters.xla' has no attribute 'DeviceArray'"
+    assert set(first(traceback(error, "chex/_src/pytypes.py")).fix) == {"jax<0.4.11", "chex>=0.1.8"}
+
+
+def test_an_undefined_symbol_moves_the_framework_to_the_extensions_day(traceback):
+    error = (
+        "ImportError: /v/site-packages/envpool/_c.so: undefined symbol: _ZNK3c107SymBool5guardEv"
+    )
+    finding = first(traceback(error, "envpool/a.py"), {"envpool": "0.8.2", "torch": "1.12.1"})
+    assert "torch==1.13.*" in finding.fix
+
+
+def test_a_gym_that_todays_pip_refuses_is_avoided_or_else_explained():
+    installation = Installation({"gym": "0.20.0"}, "3.9")
+    assert str(plan_fix("gym>=0.21", installation, KNOWLEDGE)["gym"].version) == "0.22.0"
+    assert "pip<24.1" in obstacle(plan_fix("gym==0.21.0", installation, KNOWLEDGE), installation)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "gym.error.ResetNeeded: Cannot call env.step() before calling env.reset()",
+        "gymnasium.error.ResetNeeded: Cannot call `env.render()` before calling `env.reset()`, if",
+        "AssertionError: Cannot call env.step() before calling reset()",
+    ],
+)
+def test_a_step_before_the_first_reset_is_no_clash(log):
+    finding = first(log, {"gym": "0.26.2"})
+    assert (finding.kind, finding.fix) == ("code", [])
+
+
+def test_a_replacement_keeps_its_minus_sign(traceback):
+    error = "AttributeError: `np.NINF` was removed in the NumPy 2.0 release. Use `-np.inf` instead."
+    finding = first(traceback(error, "./a.py:f:low = np.NINF"), {"numpy": "2.0.0"})
+    assert finding.replacement == "Write -np.inf for numpy.NINF."
+
+
+def test_a_fix_moves_every_package_that_must_move_with_it(monkeypatch):
+    names = ["chex", "optax", "rlax", "flax", "scipy", "gym", "pydantic", "dm-haiku", "gymnasium"]
+    oldest = {name: releases(name)[0].version for name in ["numpy", *names]}
+
+    def requirements(self, package, *_):
+        is_moved = package == "numpy" and self.version(package) > oldest[package]
+        return {name: SpecifierSet(f">{oldest[name]}") for name in names if is_moved}
+
+    monkeypatch.setattr(Installation, "requirements", requirements)
+    installation = Installation.of({name: str(one) for name, one in oldest.items()}, None)
+    assert plan_fix(f"numpy>{oldest['numpy']}", installation, KNOWLEDGE).keys() >= oldest.keys()
+
+
+def test_a_line_pasted_above_the_error_tells_which_way_to_move():
+    log = "obs, reward, ended, cut, info = env.step(a)\n"
+    log += "ValueError: not enough values to unpack (expected 5, got 4)"
+    assert first(log).fix == ["gym>=0.26"]
+
+
+def test_a_common_symptom_is_a_guess_until_something_shows_the_package(traceback):
+    error = "ValueError: too many values to unpack (expected 4)"
+    log = traceback(error, "./a.py:f:a, b, c, d = env.step(0)")
+    assert first(log).guess is True
+    assert not first(log, {"gym": "0.26.2"}).guess
+
+
+def test_a_keyword_alone_is_a_guess_at_the_package_that_had_it():
+    log = "TypeError: learn() got an unexpected keyword argument 'eval_freq'"
+    assert (first(log).guess, first(log).packages) == (True, ["stable-baselines3"])
+    listed = first(log, {"stable-baselines3": "2.0.0"})
+    assert (bool(listed.guess), listed.fix) == (False, ["stable-baselines3<1.7.0"])
+
+
+def test_a_submodule_counts_as_a_name_that_can_be_imported():
+    (fix,) = first("ImportError: cannot import name 'prng' from 'gym.spaces'").fix
+    assert "0.10.5" in SpecifierSet(fix.removeprefix("gym"))
+
+
+def test_what_a_base_class_lost_before_the_class_existed_is_no_clash():
+    log = "AttributeError: 'RecordVideo' object has no attribute 'configure'"
+    assert diagnose(log, Installation({}), KNOWLEDGE).findings == []
+
+
+@pytest.mark.parametrize(
+    ("path", "package"),
+    [("mujoco_py/cymj.pyx", "mujoco-py"), ("/home/me/rsl_rl/rsl_rl/a.py", "rsl-rl-lib")],
+)
+def test_a_library_outside_site_packages_is_named(path, package):
+    log = f'  File "{path}", line 1, in f\nAttributeError: module "numpy" has no attribute "int"'
+    assert first(log).packages == [package, "numpy"]
+
+
+def test_a_file_of_the_standard_library_shadows_nothing(traceback):
+    error = "ImportError: cannot import name 'gcd' from 'fractions' (/lib/python3.9/fractions.py)"
+    assert diagnose(traceback(error, "./a.py"), Installation({}), KNOWLEDGE).findings == []
+
+
+def test_what_pip_says_is_asked_for_is_not_taken_as_installed():
+    log = "The conflict is caused by:\n  The user requested gym>=0.26\n"
+    assert "gym==0.21.0" in first(log + "  rl-zoo3 1.6.2 depends on gym==0.21.0").fix
+
+
+def test_a_requirement_that_is_checked_at_the_start():
+    log = "pkg_resources.ContextualVersionConflict: (gym 0.26.2 (/x), "
+    finding = first(log + "Requirement.parse('gym<0.24'), {'d4rl'})")
+    assert (finding.packages, finding.fix) == (["d4rl", "gym"], ["gym<0.24"])
+
+
+@pytest.mark.parametrize(
+    ("log", "fix"),
+    [
+        ("ImportError: Using the `Trainer` requires `accelerate>=0.21.0`", "accelerate>=0.21.0"),
+        ("NotImplementedError: `interp2d` has been removed in SciPy 1.14.0.", "scipy<1.14.0"),
+    ],
+)
+def test_a_version_that_a_bare_message_names_is_a_guess(log, fix):
+    assert (first(log).guess, first(log).fix) == (True, [fix])
