@@ -1,4 +1,9 @@
-"""Score `doctor` on folders of public failure reports: `python -m benchmarks.reports FOLDER`."""
+"""Score `doctor` on folders of public failure reports: `python -m benchmarks.reports FOLDER`.
+
+FOLDER has one folder for each report, with its `log.txt`, a `packages.txt` if the report gave
+versions, and a label in `case.json`. The label has a `kind`. For `drift`, it also lists the
+`culprits`, and `works` gives a working version by package.
+"""
 
 import argparse
 import json

@@ -31,7 +31,8 @@ def links(page):
 
 def flags(command):
     options = [one for one in command.params if isinstance(one, click.Option)]
-    return {flag for option in options for flag in option.opts}
+    subcommands = getattr(command, "commands", {}).values()
+    return {flag for option in options for flag in option.opts}.union(*map(flags, subcommands))
 
 
 def flags_under(heading):
