@@ -14,12 +14,40 @@ from rlharness.cli.options import matrix_option, verbose_option
 from rlharness.model.errors import CannotRun, HarnessError
 from rlharness.system.privacy import without_credentials
 
-COMMANDS = (
-    *("list", "smoke", "lock", "report", "env", "export", "init", "clean"),
-    *("download", "pack", "checkpoints", "seeds"),
-    *("freeze", "compare"),
-    *("doctor", "bisect", "revive", "atlas", "solve", "constraints"),
-)
+# What `--help` shows. Each line says how a command differs from its neighbours, in 63 columns.
+GROUPS = {
+    "Get versions that work": {
+        "list": "Show the tested sets of versions, which are called stacks.",
+        "env": "Install one of those stacks in a folder, to work in.",
+        "solve": "Build a new environment around the versions that you ask for.",
+        "constraints": "Print bounds for your own pip install, and build nothing.",
+        "atlas": "Look up or measure which releases work with each other.",
+    },
+    "Test them": {
+        "init": "Start a matrix.toml, which lists your stacks and trainings.",
+        "lock": "Choose exact versions for the stacks in matrix.toml.",
+        "smoke": "Run short trainings on stacks, and say which of them pass.",
+        "seeds": "Repeat a training on many seeds, to measure its pass rate.",
+        "checkpoints": "Check that an agent saved in one stack loads in another.",
+        "report": "Merge saved results, or list changes --against older ones.",
+    },
+    "Reproduce numbers": {
+        "freeze": "Make a locked stack of an environment that you already have.",
+        "compare": "Train on two stacks now, and say whether the numbers differ.",
+    },
+    "Repair something": {
+        "doctor": "Explain an error; --verify tries fixes in a copy of your venv.",
+        "bisect": "Find the release that broke a program or changed its numbers.",
+        "revive": "Build the environment that an old project was written for.",
+    },
+    "Move or store a stack": {
+        "export": "Print a stack's list of packages for pip, uv or conda.",
+        "pack": "Write the packages themselves to one file, to keep or send.",
+        "download": "Fetch the packages into this machine's cache, for --offline.",
+        "clean": "Empty that cache.",
+    },
+}
+COMMANDS = [name for group in GROUPS.values() for name in group]
 
 
 class Commands(click.Group):
@@ -31,6 +59,12 @@ class Commands(click.Group):
             return None
         command: click.Command = import_module(f"rlharness.cli.{cmd_name}").command
         return command if "verbose" in [p.name for p in command.params] else verbose_option(command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, group in GROUPS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), line) for name, line in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         with reporting_errors():
@@ -90,4 +124,4 @@ def reporting_errors() -> Iterator[None]:
 @matrix_option
 @verbose_option
 def main(matrix_path: object) -> None:
-    """Locked reinforcement-learning stacks, proven by trainings that must really learn."""
+    """Find, test and repair the versions of reinforcement-learning libraries."""
