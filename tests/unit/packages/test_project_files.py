@@ -65,6 +65,32 @@ def test_a_pasted_list_in_any_form(tmp_path, text, encoding):
     assert texts(read_project(tmp_path).requirements) == ["gym==0.18.0", "numpy==1.19.5"]
 
 
+@pytest.mark.parametrize(
+    ("spec", "requirement"),
+    [
+        ("jaxlib=*=*cuda*", "jaxlib"),
+        ("numpy=1.18|1.19", "numpy==1.19"),
+        ("numpy 1.18.*|1.19.*", "numpy==1.19.*"),
+        ("numpy==1.19.*", "numpy==1.19.*"),
+        ("numpy==1.19", "numpy==1.19"),
+        ("numpy=1.19.2", "numpy==1.19.2"),
+        ("numpy=1.20.0rc1", "numpy==1.20.0rc1"),
+        ("numpy>=1.19,!=1.20.*", "numpy!=1.20.*,>=1.19"),
+        ("numpy[version='>=1.19']", "numpy>=1.19"),
+        ("unheard-of=1.0=pypi_0", "unheard-of==1.0"),
+    ],
+)
+def test_a_conda_spec_means_what_it_does_to_conda(tmp_path, spec, requirement):
+    found = read(tmp_path, "environment.yml", f"dependencies:\n- {spec}")
+    assert texts(found.requirements) == [requirement]
+
+
+@pytest.mark.parametrize("spec", ["numpy=>=<", "num*", "=1.0", "numpy=1.19 ["])
+def test_what_is_no_conda_spec_is_refused(tmp_path, spec):
+    with pytest.raises(BadInput, match=r"environment\.yml"):
+        read(tmp_path, "environment.yml", f'dependencies:\n- "{spec}"')
+
+
 def test_conda_names_count_only_where_they_are_known(tmp_path):
     found = read(
         tmp_path,

@@ -18,10 +18,6 @@ from rlharness.registries.invalid_metadata import repair_requirement
 ON_DISK = "they are folders or files, which run from where they are"
 
 _BARE_URL = re.compile(r"(git\+[\w+]+|git|https?)://\S+")
-_CONDA = re.compile(
-    r"(?:\S+::)?(?P<name>\w[\w.-]*)\s*(?:(?P<range>[<>!~].*)"
-    r"|(?:==?|\s)\s*(?P<version>\d[\w.*+]*)(?:[=\s]\s*(?P<build>\S+).*)?)?"
-)
 
 
 @dataclass
@@ -70,20 +66,22 @@ class Dependencies:
 
     def add_conda(self, text: str, where: str) -> None:
         """Add a conda package, such as `numpy=1.19`, if its name on PyPI is known."""
-        if not (spec := _CONDA.fullmatch(text.strip())):
-            raise BadInput(f"{where}: {text!r} is not a conda package")
-        name, version = canonicalize_name(spec["name"]), (spec["version"] or "").rstrip(".*")
+        from rattler import MatchSpec, exceptions
+
+        try:
+            spec = MatchSpec(repair_requirement(text))
+        except exceptions.InvalidMatchSpecError as error:
+            raise BadInput(f"{where}: {text!r} is not a conda package: {error}") from error
+        name, bounds = canonicalize_name(spec.name.normalized), _pip_bounds(spec.version or "*")
         if name == "python":
-            minor = ".".join(version.split(".")[:2])
-            self.require_python(f"=={minor}.*" if version else spec["range"] or "", where)
-            self.python_is_a_limit = not version
+            series = re.match(r"==\d+(\.\d+)?", bounds)
+            self.require_python(f"{series[0]}.*" if series else bounds, where)
+            self.python_is_a_limit = not series
             return
-        from_pip = spec["build"] in ("pypi_0", "<pip>")
+        from_pip = (spec.build or "").startswith(("pypi_0", "<pip>"))
         if not (distribution := name if from_pip else distribution_of_conda_package(name)):
             self.skip(name, "they are conda's, and have no known name on PyPI")
             return
-        is_whole = spec["build"] or "==" in text or version.count(".") > 1
-        bounds = f"=={version}{'' if is_whole else '.*'}" if version else spec["range"] or ""
         self.add(distribution + bounds, where)
 
     def require_python(self, bounds: object, where: str) -> None:
@@ -92,6 +90,19 @@ class Dependencies:
             self.python_is_a_limit = True
         except InvalidSpecifier as error:
             raise BadInput(f"{where}: {bounds!r} is not a range of Python versions") from error
+
+
+def _pip_bounds(conda_bounds: str) -> str:
+    """pip has no `or`, so of `1.18|1.19` the last is taken, as conda takes the newest."""
+    bounds = []
+    for bound in conda_bounds.rpartition("|")[2].split(","):
+        if re.fullmatch(r"\d+(\.\d+)?\.\*", bound):
+            bounds.append(f"=={bound}")
+        elif bound[0].isdigit():  # `=1.19.2` names one release
+            bounds.append(f"=={bound.removesuffix('.*')}")
+        elif bound != "*":
+            bounds.append(bound)
+    return ",".join(bounds)
 
 
 def parse(text: str, where: str) -> Requirement:
