@@ -45,6 +45,7 @@ class Library(Record, kw_only=True):
 
 
 class Libraries(Record, kw_only=True):
+    hubs: list[Name] = []  # the hub of each of this file's tables is the first here that it has
     wheels_only: list[Name] = []
     libraries: dict[Name, Library] = {}
     first_probes: dict[Name, str] = {}  # the digest of the probe behind squares that name none

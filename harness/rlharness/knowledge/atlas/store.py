@@ -46,6 +46,7 @@ class Atlas:
         self.folder = self._folders[-1]
         self.libraries: dict[str, Library] = {}
         self.wheels_only: list[str] = []
+        self._hubs_of_file: dict[str, list[str]] = {}  # by the library whose entry is in it
         # By folder and library, the probe behind the squares that name none.
         self._first_probes: dict[Path, dict[str, str]] = {}
         self._tables: dict[tuple[str, str], Table] = {}
@@ -72,6 +73,7 @@ class Atlas:
                 if package_name(bound) not in (package_name(name), partner):
                     raise BadInput(f"In {path}, {bound} must be a bound on {name} or {partner}.")
             self.libraries[package_name(name)] = entry
+            self._hubs_of_file[package_name(name)] = list(map(package_name, listed.hubs))
             self._first_probes[path.parent].pop(package_name(name), None)
         self._first_probes[path.parent] |= listed.first_probes
 
@@ -86,11 +88,15 @@ class Atlas:
 
     @cached_property
     def spokes(self) -> dict[str, list[str]]:
-        """By each hub, what is measured with it. A table's hub is the one with more tables."""
+        """By each hub, what is measured with it.
+
+        Where a user's file names no hub for a table, it is the package with more tables.
+        """
         tables, spokes = Counter(name for pair in self.pairs for name in pair), defaultdict(list)
-        for pair in self.pairs:
-            spoke, hub = sorted(pair, key=tables.__getitem__)
-            spokes[hub].append(spoke)
+        for library, partner in self.pairs:
+            named = (x for x in self._hubs_of_file[library] if x in (library, partner))
+            hub = next(named, max(partner, library, key=tables.__getitem__))
+            spokes[hub].append(library if hub == partner else partner)
         return dict(spokes)
 
     def entry(self, package: str) -> Library:
