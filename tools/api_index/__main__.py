@@ -16,12 +16,15 @@ from msgspec import Struct
 from packaging.version import Version
 
 from rlharness.knowledge.api_history import INDEX, History
+from rlharness.model.targets import DEFAULT_PLATFORM
 from rlharness.packages import definitions, imports, uses
 from rlharness.packages.catalogue import CATALOGUE, PACKAGE_DATA, Package, to_row
 from rlharness.packages.companions import companions
-from rlharness.packages.registry import Registry, archive_of
+from rlharness.packages.published import parsed_requirements
+from rlharness.packages.registry import Registry, archive_of, wheel_pythons
 from rlharness.packages.releases import DatedRelease
 from rlharness.registries.uv import Sources
+from rlharness.registries.wheels import declared_requirements
 from rlharness.system.cache import cache_folder
 from rlharness.system.files import replace_file
 from tools.api_index.histories import fold, trim_uses
@@ -69,8 +72,18 @@ def read_package(name: str, wanted: Wanted) -> tuple[Package, Reading | None]:
             replace(one, needs=dict(sorted(needs, key=lambda need: need[1].startswith(">="))))
             for one, needs in zip(found, reading.needs, strict=True)
         ]
+    elif partners := {
+        x.partner for x in companions().pairs if x.package == name and not x.same_version
+    }:
+        found = [replace(one, needs=_declared_bounds(one, partners)) for one in found]
     print(f"{name}: {len(found)} releases", flush=True)
     return Package(modules, wanted.aliases, reading is not None, list(map(to_row, found))), reading
+
+
+def _declared_bounds(release: DatedRelease, partners: set[str]) -> dict[str, str]:
+    wheels = [one for one in release.files if wheel_pythons(one.filename, DEFAULT_PLATFORM)]
+    declared = parsed_requirements(declared_requirements(wheels))
+    return {x.name: str(x.specifier) for x in declared if x.name in partners and x.specifier}
 
 
 def _cached_reading(

@@ -19,6 +19,7 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
     package: str
     partner: str
     same_version: bool = False
+    exact: bool = False
     shared_numbers_from: str | None = None
     most_days_newer: int | None = None
     implies_partner: bool = False
@@ -33,7 +34,8 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
             return SpecifierSet(f"{stated},<={release.version}")
         if self.shared_numbers_from:
             return SpecifierSet(f"{stated},<{self.shared_numbers_from}")
-        return SpecifierSet(stated.replace("==", "~="))  # a patch release keeps its symbols
+        # As a rule, a patch release keeps its symbols.
+        return SpecifierSet(stated if self.exact else stated.replace("==", "~="))
 
     def needs_at(self, version: Version) -> SpecifierSet | None:
         """Like `needs`, but for any version, also one that is newer than the catalogue."""
