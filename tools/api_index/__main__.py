@@ -83,7 +83,8 @@ def read_package(name: str, wanted: Wanted) -> tuple[Package, Reading | None]:
 def _declared_bounds(release: DatedRelease, partners: set[str]) -> dict[str, str]:
     wheels = [one for one in release.files if wheel_pythons(one.filename, DEFAULT_PLATFORM)]
     declared = parsed_requirements(declared_requirements(wheels))
-    return {x.name: str(x.specifier) for x in declared if x.name in partners and x.specifier}
+    bounds = {one.name: str(one.specifier).partition("+")[0] for one in declared if one.specifier}
+    return {name: bounds[name] for name in partners if name in bounds}
 
 
 def _cached_reading(

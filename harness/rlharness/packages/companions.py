@@ -34,8 +34,9 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
             return SpecifierSet(f"{stated},<={release.version}")
         if self.shared_numbers_from:
             return SpecifierSet(f"{stated},<{self.shared_numbers_from}")
-        # As a rule, a patch release keeps its symbols.
-        return SpecifierSet(stated if self.exact else stated.replace("==", "~="))
+        if self.exact:  # an open bound says nothing of the partners that came later
+            return SpecifierSet(stated) if stated.startswith("==") else None
+        return SpecifierSet(stated.replace("==", "~="))  # a patch release keeps its symbols
 
     def needs_at(self, version: Version) -> SpecifierSet | None:
         """Like `needs`, but for any version, also one that is newer than the catalogue."""
@@ -43,6 +44,13 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
             return self.needs(release)
         is_alike = self.same_version or self.shared_numbers_from
         return SpecifierSet(f"=={version}") if is_alike else None
+
+    def clashes(self, release: Release, partner: Version) -> bool:
+        """Whether the two are known not to work together."""
+        if (wanted := self.needs(release)) is None or partner in wanted:
+            return False
+        series = (Version(bound.version).release[:2] for bound in wanted)
+        return not (self.exact and partner.release[:2] in series)
 
     def fitting(self, partner: Version) -> list[DatedRelease]:
         """The package's releases in the catalogue that fit this version of the partner."""

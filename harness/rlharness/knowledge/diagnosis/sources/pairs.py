@@ -58,7 +58,7 @@ def mismatched_companions(installation: Installation) -> Iterator[Finding]:
             continue
         if "nightly" in f"{installation.name_of(package)}{installation.name_of(partner)}":
             continue
-        if (wanted := pair.needs(release)) and version not in wanted:
+        if pair.clashes(release, version):
             fix = pair_fixes(package, partner, installation)
             explanation = (
                 f"{package} {release.version} works only with {fix[0]}, and you have {partner} "
