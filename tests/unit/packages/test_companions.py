@@ -1,6 +1,8 @@
 import pytest
 from packaging.version import Version
 
+from rlharness.knowledge.diagnosis.installation import Installation
+from rlharness.knowledge.diagnosis.sources.pairs import mismatched_companions
 from rlharness.model.errors import BuildFailed
 from rlharness.packages.catalogue import catalogue
 from rlharness.packages.companions import companions, group_of, in_step, pair_of, pairs_among
@@ -12,6 +14,8 @@ AVAILABLE = {
     "tensorflow-cpu": ["2.7.4", "2.8.0"],
     "dm-reverb": ["0.6.0", "0.6.1", "0.7.0", "0.8.0"],
     "dm-launchpad": ["0.4.1", "0.5.0"],
+    "torch": ["2.0.1", "2.1.0", "2.1.2"],
+    "torchvision": ["0.15.2", "0.16.0", "0.16.2"],
 }
 ACME = {"tensorflow": "2.8.0", "dm-reverb": "0.7.0", "dm-launchpad": "0.5.0"}
 
@@ -34,6 +38,9 @@ def moved_with(package, version, held):
         ("dm-reverb", "0.6.1", ACME, {"tensorflow": "2.7.0", "dm-launchpad": "0.4.1"}),
         ("dm-reverb", "0.6.1", {"tensorflow-cpu": "2.8.0"}, {"tensorflow-cpu": "2.7.4"}),
         ("tensorflow", "2.9.3", ACME, {"dm-reverb": "0.8.0"}),
+        ("torch", "2.1.2", {"torchvision": "0.16.0"}, {"torchvision": "0.16.2"}),
+        ("torchvision", "0.16.0", {"torch": "2.0.1"}, {"torch": "2.1.0"}),
+        ("torch", "2.1.2", {}, {}),
         ("optax", "0.1.5", ACME, {}),
     ],
 )
@@ -68,3 +75,16 @@ def test_the_catalogue_has_every_companion():
 )
 def test_which_releases_fit(package, version, partner, its_version, fits):
     assert pair_of(package, partner).accepts(Version(version), Version(its_version)) is fits
+
+
+@pytest.mark.parametrize(
+    ("torch", "torchvision", "fixes"),
+    [
+        ("2.1.2+cpu", "0.15.2+cpu", [["torch==2.0.1", "torchvision==0.16.2"]]),
+        ("2.1.2+cpu", "0.16.2+cpu", []),
+        ("2.1.2", "0.16.1", []),  # as conda-forge pairs them
+    ],
+)
+def test_doctor_finds_a_torchvision_for_another_torch(torch, torchvision, fixes):
+    installed = Installation.of({"torch": torch, "torchvision": torchvision}, "3.10")
+    assert [finding.fix for finding in mismatched_companions(installed)] == fixes
