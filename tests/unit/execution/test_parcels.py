@@ -7,7 +7,7 @@ from rlharness.model.progress import silent
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import CPU
 from rlharness.registries.uv import Sources
-from support import wheel
+from support import wheel, write
 
 
 def test_files_that_a_variable_names_reach_the_node(tmp_path, monkeypatch):
@@ -26,3 +26,10 @@ def test_files_that_a_variable_names_reach_the_node(tmp_path, monkeypatch):
         assert there.sources.local_path(url).is_file()
         assert (there.sources.local_folders()[0] / linked.name).is_file()
         assert there.sources.find_links[1] == "${PAGE}"
+
+
+def test_a_command_takes_its_hidden_files_but_not_those_of_tools(tmp_path):
+    for name in ("train.py", ".env", ".git/config", ".venv/pyvenv.cfg"):
+        write(tmp_path / name, "")
+    job = Job(smoke=Smoke(command=["python", "train.py"]), target=CPU, seed=0, project=tmp_path)
+    assert [path.name for path in parcels.files_to_run(job)] == [".env", "train.py"]

@@ -19,7 +19,7 @@ from rlharness.model.progress import Progress
 from rlharness.packages.local_projects import source_of
 from rlharness.system import cache
 from rlharness.system.files import MIB, digest_of, file_digest, local_path
-from rlharness.system.project_files import MOST_PROJECT_FILES
+from rlharness.system.project_files import MOST_PROJECT_FILES, files_under
 from rlharness.system.variables import PROJECT_ROOT
 
 MOST_BYTES = 512 * MIB
@@ -31,10 +31,11 @@ class Parcel(NamedTuple):
 
 
 def files_to_run(job: Job) -> list[Path]:
-    """A command's project. A module's source is in the job itself."""
-    return (
-        [] if job.smoke.module else _checked(list(project_files(job.project, job.smoke).values()))
-    )
+    """A command's project, with hidden files such as .env. A module's source is in the job."""
+    if job.smoke.module:
+        return []
+    own = files_under([job.project], job.project, hidden=True)
+    return _checked([*own, *project_files(job.project, job.smoke).values()])
 
 
 def files_to_install(job: Job) -> list[Path]:
