@@ -166,7 +166,7 @@ def _verify(
     )
     with Display() as display:
         progress = partial(display.update, "verify")
-        (why, working), trials = verify(interpreter, run, knowledge, progress, tell, **of_runs)
+        why, working, trials = verify(interpreter, run, knowledge, progress, tell, **of_runs)
     given, knowledge = (
         Installation.from_interpreter(interpreter),
         replace(knowledge, published=Published()),

@@ -9,10 +9,11 @@ import msgspec
 
 from rlharness.cli.display import Display, was_exposed
 from rlharness.cli.options import PATH, SECONDS, device_option, json_option
-from rlharness.commands.revive.outcome import Revival
-from rlharness.commands.revive.search import Attempt, Listener
+from rlharness.commands.revive.run import Request, Revival, revive
+from rlharness.commands.revive.search import Listener
 from rlharness.commands.revive.text import account
 from rlharness.model.stacks import Smoke
+from rlharness.search.recipe import Attempt
 
 _DATE = click.DateTime(["%Y-%m-%d"])
 
@@ -59,8 +60,6 @@ class PrintingListener(Listener):
 @json_option
 def command(as_json: bool, **asked: Any) -> None:
     """Find a lock in which an old project's command works. This runs the project's code."""
-    from rlharness.commands.revive.request import Request
-    from rlharness.commands.revive.run import revive
     from rlharness.system.output import write_output
 
     def record(revival: Revival, records: Path) -> None:

@@ -7,7 +7,7 @@ import click
 from rlharness.cli.options import PATH, json_option, load_atlas, matrix_option, request_options
 
 if TYPE_CHECKING:
-    from rlharness.commands.solve.search import Attempt
+    from rlharness.commands.solve.search import Build
 
 
 class _WithCommand(click.Command):
@@ -68,7 +68,7 @@ def command(
     )
     with Display() as display:
 
-        def report(number: int, attempt: "Attempt") -> None:
+        def report(number: int, attempt: "Build") -> None:
             display.finish("solve", attempt_line(number, attempt))
 
         solution = solve(

@@ -64,6 +64,7 @@ def _inputs(
     recipe: list[object] = [stack.python, stack.as_of, stack.glibc, asked, stack.patches, held]
     projects = filter(None, map(local_project, packages.requirements))
     recipe += [declarations(stack.folder / project.path) for project in projects]
+    recipe += [stack.as_of_packages] if stack.as_of_packages else []
     return hashlib.sha256(msgspec.json.encode(recipe, order="sorted")).hexdigest()[:16]
 
 

@@ -5,7 +5,7 @@ import re
 import tomllib
 import zipfile
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import partial
 from importlib.metadata import PathDistribution
 from pathlib import Path
@@ -31,13 +31,21 @@ _CHATTER = re.compile(r"^(DEBUG|TRACE|WARN|INFO) .*\n", re.MULTILINE)
 _MOST_BUILDS = 8
 
 
+def _date_options(stack: Stack) -> list[str]:
+    def end_of(day: date) -> str:
+        return f"{day + timedelta(days=1)}T00:00:00Z"
+
+    options = [f"--exclude-newer={end_of(stack.as_of)}"] if stack.as_of else []
+    days = stack.as_of_packages.items()
+    return options + [f"--exclude-newer-package={name}={end_of(day)}" for name, day in days]
+
+
 class Resolver:
     def __init__(self, uv: Uv, stack: Stack, like: Sequence[Lock], asked: Packages) -> None:
         self.indexes = MergedIndexes(uv)
         self.uv, self.stack, self.like, self.asked = uv, stack, like, asked
         self.build_tools = build_tools = asked.build_constraints
-        day_after = stack.as_of and stack.as_of + timedelta(days=1)
-        self.options = [f"--exclude-newer={day_after}T00:00:00Z"] if day_after else []
+        self.options = _date_options(stack)
         self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
         self.mended: dict[str, str] = {}  # what each one's build printed, by its pin
 

@@ -12,6 +12,7 @@ import msgspec
 
 from rlharness.matrix.tables import convert, key_path
 from rlharness.model.errors import BadInput
+from rlharness.model.locks import Word
 from rlharness.model.package_lists import VARIABLE
 from rlharness.model.stacks import Cuda, Metric, Packages, Patch, Smoke
 from rlharness.packages.requirements import check_requirement
@@ -30,6 +31,7 @@ class StackEntry(Packages, kw_only=True):
     axes: dict[str, list[Any]] = {}
     python: str | None = None
     as_of: date | None = None
+    as_of_packages: dict[Word, date] = {}
     glibc: str | None = None
     include: list[str] = []
     groups: list[str] = []

@@ -149,6 +149,7 @@ def _stack(
         description=entry.description,
         parent=parent,
         as_of=entry.as_of or base.as_of,
+        as_of_packages=base.as_of_packages | entry.as_of_packages,
         glibc=entry.glibc or base.glibc,
         packages=inherit(base.packages, inherit(included, combine(entry))),
         patches=patches + (entry.patches or []),

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
 from operator import itemgetter
-from typing import NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -19,26 +18,25 @@ from rlharness.packages.companions import Pair, companion_pair
 from rlharness.packages.registry import Registry, wheel_pythons
 from rlharness.packages.releases import Release
 from rlharness.registries.wheels import declared_requirements
+from rlharness.search.recipe import Pairing
 
 SINCE = date(2022, 1, 1)
 
 
-class Companion(NamedTuple):
-    """The build that a release cannot run without, as jax cannot without jaxlib."""
-
-    name: str
-    release: Release
-    from_conda: bool
-
-
 def companion_of(
     pair: Pair, version: Version, python: str, registry: Registry, wanted: str = ""
-) -> Companion | None:
+) -> Pairing | None:
     """The newest that fits this version on that Python: from PyPI, or else from conda-forge."""
     for from_conda, listed in ((False, registry.releases), (True, registry.conda_releases)):
         for one in (x for x in reversed(listed(pair.partner)) if x.version in SpecifierSet(wanted)):
             if one.is_ordinary and one.is_built_for(python) and pair.accepts(version, one.version):
-                return Companion(pair.partner, one, from_conda)
+                return Pairing(
+                    package=pair.package,
+                    partner=pair.partner,
+                    partner_version=one.version,
+                    from_conda=from_conda,
+                    uploaded=None if from_conda else one.day,
+                )
     return None
 
 

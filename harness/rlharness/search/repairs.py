@@ -1,231 +1,167 @@
-"""Curing a failed run by adding a package, or by moving one that the experiment is not about."""
+"""What to change when a command fails and the error shows why. Every search shares these."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
-from itertools import pairwise
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import is_normalized_name
-from packaging.version import Version
+from packaging.utils import canonicalize_name
 
-from rlharness.knowledge.atlas.records import Status
-from rlharness.model.errors import BuildFailed, SourceBuildFailed
-from rlharness.model.locks import Lock
-from rlharness.model.package_lists import combine, package_name
-from rlharness.model.stacks import Packages, Stack
-from rlharness.packages.registry import Registry
-from rlharness.packages.releases import Release
-from rlharness.search.axes import Companion
-from rlharness.search.blame import Blame
-from rlharness.search.engine import Engine, Probe
-
-TIME_TO_ADAPT = timedelta(days=14)  # that other packages are given, after a release
-A_WHILE = timedelta(days=180)
-# Later ones refuse loose versions in setup.py; and the oldest here is the last with `use_2to3`.
-OLDER_BUILD_TOOLS = (
-    ("setuptools<66", "wheel<0.39", "cython<3"),
-    ("setuptools<58", "wheel<0.38", "cython<3"),
+from rlharness.knowledge.diagnosis.installation import Installation
+from rlharness.knowledge.rules import load_rules
+from rlharness.logs.missing import missing_in
+from rlharness.model.results import Finding
+from rlharness.model.rules import Rule
+from rlharness.packages import catalogue
+from rlharness.packages.distributions import distribution_of_module
+from rlharness.search.best_first import GUESS, SURE, Conclusion
+from rlharness.search.locks import Releases, supplies
+from rlharness.search.moves import A_WHILE
+from rlharness.search.recipe import (
+    AsOf,
+    Attempt,
+    Bound,
+    Change,
+    Exclude,
+    Python,
+    Recipe,
+    Repair,
+    Require,
+    Supply,
 )
-_MOST_ADDED = 12
+
+Proposal = Repair | Conclusion[Attempt]
+
+_NEEDS_PYTHON = {
+    r"'(type|ABCMeta)' object is not subscriptable|has no attribute 'remove(pre|suf)fix'": 9,
+    r"unsupported operand type\(s\) for \|: '\w*(type|Alias|Meta)'": 10,
+    r"cannot import name '(Literal|Protocol|TypedDict|Final|cached_property)' from '(typ|fun)": 8,
+}
+_IN_THE_EMPTY_HOME = re.compile(r"<scratch>/home/([\w.-]+)")
+_LEFT_THE_STANDARD_LIBRARY = {"distutils": "setuptools"}
 
 
-def by_importance(rivals: Sequence[str], asked: Collection[str]) -> list[str]:
-    """Packages that install the same files, with the one to leave out last."""
-
-    def is_expendable(name: str) -> tuple[bool, ...]:
-        from_pypi = is_normalized_name(name)  # one from conda cannot be left out
-        return from_pypi, name not in asked, "nightly" in name, "headless" not in name
-
-    return sorted(rivals, key=is_expendable)
+def known_provider(module: str) -> Requirement | None:
+    """A package that only has a module's name may be anyone's."""
+    name = _LEFT_THE_STANDARD_LIBRARY.get(module) or distribution_of_module(module)
+    return Requirement(name) if name else None
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """How an environment differs from what was first asked for."""
-
-    as_of: date | None = None
-    added: tuple[str, ...] = ()
-    moved: dict[str, str] = field(default_factory=dict)
-    like: tuple[Lock, ...] = ()
+def missing_module(attempt: Attempt) -> str | None:
+    missing = attempt.cause and missing_in(attempt.cause)
+    return missing.dotted if missing and missing.kind == "module" else None
 
 
 @dataclass
 class Repairs:
-    """The recipe so far. A *third* package is one that is neither `fixed` nor a companion."""
+    """The proposers, with what they must know of the bench."""
 
-    engine: Engine
-    registry: Registry
-    base: Stack
-    fixed: Collection[str]
-    companions: Mapping[str, Companion]  # by the package that each serves
-    known_status: Callable[[str, Version], Status]  # of a third package's release, in this company
-    days: Sequence[date]  # whose releases to try when the error does not show what is lacking
-    recipe: Recipe = field(default_factory=Recipe)
-    # Of each third package, the versions still to try.
-    _left: dict[str, SpecifierSet] = field(default_factory=dict)
+    releases: Releases
+    pythons: Sequence[str] = ()  # that the command may be moved to
+    provider: Callable[[str], Requirement | None] = known_provider
+    rules: Mapping[str, Rule] = field(default_factory=load_rules)
 
-    def stack(self, recipe: Recipe) -> Stack:
-        packages = Packages(requirements=list(recipe.added))
-        packages.constraints = [f"{name}=={version}" for name, version in recipe.moved.items()]
-        for name, release, from_conda in self.companions.values():
-            if from_conda:
-                packages.conda.append(f"{name}=={release.version}")
-            elif recipe.as_of and release.day and release.day > recipe.as_of:
-                packages.exclude.append(name)  # uploaded late, so `lock` adds it afterwards
-            else:
-                packages.requirements.append(f"{name}=={release.version}")
-        return replace(
-            self.base, as_of=recipe.as_of, packages=combine(self.base.packages, packages)
-        )
+    def supply_the_machine(self, attempt: Attempt) -> Iterator[Proposal]:
+        """If the machine lacks something that nothing supplies, this ends the search."""
+        recipe = attempt.recipe
+        if attempt.cause and "HOME" not in recipe.env:
+            yield from _users_home(attempt.cause.message)
+        if "libGL.so" in (attempt.error or "") and (cv := attempt.versions.get("opencv-python")):
+            why = "took opencv-python-headless for opencv-python, which needs a display's libraries"
+            headless = Require("opencv-python-headless", f"=={cv}")
+            yield Repair(why, Exclude("opencv-python"), headless)
+        if lack := self.lack_of_the_machine(attempt):
+            yield from supplies(recipe, lack)
+            why = "it runs as far as it can on this machine, and no version would help."
+            yield Conclusion("hopeless", attempt, f"{why} {attempt.findings[0].explanation}")
 
-    def lock(self, recipe: Recipe) -> Lock:
-        """Only its versions: no source package is built."""
-        stack = self.stack(recipe)
-        try:
-            lock = self.engine.lock(Probe(stack=stack, like=list(recipe.like), versions_only=True))
-        except SourceBuildFailed:
-            if not self.take_older_build_tools():
-                raise
-            return self.lock(recipe)
-        if stack.packages.exclude != self.base.packages.exclude:
-            return self.lock(replace(recipe, as_of=None, like=(lock,)))
-        return lock
+    def lack_of_the_machine(self, attempt: Attempt) -> Rule | None:
+        """The rule that explains the failure, if it is one that no version of a package cures."""
+        rule = self.rules.get(attempt.findings[0].rule or "") if attempt.findings else None
+        is_lack = rule and rule.kind == "setup" and not (rule.warning or rule.packages or rule.fix)
+        return rule if is_lack else None
 
-    def take_older_build_tools(self) -> bool:
-        """Old source packages, such as gym 0.21, need them. False if they cannot help."""
-        if self.base.packages.build_constraints or int(self.base.python[2:]) >= 12:
-            return False
-        tools = Packages(build_constraints=list(OLDER_BUILD_TOOLS[0]))
-        self.base = replace(self.base, packages=combine(self.base.packages, tools))
-        return True
+    def take_a_newer_python(self, attempt: Attempt) -> Iterator[Repair]:
+        cause, now = attempt.cause, int(attempt.recipe.python[2:])
+        for pattern, minor in _NEEDS_PYTHON.items():
+            is_possible = now < minor and f"3.{minor}" in self.pythons
+            if is_possible and cause and re.search(pattern, cause.message):
+                yield Repair(f"took Python 3.{minor}, after {cause.line}", Python(f"3.{minor}"))
 
-    def take_wheels_of(self, package: str) -> bool:
-        """Pass over a third package's source archives, as one does not build. False if done."""
-        if not self.is_third(package) or package in self.base.packages.only_binary:
-            return False
-        wheels = Packages(only_binary=[package])
-        self.base = replace(self.base, packages=combine(self.base.packages, wheels))
-        return True
+    def add_the_missing_module(self, attempt: Attempt) -> Iterator[Repair]:
+        wanted = self.provider(module) if (module := missing_module(attempt)) else None
+        is_there = Installation(attempt.versions).name_of
+        tried = (*attempt.recipe.exclude, *attempt.recipe.requirements)
+        if wanted and not is_there(wanted.name) and wanted.name not in tried:
+            why = f"added {wanted}: imported, but not required"
+            if user := attempt.blame.user:
+                why = f"{user} also needs {wanted}"
+            yield Repair(why, Require.of(wanted))
 
-    def leave_out_one_of(self, rivals: Sequence[str], lock: Lock) -> Lock | None:
-        """Of packages that install the same files. None if all were asked for."""
-        asked = list(map(package_name, self.base.packages.requirements))
-        spare = by_importance(rivals, asked)[-1]
-        if spare in asked or not self.is_third(spare):
+    def follow_doctor(self, attempt: Attempt) -> Iterator[Repair]:
+        """Each fix of each finding. Those that keep the requirements and the Python come first."""
+        for finding in attempt.findings:
+            if finding.kind == "drift" or finding.rule or not missing_module(attempt):
+                fixes = filter(None, (self._fix(attempt, fix, finding) for fix in finding.fix))
+                yield from (repair for _, repair in sorted(fixes, key=lambda one: one[0]))
+
+    def _fix(self, attempt: Attempt, fix: str, finding: Finding) -> tuple[bool, Repair] | None:
+        """Whether it changes what was asked for, and the repair. None if it cannot be met."""
+        recipe, wanted = attempt.recipe, Requirement(fix)
+        name: str = canonicalize_name(wanted.name)
+        installed = Installation(attempt.versions).name_of(name) or name
+        name = name if "nightly" in installed else installed
+        why = f"required {fix}, as doctor says: {finding.explanation}"
+        cost = GUESS if finding.guess else SURE
+        if name == "python":
+            pythons = [x for x in self._nearest_pythons(recipe) if f"{x}.0" in wanted.specifier]
+            return (True, Repair(why, Python(pythons[0]), cost=cost)) if pythons else None
+        asked = recipe.requirements.get(name, Requirement(name))
+        bounds = wanted.specifier & recipe.bounds.get(name, SpecifierSet())
+        # Whoever asked for unreleased code needs what no release has.
+        if (
+            asked.url
+            or name in recipe.exclude
+            or (way := self._way_to(recipe, name, bounds)) is None
+        ):
             return None
-        dropped = Packages(exclude=[spare])
-        self.base = replace(self.base, packages=combine(self.base.packages, dropped))
-        return self.adopt(replace(self.recipe, like=(lock,)))
+        both = asked.specifier & bounds
+        is_against = bool(asked.specifier) and not self.releases.matching(name, both)
+        changes = Require(name, bounds if is_against else both, wanted.extras), Bound(name, bounds)
+        why = f"{why} Only another Python has a wheel of that." if way else why
+        return is_against or bool(way), Repair(why, *way, *changes, cost=cost)
 
-    def keep_within(self, bound: str, lock: Lock) -> Lock:
-        """A lock that also meets this constraint, or the same one if the others forbid that."""
-        before = self.base
-        self.base = replace(
-            before, packages=combine(before.packages, Packages(constraints=[bound]))
-        )
-        try:
-            return self.adopt(self.recipe)
-        except BuildFailed:
-            self.base = before
-            return lock
-
-    def adopt(self, recipe: Recipe) -> Lock:
-        lock, self.recipe = self.lock(recipe), recipe
-        return lock
-
-    def is_third(self, name: str) -> bool:
-        return name not in self.fixed and all(x.name != name for x in self.companions.values())
-
-    def add(self, name: str | None, lock: Lock) -> Lock | None:
-        """A lock like this one that also has the package, unless adding it cannot help."""
-        added = self.recipe.added
-        if not name or name in lock.versions or name in added or len(added) >= _MOST_ADDED:
-            return None
-        return self.adopt(replace(self.recipe, added=(*added, name), like=(lock,)))
-
-    def avoid_known_clashes(self, names: Iterable[str], lock: Lock) -> Lock:
-        for name in names:
-            if name in lock.versions and self.is_third(name):
-                lock = self._avoid_known_clash(name, lock)
-        return lock
-
-    def _avoid_known_clash(self, name: str, lock: Lock) -> Lock:
-        """If this package is known to fail here, take the nearest release that works."""
-        now = Version(lock.versions[name])
-        if self.known_status(name, now) != "fails":
-            return lock
-        good = [x for x in self._releases(name) if self.known_status(name, x.version) == "works"]
-        newer, older = [x for x in good if x.version > now], [x for x in good if x.version < now]
-        for release in newer[:1] + older[-1:]:
-            if (recipe := self._with(name, release, lock)) is not None:
-                return self.adopt(recipe)
-        return lock
-
-    def move_a_third(self, found: Blame, lock: Lock) -> Lock | None:
-        for name, day in self._moves(found, lock):
-            if self.is_third(name) and (moved := self._move_toward(name, day, lock)):
-                return moved
+    def _way_to(self, recipe: Recipe, name: str, bounds: SpecifierSet) -> list[Change] | None:
+        """The other changes that such a release needs. None if there is none to be had."""
+        if recipe.pairing_of(name):  # the catalogue also has those that PyPI has deleted
+            return [] if catalogue.matching(name, bounds) else None
+        if not (fitting := self.releases.matching(name, bounds)):
+            return None if self.releases.matching(name, SpecifierSet()) else []
+        if not self.pythons or any(one.is_built_for(recipe.python) for one in fitting):
+            return []
+        # Compiling an old release for a new Python takes long, and then fails.
+        for python in self._nearest_pythons(recipe):
+            if days := [one.day or date.today() for one in fitting if one.is_built_for(python)]:
+                day = recipe.as_of and min(recipe.as_of, max(days) + A_WHILE)
+                return [Python(python), AsOf(day)]
         return None
 
-    def _moves(self, found: Blame, lock: Lock) -> Iterator[tuple[str, date]]:
-        """Packages, and the day whose release of each may cure the error: the likeliest first."""
-        if found.provider and found.user:
-            provided, used = (self._day(name, lock) for name in (found.provider, found.user))
-            yield found.provider, used
-            yield found.user, provided
-            if used <= provided + TIME_TO_ADAPT:  # the name is gone, and its user must catch up
-                yield found.provider, used - A_WHILE
-                for name in found.callers:
-                    if name != found.provider and self._day(name, lock) < date.today():
-                        yield name, max(provided, self._day(name, lock)) + A_WHILE
-                        yield name, date.today()
-            else:
-                yield found.user, provided - A_WHILE
-        else:
-            for callee, caller in pairwise(found.callers[:2]):
-                yield callee, self._day(caller, lock)
-            for name in found.callers[:2]:
-                for day in self.days:
-                    yield name, day
+    def _nearest_pythons(self, recipe: Recipe) -> list[str]:
+        others = (python for python in self.pythons if python != recipe.python)
+        return sorted(others, key=lambda python: abs(int(python[2:]) - int(recipe.python[2:])))
 
-    def _day(self, name: str, lock: Lock) -> date:
-        """When the locked release came out. A companion counts as the package that it serves."""
-        name = next((key for key, one in self.companions.items() if one.name == name), name)
-        version = Version(lock.versions[name])
-        days = (one.day for one in self.registry.releases(name) if one.version == version)
-        return next(days, None) or self.days[0]
 
-    def _releases(self, name: str) -> list[Release]:
-        left = self.registry.matching(name, self._left.get(name, SpecifierSet()))
-        return [one for one in left if one.is_built_for(self.base.python)]
-
-    def _move_toward(self, name: str, day: date, lock: Lock) -> Lock | None:
-        """A lock with the release of that day, or the nearest to it that the others allow."""
-        now = Version(lock.versions[name])
-        usable = [x for x in self._releases(name) if self.known_status(name, x.version) != "fails"]
-        then = [x.version for x in self.registry.releases(name) if x.day and x.day <= day]
-        target = max((x for x in then if now.is_prerelease or not x.is_prerelease), default=None)
-        if target is None or target < now:
-            way = [x for x in usable if x.version < now and (not target or x.version >= target)]
-        else:
-            way = [x for x in reversed(usable) if now < x.version <= target]
-        if way and not self._with(name, way[0], lock):
-            way = way[bisect_left(way, True, 1, key=lambda x: bool(self._with(name, x, lock))) :]
-        if not way or not (recipe := self._with(name, way[0], lock)):
-            return None
-        side = SpecifierSet(f"{'<' if way[0].version < now else '>'}{now}")
-        self._left[name] = self._left.get(name, SpecifierSet()) & side
-        return self.adopt(recipe)
-
-    def _with(self, name: str, release: Release, lock: Lock) -> Recipe | None:
-        """The recipe with that release, and otherwise like `lock`. None if it cannot be locked."""
-        as_of, moved = self.recipe.as_of, self.recipe.moved | {name: str(release.version)}
-        as_of = as_of and max(as_of, release.day or as_of)
-        recipe = replace(self.recipe, as_of=as_of, moved=moved, like=(lock,))
-        try:
-            self.lock(recipe)
-        except BuildFailed:
-            return None
-        return recipe
+def _users_home(message: str) -> Iterator[Repair]:
+    """For a command that failed as it looked in its empty home for what the user's has."""
+    home = Path.home()
+    for missed in [x for x in _IN_THE_EMPTY_HOME.findall(message) if os.path.lexists(home / x)][:1]:
+        variables = {"HOME": str(home)}
+        places = os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+        if libraries := [x for x in places if Path(x).is_relative_to(home / missed)]:
+            variables["LD_LIBRARY_PATH"] = os.pathsep.join(libraries)  # mujoco-py demands its own
+        why = f"gave the command your home folder, since it reads ~/{missed}, which is not locked"
+        yield Repair(why, Supply(env=variables))

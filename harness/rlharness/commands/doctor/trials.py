@@ -1,31 +1,39 @@
 """Running the user's command in a fresh copy of their environment, with some packages changed."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+
+from packaging.requirements import Requirement
 
 from rlharness.commands.doctor.scratch_copy import copy_environment, install_into
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.execution.job import make_job
 from rlharness.execution.judge import judge
 from rlharness.execution.local import LocalExecutor
+from rlharness.knowledge.base import Knowledge
+from rlharness.knowledge.diagnosis.fixes import install_requirements, plan_fix
+from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.model.errors import BadInput, BuildFailed, CannotRun, NotInStack
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import Target
+from rlharness.packages.catalogue import main_names
+from rlharness.search.best_first import Cost
+from rlharness.search.recipe import Admit, Attempt, Bound, Move, Recipe, Repair, Require
 
 # A smoke starts without these, but the user's command must fail as it does for them.
 _THE_USERS_OWN = ("PYTHONPATH", "HOME", "LD_", "XDG_", "JAX_", "XLA_", "TF_", "RAY_", "OMP_")
 
 
-class Trial(NamedTuple):
+@dataclass(eq=False, repr=False, kw_only=True)
+class Trial(Attempt):
     install: list[str]  # each package that differs from the user's, as an exact requirement
-    error: str | None  # None if the command worked
     log: str = ""
     interpreter: Interpreter | None = None  # None if the packages could not be installed
+    installation: Installation | None = None  # once it is diagnosed
     stopped_after: float | None = None  # seconds, if it was still running then
 
     @property
@@ -36,35 +44,64 @@ class Trial(NamedTuple):
 
 @dataclass
 class Trials:
+    """The bench. It makes only changes that the user can repeat with one `pip install`."""
+
     original: Interpreter
     smoke: Smoke
     target: Target
+    knowledge: Knowledge
     scratch: Path
     progress: Progress
+    tell: Callable[[Trial], None]
     done: list[Trial] = field(default_factory=list)
+    _known: dict[tuple[str, ...], Trial] = field(default_factory=dict)
 
-    def run(self, requirements: Sequence[str]) -> Trial:
-        """The copy stays until the next trial. A fault of the machine is raised as CannotRun.
+    def apply(self, attempt: Trial, repair: Repair) -> Recipe | None:
+        match repair.changes:
+            case [Require(name, versions, extras)] | [Require(name, versions, extras), Bound()]:
+                fix = f"{name}[{','.join(extras)}]{versions}"
+            case [Bound(), Move(name, version), Admit()]:
+                fix = f"{name}=={version}"
+            case _:
+                return None
+        assert attempt.installation
+        return attempt.repaired(self.planned(fix, attempt.installation, repair.cost))
 
-        If the requirements give the packages of an earlier trial, that trial is returned.
-        """
+    def planned(self, fix: str, installation: Installation, cost: Cost) -> Repair:
+        """The exact releases that meet the fix. The package that is meant to move comes first."""
+        wanted = Requirement(fix)
+        if "nightly" not in wanted.name:
+            wanted.name = main_names().get(wanted.name, wanted.name)
+        plan = plan_fix(
+            str(wanted), installation, replace(self.knowledge, published=installation.published)
+        )
+        pins = install_requirements(str(wanted), plan, installation)
+        return Repair(None, *(Require.of(Requirement(pin)) for pin in pins), cost=cost)
+
+    def attempt(self, recipe: Recipe) -> Trial:
+        """The copy stays until the next trial. A fault of the machine is raised as CannotRun."""
+        requirements = sorted(map(str, recipe.requirements.values()))
+        if (key := (*requirements, *recipe.wheels_only)) not in self._known:
+            self._known[key] = trial = self._attempt(recipe, requirements)
+            if trial not in self.done:
+                self.done.append(trial)
+                self.tell(trial)
+        return self._known[key]
+
+    def _attempt(self, recipe: Recipe, requirements: list[str]) -> Trial:
         self.progress("copy the environment")
         copy_environment(self.original, folder := self.scratch / "copy")
         try:
             if requirements:
                 install_into(folder, requirements, self.progress)
         except BuildFailed as error:
-            self.done.append(Trial(list(requirements), str(error)))
-            return self.done[-1]
+            return Trial(recipe, str(error), True, error, install=requirements)
         variables = {k: v for k, v in os.environ.items() if k.startswith(_THE_USERS_OWN)}
         interpreter = inspect_interpreter(folder, variables=variables)
-        for earlier in self.done:
-            if earlier.interpreter and earlier.interpreter.packages == interpreter.packages:
-                return earlier
-        self.done.append(self._run_with(interpreter))
-        return self.done[-1]
+        same = (x for x in self.done if x.interpreter and x.versions == interpreter.packages)
+        return next(same, None) or self._run_with(recipe, interpreter)
 
-    def _run_with(self, interpreter: Interpreter) -> Trial:
+    def _run_with(self, recipe: Recipe, interpreter: Interpreter) -> Trial:
         # Importing the user's editable projects must not write into them.
         self.smoke.env = {"PYTHONDONTWRITEBYTECODE": "1", **interpreter.variables}
         job = make_job(self.smoke, interpreter, self.target, Path.cwd())
@@ -78,7 +115,14 @@ class Trials:
         if verdict.outcome == "not-run" and verdict.fault:
             raise CannotRun(verdict.fault.reason, verdict.fault.detail)
         changed = interpreter.packages.items() - self.original.packages.items()
-        install = [f"{name}=={version}" for name, version in sorted(changed)]
-        error = evidence.scrub(verdict.fault.detail) if verdict.fault else None
-        stopped_after = self.smoke.run_for if evidence.reached_run_for else None
-        return Trial(install, error, evidence.log, interpreter, stopped_after)
+        return Trial(
+            recipe,
+            error=evidence.scrub(verdict.fault.detail) if verdict.fault else None,
+            is_run=True,
+            versions=interpreter.packages,
+            cause=verdict.cause,
+            install=[f"{name}=={version}" for name, version in sorted(changed)],
+            log=evidence.log,
+            interpreter=interpreter,
+            stopped_after=self.smoke.run_for if evidence.reached_run_for else None,
+        )

@@ -15,6 +15,7 @@ from rlharness.model.targets import DEFAULT_GLIBC
 _DROPPED = (
     *("extends", "as-of", "include", "groups", "constraints", "hashes", "no-default-index"),
     *("only-binary", "no-binary", "prefer-binary", "pre-releases", "only-final"),
+    "as-of-packages",
 )
 _LISTS = ("requirements", "overrides", "exclude", "conda", "find-links", "indexes")
 _DRIVERS = {11: 450, 12: 525, 13: 580}  # the oldest for each major version of CUDA

@@ -6,18 +6,17 @@ from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from rlharness.commands.revive.eras import Era, eras_of
 from rlharness.commands.revive.history import last_change
-from rlharness.commands.revive.recipe import Recipe
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.code_dates import period_of_names
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import package_name
+from rlharness.model.package_lists import combine, package_name
 from rlharness.model.stacks import Packages
 from rlharness.model.targets import Device
 from rlharness.packages.catalogue import matching
@@ -26,6 +25,8 @@ from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies, pinned
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import python_of
+from rlharness.search.recipe import Bound, Exclude, Recipe, Repair, Require
+from rlharness.search.repairs import known_provider
 from rlharness.system.privacy import without_credentials
 
 _GPU_PLACE = re.compile(r"jax-releases|download\.pytorch\.org|nvidia\.com")
@@ -94,7 +95,37 @@ class Project:
         ]
         if named:  # an extra may list it twice: once with a pin, once with extras of its own
             return max(reversed(named), key=lambda one: bool(one.specifier))
-        return Requirement(name) if distribution_of_module(module) else None
+        return known_provider(module)
+
+    def to_install_for(self, module: str) -> Requirement | None:
+        found = self.provider(module)
+        is_needed = found and not _GPU_PACKAGE.fullmatch(found.name)
+        return self.as_advised(_for_cpu(found)) if found and is_needed else None
+
+
+class Era(NamedTuple):
+    """An old interface that shows in code, though the index of names does not tell it."""
+
+    package: str
+    bounds: SpecifierSet
+    last_day: date  # on which its newest release was within the bounds
+    sign: str
+
+
+_OLD_GYM = Era("gym", SpecifierSet("<0.26"), date(2022, 9, 5), "unpacks four values from `step`")
+_TENSORFLOW_1 = Era(
+    "tensorflow", SpecifierSet("<2"), date(2019, 9, 29), "uses TensorFlow 1's names"
+)
+_ONLY_IN_1 = {"Session", "InteractiveSession", "ConfigProto", "placeholder", "variable_scope"}
+_ONLY_IN_1 |= {"get_variable", "global_variables_initializer", "contrib"}
+_SIGNS_OF_2 = {"function", "GradientTape", "Module"}
+
+
+def eras_of(code: CommandCode) -> list[Era]:
+    parts = (name.partition("(")[0].split(".") for name in code.names)
+    used = {one[1] for one in parts if one[0] == "tensorflow" and one[1:]}
+    is_tensorflow_1 = bool(used & _ONLY_IN_1) and not used & _SIGNS_OF_2
+    return [_OLD_GYM] * code.has_old_gym_api + [_TENSORFLOW_1] * is_tensorflow_1
 
 
 def initial_recipes(
@@ -109,12 +140,24 @@ def initial_recipes(
     seen: list[date] = []
     for day, why in _days(project, registry, as_of):
         if all(abs(day - other).days > 60 for other in seen):
-            recipe = _recipe(project, registry, day, why, python)
+            recipe = _recipe(project, registry, day, why, python, device)
             recipe = _for_cuda(recipe) if device == "cuda" else recipe
-            yield recipe.changed(None, keeps_date=bool(seen or as_of))
+            yield _without_younger_pins(recipe, day, registry) if seen or as_of else recipe
             if as_of:
                 yield recipe
             seen.append(day)
+
+
+def _without_younger_pins(recipe: Recipe, day: date, registry: Registry) -> Recipe:
+    for name, asked in recipe.requirements.items():
+        if asked.specifier and name not in recipe.bounds and name != "jaxlib":
+            every = registry.matching(name, SpecifierSet())
+            then = [x for x in every if x.day and x.day <= day and x.is_built_for(recipe.python)]
+            meant = registry.matching(name, asked.specifier)
+            if then and meant and all(one.day and one.day > day for one in meant):
+                why = f"unpinned {asked}, which is younger than {day}"
+                recipe = recipe.apply(Repair(why, Require(name)))
+    return recipe
 
 
 def _days(project: Project, registry: Registry, as_of: date | None) -> list[tuple[date, str]]:
@@ -159,26 +202,28 @@ def _day_of(requirements: Iterable[Requirement], registry: Registry) -> date | N
 
 
 def _recipe(
-    project: Project, registry: Registry, day: date, why: str, python: str | None
+    project: Project, registry: Registry, day: date, why: str, python: str | None, device: Device
 ) -> Recipe:
-    recipe = Recipe(python=python or _python(project, registry, day), as_of=day)
-    recipe = recipe.changed(f"resolved as of {day}: {why}")
+    given = combine(Packages(only_binary=name_table().slow_to_compile), project.sources)
+    first_python = python or _python(project, registry, day)
+    recipe = Recipe(python=first_python, device=device, given=given, as_of=day)
+    recipe = recipe.apply(Repair(f"resolved as of {day}: {why}"))
     if python is None:
         asked = project.declared.python
         fit = f"the nearest to the project's {asked}" if asked else "of that time"
         if asked and project.allows(recipe.python):
             fit = f"of that time and within the project's {asked}"
-        recipe = recipe.changed(f"began with Python {recipe.python}, {fit}")
+        recipe = recipe.apply(Repair(f"began with Python {recipe.python}, {fit}"))
     recipe = _with_advice(recipe, project, project.declared.requirements)
     if any("accept-rom-license" in str(one) for one in recipe.requirements.values()):
         note = f"left out {_ROM_LICENCE}: only you can accept the licence of the ROMs"
-        recipe = recipe.excluding(_ROM_LICENCE, note)
+        recipe = recipe.apply(Repair(note, Exclude(_ROM_LICENCE)))
     recipe = with_imports(recipe, project, project.code.modules)
     for era in eras_of(project.code):
         listed = recipe.requirements.get(era.package)
         if listed and (held := _within([era], listed, day)) != listed:
             note = f"required {era.package}{era.bounds}, as the code {era.sign}"
-            recipe = recipe.requiring(era.package, held.specifier, note)
+            recipe = recipe.apply(Repair(note, Require.of(held)))
     return recipe
 
 
@@ -219,14 +264,13 @@ def _python(project: Project, registry: Registry, day: date) -> str:
 def _for_cuda(recipe: Recipe) -> Recipe:
     """Only these releases can take all of CUDA from PyPI."""
     bounds = {name: SpecifierSet(text) for name, text in _WITH_CUDA_WHEELS.items()}
-    recipe = recipe.changed(None, device="cuda", bounds=recipe.bounds | bounds)
+    recipe = recipe.apply(Repair(None, *(Bound(*one) for one in bounds.items())))
     if (asked := recipe.requirements.get("tensorflow")) and not asked.url:
         wanted = bounds["tensorflow"]
         both = asked.specifier & wanted
         note = f"required tensorflow{wanted}, the first that takes CUDA from PyPI"
-        recipe = recipe.requiring(
-            "tensorflow", both if matching("tensorflow", both) else wanted, note
-        )
+        versions = both if matching("tensorflow", both) else wanted
+        recipe = recipe.apply(Repair(note, Require("tensorflow", versions)))
     return recipe
 
 
@@ -249,21 +293,18 @@ def applies(requirement: Requirement, python: str) -> bool:
 
 
 def with_requirements(recipe: Recipe, requirements: Sequence[Requirement]) -> Recipe:
-    wanted, for_gpus = dict(recipe.requirements), []
+    for_gpus = []
     for requirement in (one for one in requirements if applies(one, recipe.python)):
         if _GPU_PACKAGE.fullmatch(requirement.name):
             for_gpus.append(requirement.name)
             continue
-        if (plain := _for_cpu(requirement)) != requirement:
-            recipe = recipe.changed(without_credentials(f"took {plain} for {requirement}"))
-        plain.marker = None
-        if earlier := wanted.get(plain.name):
-            plain.extras |= earlier.extras
-            if not plain.specifier and not plain.url:
-                plain.specifier, plain.url = earlier.specifier, earlier.url
-        wanted[plain.name] = plain
-    note = f"did not ask for {', '.join(for_gpus)}, which serve a GPU" if for_gpus else None
-    return recipe.changed(note, requirements=wanted)
+        plain = _for_cpu(requirement)
+        why = without_credentials(f"took {plain} for {requirement}") if plain != requirement else ""
+        if not (plain.specifier or plain.url) and (earlier := recipe.requirements.get(plain.name)):
+            plain.specifier, plain.url = earlier.specifier, earlier.url
+        recipe = recipe.apply(Repair(why, Require.of(plain)))
+    why = f"did not ask for {', '.join(for_gpus)}, which serve a GPU"
+    return recipe.apply(Repair(why)) if for_gpus else recipe
 
 
 def with_imports(recipe: Recipe, project: Project, modules: Sequence[str]) -> Recipe:
@@ -271,30 +312,30 @@ def with_imports(recipe: Recipe, project: Project, modules: Sequence[str]) -> Re
     providers = {one.name: one for one in map(project.provider, modules) if one}
     if added := [one for name, one in providers.items() if base_name(name) not in there]:
         note = f"added {', '.join(map(str, added))}: imported, but not required"
-        recipe = _with_advice(recipe.changed(note), project, added)
+        recipe = _with_advice(recipe.apply(Repair(note)), project, added)
     return recipe
 
 
-def with_constraints(recipe: Recipe, lock: Lock, project: Project) -> Recipe | None:
-    """Require what the project's constraints say of its dependencies' own, if the lock differs."""
+def for_constraints(recipe: Recipe, lock: Lock, project: Project) -> Repair | None:
+    """Require what the project's constraints say of its dependencies' own, if the lock differs.
+
+    That is done once for each, so a repair may undo it.
+    """
+    required = {x.name for one in recipe.history for x in one.changes if isinstance(x, Require)}
     unmet = [
         one
         for one in map(_for_cpu, project.declared.constraints)
         if applies(one, recipe.python)
-        and one.name not in (*recipe.requirements, *recipe.constrained)
-        and one.name in lock.versions
+        and one.name in lock.versions.keys() - required
         and not one.specifier.contains(lock.versions[one.name], prereleases=True)
     ]
-    if not unmet:
-        return None
-    note = f"required {', '.join(map(str, unmet))}, as the project's constraints say"
-    recipe = recipe.changed(note, constrained=(*recipe.constrained, *(x.name for x in unmet)))
-    return with_requirements(recipe, unmet)
+    why = f"required {', '.join(map(str, unmet))}, as the project's constraints say"
+    return Repair(why, *map(Require.of, unmet)) if unmet else None
 
 
 def _with_advice(recipe: Recipe, project: Project, requirements: Sequence[Requirement]) -> Recipe:
     recipe = with_requirements(recipe, requirements)
     for name in dict.fromkeys(_for_cpu(one).name for one in requirements):
         if (asked := recipe.requirements.get(name)) and (one := project.as_advised(asked)) != asked:
-            recipe = recipe.requiring(name, one.specifier, f"required {one}, as the README says")
+            recipe = recipe.apply(Repair(f"required {one}, as the README says", Require.of(one)))
     return recipe

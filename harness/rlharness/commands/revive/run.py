@@ -1,37 +1,134 @@
 """A whole revival, from the request to the working copy."""
 
+import math
 import os
+import re
 import shlex
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Literal
 
-from rlharness.commands.revive import outcome, workspace
-from rlharness.commands.revive.project import Project, initial_recipes
-from rlharness.commands.revive.recipe import SMOKE
-from rlharness.commands.revive.request import Request, unattended
-from rlharness.commands.revive.search import Conclusion, Listener, Search
+from msgspec import Struct
+
+from rlharness.commands.revive import workspace
+from rlharness.commands.revive.project import Project, applies, initial_recipes
+from rlharness.commands.revive.search import SMOKE, Listener, Search
 from rlharness.knowledge.rules import load_rules
+from rlharness.matrix.entries import check_pattern
 from rlharness.model.errors import BadInput
+from rlharness.model.results import Finding
 from rlharness.model.stacks import Smoke
-from rlharness.packages.project.code import command_code
+from rlharness.model.targets import Device
+from rlharness.packages.project.code import OLDEST_PYTHON, command_code
 from rlharness.packages.project.find import read_project
-from rlharness.packages.project.folder import RECORDS, require_small
+from rlharness.packages.project.folder import RECORDS, import_roots, require_small
 from rlharness.packages.project.readme import versions_in_readme
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
-from rlharness.search.delivery import FolderExecutor, delivering, write_matrix
+from rlharness.search.best_first import Conclusion
+from rlharness.search.delivery import FolderExecutor, checked_command, delivering, write_matrix
 from rlharness.search.engine import Engine
+from rlharness.search.recipe import Attempt
 from rlharness.system.gpus import usable_gpus
 from rlharness.system.privacy import without_credentials
 
-_CUT_SHORT = "the search was interrupted"
+_FIRST_DAY = date(2015, 1, 1)
+Verdict = Literal["revived", "ran, unproven", "own bug", "gave up"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    project: Path
+    words: tuple[str, ...]
+    as_of: datetime | None = None
+    python: str | None = None
+    out: Path | None = None
+    files: tuple[Path, ...] = ()
+    extra: tuple[str, ...] = ()
+    run_for: float | None = None
+    progress: str | None = None
+    timeout: float = 600
+    attempts: int = 12
+    network: bool = False
+    device: Device = "cpu"
+
+    def __post_init__(self) -> None:
+        if self.day and not _FIRST_DAY <= self.day <= datetime.now(UTC).date():
+            raise BadInput(f"--as-of {self.day} must lie between {_FIRST_DAY} and today")
+        minor = re.fullmatch(r"3\.(\d\d?)", self.python or f"3.{OLDEST_PYTHON}")
+        if not minor or int(minor[1]) < OLDEST_PYTHON:
+            raise BadInput(f"--python must be a version such as 3.9, from 3.{OLDEST_PYTHON} on")
+        if math.isnan(self.timeout + (self.run_for or 0)):
+            raise BadInput("--for and --timeout take a number of seconds")
+        if self.progress is not None:
+            check_pattern(self.progress, "--progress")
+
+    @property
+    def day(self) -> date | None:
+        return self.as_of.date() if self.as_of else None
+
+    def checked_project(self) -> Path:
+        if not self.project.is_dir():
+            raise BadInput(f"{self.project} is not a folder: give the project's own")
+        return self.project.resolve()
+
+    def smoke(self, project: Path) -> Smoke:
+        """The user's command, as a smoke that runs in a copy of the project."""
+        words = checked_command(
+            [workspace.within_copy(word, project) for word in self.words], project
+        )
+        return Smoke(
+            command=words,
+            env={"PYTHONPATH": os.pathsep.join(import_roots(project))},
+            timeout=max(self.timeout, (self.run_for or 0) + 60),
+            run_for=self.run_for,
+            progress=self.progress,
+            network=self.network,
+        )
+
+
+class MovedPin(Struct):
+    package: str
+    asked: str
+    locked: str | None  # None if it was left out
+
+
+class Run(Struct):
+    python: str
+    as_of: date | None
+    error: str | None
+    log: str
+
+
+class Revival(Struct, kw_only=True):
+    """If the project was not revived, this describes the furthest attempt."""
+
+    format: int = 1
+    revived: bool
+    verdict: Verdict
+    why: str
+    attempts: int
+    python: str
+    as_of: date | None
+    lock: str | None = None
+    environment: str | None = None
+    matrix: str | None = None
+    command: str | None = None  # for a shell in the output folder, with the variables that it had
+    choices: list[str]
+    moved: list[MovedPin]
+    error: str | None
+    findings: list[Finding]
+    log: str | None
+    runs: list[Run]
 
 
 def revive(
-    request: Request, listener: Listener, record: Callable[[outcome.Revival, Path], None]
-) -> outcome.Revival:
+    request: Request, listener: Listener, record: Callable[[Revival, Path], None]
+) -> Revival:
     """Search for a lock in which the command works.
 
     `record` gets the state after each attempt, and the folder to keep it in: a kill may follow.
@@ -59,18 +156,19 @@ def revive(
         engine = Engine(
             records, copy, executor, rules=load_rules(), reads_releases=True, progress=progress
         )
-        search = Search(project, registry, engine, smoke, request.attempts, listener, copies)
+        search = Search(project, registry, engine, smoke, listener, copies)
         search.on_attempt = lambda: record(
-            _describe(search.give_up(_CUT_SHORT), search, records), records
+            _describe("gave up", "the search was interrupted", search.furthest, search, records),
+            records,
         )
         recipes = initial_recipes(project, registry, request.day, request.python, request.device)
-        conclusion = search.run(recipes)
-        revival, last = _describe(conclusion, search, records), conclusion.attempt
+        verdict, why, last = _verdict(search.run(recipes, request.attempts), search, request)
+        revival = _describe(verdict, why, last, search, records)
         if last.lock and last.error is None:
-            smoke = unattended(smoke, last.recipe, last.lock, SMOKE)
-            if last.recipe.installs is None:  # or else the copy holds what was built in it
+            smoke = search.unattended(last.recipe, last.lock, SMOKE)
+            if not last.recipe.installs_project:  # or else the copy holds what was built in it
                 copies.fill(out)
-            paths = write_matrix(folder, last.stack, last.lock, [smoke], environment)
+            paths = write_matrix(folder, search.stack(last.recipe), last.lock, [smoke], environment)
             revival.matrix, revival.lock, revival.environment = map(str, (*paths, environment))
             variables = [f"{name}={shlex.quote(value)}" for name, value in smoke.env.items()]
             revival.command = " ".join([*variables, shlex.join(smoke.command)])
@@ -94,8 +192,28 @@ def _read(folder: Path, request: Request, smoke: Smoke) -> Project:
     return Project(folder, declared, command_code(folder, smoke.command), advised)
 
 
-def _describe(conclusion: Conclusion, search: Search, records: Path) -> outcome.Revival:
-    last, project = conclusion.attempt, search.project
+def _verdict(
+    conclusion: Conclusion[Attempt], search: Search, request: Request
+) -> tuple[Verdict, str, Attempt]:
+    """With its reason, and the attempt to describe."""
+    ending, last = conclusion.ending, conclusion.attempt
+    if ending == "nothing left":
+        return "gave up", "nothing is left to try", search.furthest
+    if ending == "budget spent":
+        why = f"the budget of {request.attempts} attempts is spent: --attempts raises it"
+        return "gave up", why, search.furthest
+    if ending != "works":
+        return "own bug" if ending == "own bug" else "gave up", conclusion.why, last
+    assert last.result
+    if last.result.proof == "ran":
+        why = "it did not fail, but nothing shows that it trains: give --progress"
+        return "ran, unproven", why, last
+    rose = f"the number that --progress finds rose to {last.result.updates}"
+    return "revived", rose if request.progress else "the command exited with 0", last
+
+
+def _describe(verdict: Verdict, why: str, last: Attempt, search: Search, records: Path) -> Revival:
+    project = search.project
     files = [os.path.relpath(path, project.folder) for path in project.declared.files]
     choices = [f"read {', '.join(files) or 'the imports, as no file lists the dependencies'}"]
     choices += [
@@ -106,21 +224,36 @@ def _describe(conclusion: Conclusion, search: Search, records: Path) -> outcome.
     if last.lock:
         repaired = [package.pin for package in last.lock.pypi if package.mended]
         choices += [f"repaired the invalid metadata of {pin}" for pin in repaired]
-    return outcome.Revival(
-        revived=conclusion.verdict == "revived",
-        verdict=conclusion.verdict,
-        why=conclusion.why,
+    return Revival(
+        revived=verdict == "revived",
+        verdict=verdict,
+        why=why,
         attempts=len(search.runs),
         python=last.recipe.python,
         as_of=last.recipe.as_of,
         choices=list(map(without_credentials, choices)),
-        moved=outcome.moved_pins(project, last),
+        moved=_moved_pins(project, last),
         error=last.error,
-        findings=last.result.findings if last.result else [],
+        findings=last.findings,
         log=str(records / (last.result.log or "")) if last.result else None,
         runs=[
-            outcome.Run(x.recipe.python, x.recipe.as_of, x.error, str(records / x.result.log))
+            Run(x.recipe.python, x.recipe.as_of, x.error, str(records / x.result.log))
             for x in search.runs
             if x.result and x.result.log
         ],
     )
+
+
+def _moved_pins(project: Project, attempt: Attempt) -> list[MovedPin]:
+    """The project's requirements that the attempt's lock does not meet."""
+    if attempt.lock is None:
+        return []
+    versions, python = attempt.lock.versions, attempt.recipe.python
+    constraints = [one for one in project.declared.constraints if one.name in versions]
+    listed = (*constraints, *project.declared.requirements)
+    asked = {one.name: one for one in listed if applies(one, python)}
+    return [
+        MovedPin(name, without_credentials(one.url or str(one.specifier)), versions.get(name))
+        for name, one in asked.items()
+        if name not in versions or not one.specifier.contains(versions[name], prereleases=True)
+    ]

@@ -1,27 +1,52 @@
-"""Trying recipes, and the repairs of each, until the command works or the budget is spent."""
+"""The bench of `revive`, and the repairs that only an old project needs."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from rlharness.commands.revive import fixes, machine, own_install, repairs, workspace
-from rlharness.commands.revive.availability import fit_to_registry
+from msgspec import structs
+
+from rlharness.commands.revive import own_code, workspace
+from rlharness.commands.revive.history import url_as_of
 from rlharness.commands.revive.jaxlib import pairings
-from rlharness.commands.revive.project import Project, with_constraints, with_imports
-from rlharness.commands.revive.recipe import Recipe
-from rlharness.commands.revive.request import unattended
-from rlharness.logs.tracebacks import Failure, gist_of
+from rlharness.commands.revive.project import Project, for_constraints, with_imports
+from rlharness.commands.revive.substitutes import fit_to_registry, substitutes
+from rlharness.knowledge.rules import load_rules
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
-from rlharness.model.results import CellResult
-from rlharness.model.stacks import Smoke, Stack
+from rlharness.model.stacks import Cuda, Smoke, Stack
+from rlharness.packages.catalogue import matching
 from rlharness.packages.registry import Registry
+from rlharness.search.best_first import GUESS, Conclusion, Proposer, search
 from rlharness.search.engine import Engine, Probe
+from rlharness.search.locks import Locker, build_repairs
+from rlharness.search.moves import Moves
+from rlharness.search.recipe import (
+    Attempt,
+    Bound,
+    Drop,
+    Exclude,
+    InstallProject,
+    Recipe,
+    Repair,
+    Require,
+    what_runs,
+)
+from rlharness.search.repairs import Proposal, Repairs, missing_module
 from rlharness.system.host import target_here
 
-LOCKS_PER_ATTEMPT = 6
+SMOKE = "revived"
+_MOST_MOVES = 2  # for one error, since another day is often the better guess
+# With no network and no display these would wait, or fail, whatever their versions.
+_UNATTENDED = {
+    "wandb": {"WANDB_MODE": "dryrun"},  # the one spelling of "offline" that all releases take
+    "matplotlib": {"MPLBACKEND": "Agg"},
+    "pygame": {"SDL_VIDEODRIVER": "dummy"},
+}
 _NO_ERROR = {
     "hang": "for a long training give --for and --progress",
     "no-updates": "check --progress against the log, or give --for more time",
@@ -31,47 +56,11 @@ _NO_PROVIDER = (
     "name the right one with --with"
 )
 _OUT_OF_REACH = "the project takes `{}` from {}, which cannot be reached: give another with --with"
-_NOT_SUPPLIED = "it runs as far as it can on this machine, and no version would help. {}"
 _NO_JAXLIB = (
     "the project's own code needs {}, and neither PyPI nor conda-forge has a jaxlib for that: "
     "if you have the wheel, name its folder with --find-links in a requirements file"
 )
-
-Verdict = Literal["revived", "ran, unproven", "own bug", "gave up"]
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """A recipe that was tried, and what came of it."""
-
-    recipe: Recipe
-    stack: Stack
-    error: str | None  # None if it worked
-    depth: int  # how many different failures of the command lie behind it
-    lock: Lock | None = None
-    result: CellResult | None = None  # None if the command never started
-
-    @property
-    def how_far(self) -> tuple[bool, int, bool, int]:
-        """A sort key: the greater, the nearer the command came to working."""
-        result = self.result
-        if result is None:
-            return False, 0, False, len(self.recipe.notes)
-        return True, result.updates, result.reason != "import", self.depth
-
-
-class Conclusion(NamedTuple):
-    verdict: Verdict
-    why: str
-    attempt: Attempt  # the one that worked, or else the furthest
-
-
-class _Step(NamedTuple):
-    recipe: Recipe
-    depth: int = 0
-    meant_to_fix: str | None = None  # the failure that this recipe should get past
-    after: Attempt | None = None  # the attempt whose fix it is
-    is_fallback: bool = False  # no error asked for it: it is another day, or another jaxlib
+_INSTALL = Repair("installed the project itself, as the command needs that", InstallProject())
 
 
 class Listener:
@@ -85,204 +74,221 @@ class Listener:
 
 @dataclass
 class Search:
-    """A depth-first search: each failure suggests recipes, which are tried before any other."""
-
     project: Project
     registry: Registry
     engine: Engine
     smoke: Smoke
-    budget: int  # of runs of the command
     listener: Listener
     copies: workspace.Copies  # an installed project runs in their `out`, since `-e` points there
     on_attempt: Callable[[], None] = lambda: None
     runs: list[Attempt] = field(default_factory=list)
     _unbuilt: list[Attempt] = field(default_factory=list)
-    _steps: list[_Step] = field(default_factory=list)  # the next one is last
-    _modules: list[str] = field(default_factory=list)  # found missing, so every recipe needs them
-    _proven: Attempt | None = None  # the furthest whose fixes each cured an error
-    _unexplained: set[str] = field(default_factory=set)  # the gists of errors that had no fix
-    _seen: set[object] = field(default_factory=set)
-    _locks: int = 0
     _underway: list[Attempt] = field(default_factory=list)  # for an account before any has ended
+    _known: dict[str, Attempt] = field(default_factory=dict)
+    _modules: list[str] = field(default_factory=list)  # found missing, so every recipe needs them
+    _unexplained: dict[str | None, Recipe] = field(default_factory=dict)  # by symptom
 
     def __post_init__(self) -> None:
-        self._scratch = self.engine.project
+        self._scratch, project = self.engine.project, self.project
+        pythons = [f"3.{minor}" for minor in project.pythons if not project.excludes(f"3.{minor}")]
+        self._repairs = Repairs(self.registry, pythons, project.to_install_for)
+        locker = Locker(partial(self._lock, versions_only=True), self.registry)
+        self._moves = Moves(self.registry, locker)
 
-    def run(self, recipes: Iterator[Recipe]) -> Conclusion:
-        while len(self.runs) < self.budget and self._locks < LOCKS_PER_ATTEMPT * (self.budget + 2):
-            if not self._steps:
-                if (recipe := next(recipes, None)) is None:
-                    return self.give_up("nothing is left to try")
-                if self._proven:
-                    recipe = fixes.keeping(self._proven.recipe, recipe, self.registry)
-                self._steps.append(_Step(recipe, is_fallback=bool(self.runs)))
-            if conclusion := self._take(self._steps.pop()):
-                return conclusion
-        return self.give_up(f"the budget of {self.budget} attempts is spent: --attempts raises it")
+    def run(self, starts: Iterable[Recipe], budget: int) -> Conclusion[Attempt]:
+        proposers: list[Proposer[Attempt, Repair]] = [
+            self._complete_the_lock,
+            partial(build_repairs, self.registry),
+            partial(substitutes, self.registry),
+            self._cure_the_error,
+        ]
+        return search(map(self._keeping_cures, starts), self, proposers, budget)
 
-    def give_up(self, why: str) -> Conclusion:
-        furthest = max(self.runs + self._unbuilt or self._underway, key=lambda one: one.how_far)
-        return Conclusion("gave up", why, furthest)
+    @property
+    def furthest(self) -> Attempt:
+        def how_far(attempt: Attempt) -> tuple[int, bool, int]:
+            if result := attempt.result:
+                return result.updates, result.reason != "import", attempt.depth
+            return 0, False, len(attempt.recipe.notes)
 
-    def _push(
-        self,
-        recipes: Iterable[Recipe],
-        depth: int,
-        meant_to_fix: str | None,
-        after: Attempt | None = None,
-    ) -> None:
-        self._steps += reversed([_Step(recipe, depth, meant_to_fix, after) for recipe in recipes])
+        return max(self.runs or self._unbuilt or self._underway, key=how_far)
 
-    def _is_new(self, key: object) -> bool:
-        is_new = key not in self._seen
-        self._seen.add(key)
-        return is_new
+    def stack(self, recipe: Recipe) -> Stack:
+        folder = self.copies.out if recipe.installs_project else self.project.folder
+        stack = Drop("jaxlib").applied_to(recipe).stack(f"{recipe.python}-{SMOKE}", folder)
+        packages = stack.packages
+        if recipe.installs_project:  # our requirements take the place of its own
+            ours = {package_name(one): one for one in packages.requirements}
+            packages.requirements.append("-e .")
+            settled = {*map(package_name, packages.overrides), *packages.exclude}
+            for name in dict.fromkeys(one.name for one in self.project.declared.requirements):
+                if name not in settled:
+                    (packages.overrides if name in ours else packages.exclude).append(
+                        ours.get(name, name)
+                    )
+        # PyPI's torch is a CUDA build already.
+        builds = ["jax[cuda12]"] * ("jax" in recipe.pairings)
+        builds += ["tensorflow[and-cuda]"] * ("tensorflow" in recipe.requirements)
+        cuda = Cuda(requirements=builds) if recipe.device == "cuda" else None
+        return replace(stack, cuda=cuda, smokes=[SMOKE])
 
-    def _take(self, step: _Step) -> Conclusion | None:
-        """Lock the step's recipe and run the command, or push the recipes to try instead."""
-        recipe = with_imports(step.recipe, self.project, self._modules)
-        recipe = fit_to_registry(recipe, self.registry)
-        if own_install.is_named_by(self.smoke.command[0], self.project):
-            recipe = own_install.installing(recipe, self.project) or recipe
-        is_installed = recipe.installs is not None
-        stack = recipe.stack(
-            self.copies.out if is_installed else self.project.folder, self.project.sources
+    def unattended(self, recipe: Recipe, lock: Lock, name: str) -> Smoke:
+        """The command under `name`, with what the lock's packages need to run alone."""
+        variables = self.smoke.env | recipe.env
+        for package in _UNATTENDED.keys() & lock.versions.keys():
+            variables |= _UNATTENDED[package]
+        command, env = [*recipe.prefix, *self.smoke.command], dict(sorted(variables.items()))
+        return structs.replace(self.smoke, name=name, command=command, env=env)
+
+    def apply(self, attempt: Attempt, repair: Repair) -> Recipe | None:
+        return attempt.repaired(repair)
+
+    def attempt(self, recipe: Recipe) -> Attempt:
+        recipe = fit_to_registry(with_imports(recipe, self.project, self._modules), self.registry)
+        is_script = own_code.is_own_script(self.smoke.command[0], self.project)
+        if is_script and not recipe.installs_project:
+            recipe = recipe.apply(_INSTALL)
+        key = repr(
+            (self.stack(recipe), recipe.requirements, recipe.bounds, recipe.prefix, recipe.env)
         )
-        jaxlib = recipe.requirements.get("jaxlib")
-        if not self._is_new(repr((stack, recipe.bounds, jaxlib, recipe.prefix, recipe.env))):
-            return None
-        self.engine.project = self.copies.out if is_installed else self._scratch
-        if is_installed:
+        if key not in self._known:
+            self._known[key] = self._attempt(recipe)
+        return self._known[key]
+
+    def _attempt(self, recipe: Recipe) -> Attempt:
+        self.engine.project = self.copies.out if recipe.installs_project else self._scratch
+        if recipe.installs_project:
             self.copies.fill(self.copies.out)
-        attempt = Attempt(recipe, stack, None, step.depth)
-        self._underway = [replace(attempt, error="the attempt did not end")]
+        self._underway = [Attempt(recipe, "the attempt did not end")]
         self.on_attempt()
         try:
-            lock = self._resolve(recipe, stack)
+            is_draft = not recipe.pairings and "jax" in recipe.requirements
+            lock = self._lock(recipe, versions_only=is_draft)
         except BuildFailed as error:
-            self._repair(step, replace(attempt, error=str(error)), error)
-            return None
-        if constrained := with_constraints(recipe, lock, self.project):
-            self._steps.append(step._replace(recipe=constrained))
-            return None
-        if recipe.pairing is None and "jax" in lock.versions:
-            paired = pairings(recipe, lock.versions["jax"], self.project, self.registry)
-            if not paired and step.after and (needed := fixes.jax_of_own_code(step.after.result)):
-                return Conclusion("gave up", _NO_JAXLIB.format(needed), step.after)
-            error_if_none = f"no jaxlib can be installed for jax {lock.versions['jax']}"
-            self._unbuilt += [] if paired else [replace(attempt, error=error_if_none)]
-            for place, one in reversed(list(enumerate(paired))):
-                self._steps.append(
-                    step._replace(recipe=one, is_fallback=step.is_fallback or place > 0)
-                )
-            return None
-        is_new = self._is_new(repr((lock.content_digest, recipe.prefix, recipe.env)))
-        return self._run(step, attempt, lock) if is_new else None
+            return self._ended(Attempt(recipe, str(error), build_error=error))
+        is_unpaired = not recipe.pairings and "jax" in lock.versions
+        if is_unpaired or for_constraints(recipe, lock, self.project):
+            return Attempt(recipe, "its lock is not complete", lock=lock)
+        if earlier := self._known.get(key := what_runs(recipe, lock)):
+            return earlier
+        self.copies.fill(self.engine.project)
+        stack, smoke = (
+            self.stack(recipe),
+            self.unattended(recipe, lock, f"attempt{len(self.runs) + 1}"),
+        )
+        name = f"{stack.id}_{smoke.name}_{lock.device}"
+        probe = Probe(stack=stack, target=lock.target, lock=lock, smoke=smoke, name=name)
+        if (attempt := Attempt.of(recipe, self.engine.run(probe))).is_run:
+            self._known[key] = attempt
+        return self._ended(attempt)
 
-    def _resolve(self, recipe: Recipe, stack: Stack) -> Lock:
-        """Lock the stack. Until a jaxlib is chosen it is left out, as PyPI has deleted most."""
-        self._locks += 1
-        if recipe.pairing is None:
-            stack = recipe.excluding("jaxlib", None).stack(stack.folder, stack.packages)
-        like = [recipe.like] if recipe.like and recipe.like.python_minor == recipe.python else []
-        is_draft = recipe.pairing is None and "jax" in recipe.requirements
+    def _lock(self, recipe: Recipe, *, versions_only: bool) -> Lock:
+        """Until a jaxlib is chosen it is left out, as PyPI has deleted most."""
+        stack = self.stack(recipe if recipe.pairings else Exclude("jaxlib").applied_to(recipe))
         target = target_here()._replace(device=recipe.device)
+        like = list(recipe.like)
         return self.engine.lock(
-            Probe(stack=stack, target=target, like=like, versions_only=is_draft)
+            Probe(stack=stack, target=target, like=like, versions_only=versions_only)
         )
 
-    def _repair(self, step: _Step, attempt: Attempt, error: BuildFailed) -> None:
-        self._unbuilt.append(attempt)
-        self.listener.attempt_ended(0, attempt)
-        self.on_attempt()
-        if (subject := repairs.subject(error)) != step.meant_to_fix:
-            self._push(repairs.repairs(attempt.recipe, error, self.registry), step.depth, subject)
-
-    def _run(self, step: _Step, attempt: Attempt, lock: Lock) -> Conclusion | None:
-        self.copies.fill(self.engine.project)
-        smoke = unattended(self.smoke, attempt.recipe, lock, f"attempt{len(self.runs) + 1}")
-        name = f"{attempt.stack.id}_{smoke.name}_{lock.device}"
-        probe = Probe(stack=attempt.stack, target=lock.target, lock=lock, smoke=smoke, name=name)
-        outcome = self.engine.run(probe)
-        result = outcome.result
-        assert result
-        attempt = replace(attempt, lock=lock, error=result.detail)
-        if outcome.error:
-            self._repair(step, attempt, outcome.error)
-            return None
-        self.runs.append(attempt := replace(attempt, result=result))
-        self.listener.attempt_ended(len(self.runs), attempt)
-        if result.outcome != "pass":
+    def _ended(self, attempt: Attempt) -> Attempt:
+        (self.runs if attempt.is_run else self._unbuilt).append(attempt)
+        self.listener.attempt_ended(len(self.runs) if attempt.is_run else 0, attempt)
+        if attempt.error:
             self.on_attempt()
-            return self._diagnose(step, attempt, result, outcome.cause)
-        if result.proof == "ran":
-            why = "it did not fail, but nothing shows that it trains: give --progress"
-            return Conclusion("ran, unproven", why, attempt)
-        rose = f"the number that --progress finds rose to {result.updates}"
-        why = rose if smoke.progress else "the command exited with 0"
-        return Conclusion("revived", why, attempt)
+        return attempt
 
-    def _diagnose(
-        self, step: _Step, attempt: Attempt, result: CellResult, cause: Failure | None
-    ) -> Conclusion | None:
-        recipe = attempt.recipe.changed(None, like=attempt.lock)
-        depth = step.depth + (attempt.error != step.meant_to_fix)
-        is_cured = step.meant_to_fix not in (None, attempt.error)
-        if is_cured and (not self._proven or attempt.depth >= self._proven.depth):
-            self._proven = attempt
-        if cause and (at_home := machine.with_users_home(recipe, cause.message)):
-            self._push([at_home], depth, attempt.error)
-            return None
-        if lack := machine.lack_found_in(result):
-            if not (supplied := machine.supplied(recipe, lack)):
-                return Conclusion(
-                    "gave up", _NOT_SUPPLIED.format(result.findings[0].explanation), attempt
-                )
-            self._push([supplied], depth, attempt.error)
-            return None
-        other = fixes.newer_python(recipe, cause, self.project)
-        if not other and own_install.is_needed_by(cause, self.project):
-            other = own_install.installing(recipe, self.project)
-        if other:
-            self._push([other], depth, attempt.error)
-            return None
-        if why := fixes.own_bug(result, cause, self.project.code.files):
-            return Conclusion("own bug", why, attempt)
-        options = list(fixes.fixes(recipe, result, self.project, self.registry))
-        module = fixes.missing_module(cause)
-        is_drift = any(finding.kind == "drift" or finding.rule for finding in result.findings)
-        if module and not (is_drift and options):
-            return self._add_module(module, recipe, attempt)
-        if options and attempt.error != step.meant_to_fix:
-            self._push(options, depth, attempt.error, attempt)
-            return None
-        return self._dead_end(step, attempt, result, cause)
+    def _complete_the_lock(self, attempt: Attempt) -> Iterator[Proposal]:
+        recipe, lock = attempt.recipe, attempt.lock
+        if attempt.is_run or attempt.build_error or not lock:
+            return
+        if constrained := for_constraints(recipe, lock, self.project):
+            yield constrained
+        elif paired := pairings(recipe, lock.versions["jax"], self.project, self.registry):
+            yield from paired
+        elif recipe.after and (needed := own_code.jax_of_own_code(recipe.after.result)):
+            yield Conclusion("hopeless", recipe.after, _NO_JAXLIB.format(needed))
+        else:
+            error = f"no jaxlib can be installed for jax {lock.versions['jax']}"
+            self._unbuilt.append(Attempt(recipe, error))
 
-    def _dead_end(
-        self, step: _Step, attempt: Attempt, result: CellResult, cause: Failure | None
-    ) -> Conclusion | None:
-        """No fix is left for this error. None if other versions are still worth a try."""
-        if not cause and (advice := _NO_ERROR.get(result.reason or "")):
-            return Conclusion("gave up", f"no error points at a package: {advice}", attempt)
-        if step.is_fallback and gist_of(attempt.error) in self._unexplained:
-            return self.give_up(
-                "the same error came with other versions, so they may not be its cause"
-            )
-        self._unexplained.add(gist_of(attempt.error))
-        if step.after or fixes.may_be_drift(result, cause, self.project.code.files):
-            return None
-        return Conclusion("gave up", "nothing shows that a version is at fault", attempt)
+    def _cure_the_error(self, attempt: Attempt) -> Iterator[Proposal]:
+        if (result := attempt.result) is None:
+            return
+        yield from self._repairs.supply_the_machine(attempt)
+        yield from self._repairs.take_a_newer_python(attempt)
+        is_needed = own_code.needs_installing(attempt.cause, self.project)
+        if is_needed and not attempt.recipe.installs_project:
+            yield _INSTALL
+        if why := own_code.own_bug(result, attempt.cause, self.project.code.files):
+            yield Conclusion("own bug", attempt, why)
+        yield from earlier_commits(attempt)
+        yield from self._repairs.follow_doctor(attempt)
+        if module := missing_module(attempt):
+            yield from self._add_module(module, attempt)
+        elif not attempt.cause and (advice := _NO_ERROR.get(result.reason or "")):
+            yield Conclusion("hopeless", attempt, f"no error points at a package: {advice}")
+        elif _follows_a_move(attempt) or own_code.may_be_drift(
+            result, attempt.cause, self.project.code.files
+        ):
+            yield from self._guess(attempt)
+        else:
+            yield Conclusion("hopeless", attempt, "nothing shows that a version is at fault")
 
-    def _add_module(self, module: str, recipe: Recipe, attempt: Attempt) -> Conclusion | None:
-        assert attempt.lock
-        provider = self.project.provider(module)
-        if provider and provider.name not in (*attempt.lock.versions, *recipe.exclude):
-            if provider.name not in recipe.requirements:
-                self._modules.append(module)
-            self._push([recipe], attempt.depth + 1, attempt.error)
-        elif provider is None and "." not in module:
+    def _add_module(self, module: str, attempt: Attempt) -> Iterator[Proposal]:
+        for repair in self._repairs.add_the_missing_module(attempt):
+            self._modules.append(module)
+            yield repair
+        is_after_a_guess = any(repair.cost >= GUESS for repair in attempt.recipe.history)
+        if not (self.project.provider(module) or "." in module or is_after_a_guess):
             url = self.project.url_of(module)
-            is_lost = url and package_name(module) not in attempt.lock.versions
+            is_lost = url and package_name(module) not in attempt.versions
             why = _OUT_OF_REACH.format(module, url) if is_lost else _NO_PROVIDER.format(module)
-            return Conclusion("gave up", why, attempt)
-        return None
+            yield Conclusion("hopeless", attempt, why)
+
+    def _guess(self, attempt: Attempt) -> Iterator[Proposal]:
+        """After these come the next jaxlib, and then other days."""
+        recipe = attempt.recipe
+        first = self._unexplained.setdefault(attempt.symptom, recipe)
+        if (first.as_of, first.pairings) != (recipe.as_of, recipe.pairings):
+            why = "the same error came with other versions, so they may not be its cause"
+            yield Conclusion("hopeless", self.furthest, why)
+        yield from islice(self._moves.propose(attempt), _MOST_MOVES)
+
+    def _keeping_cures(self, recipe: Recipe) -> Recipe:
+        """A recipe for another day, with what has already been shown to cure an error."""
+        cured = [x for x in self.runs if x.recipe.after and x.depth > x.recipe.after.depth]
+        if not cured:
+            return recipe
+        proven, day = (
+            max(reversed(cured), key=lambda run: run.depth).recipe,
+            recipe.as_of or date.today(),
+        )
+        recipe = recipe.with_supplies_of(proven)
+        for name, bounds in proven.bounds.items() - recipe.bounds.items():
+            found = matching(name, bounds) or self.registry.matching(name, bounds)
+            # A minimum that lies after that day was needed by packages which are now older too.
+            if any(one.day and one.day <= day for one in found):
+                asked = recipe.requirements.get(name)
+                both = bounds & asked.specifier if asked else bounds
+                both = both if any(one.version in both for one in found) else bounds
+                why = f"kept {name}{bounds}, which cured an error of an earlier attempt"
+                recipe = recipe.apply(Repair(why, Require(name, both), Bound(name, bounds)))
+        return recipe
+
+
+def _follows_a_move(attempt: Attempt) -> bool:
+    before = attempt.recipe.after.versions if attempt.recipe.after else {}
+    return any(attempt.versions.get(name) != version for name, version in before.items())
+
+
+def earlier_commits(attempt: Attempt) -> Iterator[Repair]:
+    """A package from git goes back to the day before a known fault was committed."""
+    for finding in attempt.findings:
+        rule = load_rules().get(finding.rule or "")
+        if rule and rule.committed and (asked := attempt.recipe.requirements.get(rule.packages[0])):
+            day = rule.committed - timedelta(days=1)
+            url = asked.url and url_as_of(asked.url, day, move_a_pin=True)
+            if url and url != asked.url:
+                why = f"took {asked.name} from git as it stood on {day}: {finding.explanation}"
+                yield Repair(why, Require(asked.name, url=url))

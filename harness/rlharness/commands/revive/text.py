@@ -1,6 +1,6 @@
 """An account of a revival, in words."""
 
-from rlharness.commands.revive.outcome import Revival
+from rlharness.commands.revive.run import Revival
 
 
 def account(revival: Revival) -> str:

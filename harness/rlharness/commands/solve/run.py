@@ -16,8 +16,8 @@ from rlharness.commands.solve.proofs import (
     imports_smoke,
     requested,
 )
-from rlharness.commands.solve.search import Attempt, Search, delivered_stack
-from rlharness.commands.solve.sets import Resolved, Sets
+from rlharness.commands.solve.search import Build, Search
+from rlharness.commands.solve.sets import Sets
 from rlharness.environments.export.requirements import export
 from rlharness.knowledge.atlas.advice import known_clashes
 from rlharness.knowledge.atlas.choices import released_pythons
@@ -31,7 +31,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, package_name
 from rlharness.model.progress import Progress, silent
 from rlharness.model.results import Finding
-from rlharness.model.stacks import Packages, Smoke
+from rlharness.model.stacks import Packages, Smoke, Stack
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
 from rlharness.search import delivery
@@ -71,14 +71,14 @@ class Solution(Struct, kw_only=True):
     clash: Clash | None = None
     error: str | None = None  # of the last attempt, if none passed
     findings: list[Finding] = []
-    runs: list[Attempt] = []
+    runs: list[Build] = []
 
 
 def solve(
     request: Request,
     atlas: Atlas,
     progress: Progress = silent,
-    report: Callable[[int, Attempt], None] = lambda *_: None,
+    report: Callable[[int, Build], None] = lambda *_: None,
 ) -> Solution:
     out, asked, command = _output_folder(request), combine(request.asked), _command(request)
     environment, records = out / delivery.ENVIRONMENT, out / RECORDS
@@ -95,13 +95,13 @@ def solve(
         if (first := sets.newest(asked.requirements)) is None:
             return Solution(solved=False, clash=_clash(sets, request.python))
         stack.enter_context(delivery.delivering(executor, RECORDS))
-        search = Search(sets, command, scratch / "imported", request.attempts, report)
-        passed, runs = search.run(first), search.attempts
+        search = Search(sets, first, command, scratch / "imported", report)
+        passed, runs = search.run(request.attempts), search.builds
         solution = Solution(solved=passed is not None, attempts=len(runs), runs=runs)
         if passed is None:
             solution.error, solution.findings = runs[-1].error, search.findings
             return solution
-        resolved, lock = passed
+        resolved, lock = passed, passed.lock
         names = requested(wishes_on(lock.python_minor, asked.requirements), lock)
         proofs = search.proofs(resolved, out)
         if command:  # which packages it used cannot be seen, so see at least which can be imported
@@ -113,8 +113,8 @@ def solve(
         solution.known_clashes = [rule.explanation for rule in clashes]
         smokes = [proof.smoke for proof in proofs]
         solution.proofs = [smoke.command for smoke in smokes]
-        smokes = [from_elsewhere(command, request.project, out)] if command else smokes
-        _deliver(solution, resolved, lock, smokes, environment)
+        smokes = [from_elsewhere(smokes[0], request.project, out)] if command else smokes
+        _deliver(solution, search.delivered_stack(resolved), lock, smokes, environment)
         executor.hand_over()
         return solution
 
@@ -133,9 +133,9 @@ def _command(request: Request) -> Smoke | None:
 
 
 def _deliver(
-    solution: Solution, resolved: Resolved, lock: Lock, smokes: list[Smoke], environment: Path
+    solution: Solution, stack: Stack, lock: Lock, smokes: list[Smoke], environment: Path
 ) -> None:
-    stack, out = delivered_stack(resolved), environment.parent
+    out = environment.parent
     stack, lock = moved(stack, lock, out, out)
     paths = delivery.write_matrix(out, stack, lock, smokes, environment)
     text = export(lock, Sources.of(stack, "cpu"), hashed=False).text

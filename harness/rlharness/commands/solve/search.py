@@ -1,31 +1,43 @@
-"""Build the newest set, prove it, and learn from each proof that fails."""
+"""The bench of `solve`: it proves a set, and asks the atlas for another when no repair is left."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice, takewhile
 from pathlib import Path
 
 from msgspec import Struct, structs
 from packaging.version import Version
 
-from rlharness.commands.solve.proofs import IMPORTED_LIST, Proof, probes_for
-from rlharness.commands.solve.sets import Resolved, Sets
+from rlharness.commands.solve.proofs import COMMAND, IMPORTED_LIST, Proof, probes_for
+from rlharness.commands.solve.sets import STACK, Resolved, Sets
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
-from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.results import Finding
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.packages.distributions import base_name
-from rlharness.search.blame import Blame, blame
+from rlharness.search.best_first import Conclusion, search
 from rlharness.search.engine import Probe
 from rlharness.search.journal import Outcome
-from rlharness.search.repairs import TIME_TO_ADAPT
+from rlharness.search.locks import Locked, build_repairs
+from rlharness.search.moves import TIME_TO_ADAPT
+from rlharness.search.recipe import (
+    Attempt,
+    Bound,
+    Python,
+    Recipe,
+    Repair,
+    Require,
+    WheelsOnly,
+    what_runs,
+)
+from rlharness.search.repairs import Proposal, Repairs
 
 _MOST_MOVES = 4  # of third packages, before the set itself is doubted
 
 
-class Attempt(Struct, kw_only=True):
+class Build(Struct, kw_only=True):
     """One build, and its proof."""
 
     python: str
@@ -38,194 +50,234 @@ class Attempt(Struct, kw_only=True):
 @dataclass
 class Search:
     sets: Sets
+    current: Resolved  # the set that is being repaired
     command: Smoke | None
     imported: Path  # where the probe of imports lists the packages that it imported
-    most_attempts: int
-    report: Callable[[int, Attempt], None]
-    attempts: list[Attempt] = field(default_factory=list)
+    report: Callable[[int, Build], None]
+    builds: list[Build] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # about the last failure
-    _moves: int = 0
+    _known: dict[str, Attempt] = field(default_factory=dict)
+    _failed: Attempt | None = None  # the furthest in the current set
+    _probed: list[str] = field(default_factory=list)  # the packages whose probe failed last
+    _needed: list[Repair] = field(default_factory=list)  # those that only another set can take
+    _learned: str | None = None  # from the last build, for the next
+    _moves_left: int = _MOST_MOVES
 
-    def run(self, first: Resolved) -> tuple[Resolved, Lock] | None:
+    def run(self, budget: int) -> Resolved | None:
         """The set that passed, with its whole lock."""
-        current: Resolved | None = first
-        while current and len(self.attempts) < self.most_attempts:
-            shown = {*current.choice.hubs, *current.choice.wishes}
-            versions = {x: v for x, v in current.lock.versions.items() if base_name(x) in shown}
-            self.attempts.append(
-                attempt := Attempt(python=current.choice.python, packages=versions)
-            )
-            proof, outcome = self._prove(current)
-            if outcome.passed and outcome.lock:
-                self.report(len(self.attempts), attempt)
-                return current, outcome.lock
-            attempt.error, attempt.log = _error(outcome), str(outcome.log) if outcome.log else None
-            self.findings = outcome.result.findings if outcome.result else []
-            current = self._learn(current, proof, outcome, attempt)
-            self.report(len(self.attempts), attempt)
+        conclusion = search(self._starts(), self, [self._propose], budget)
+        self.report(len(self.builds), self.builds[-1])
+        passed = conclusion.attempt
+        if conclusion.ending != "works" or passed.lock is None:
+            return None
+        return Resolved(self.current.choice, passed.recipe, passed.lock)
+
+    def apply(self, attempt: Attempt, repair: Repair) -> Recipe | None:
+        is_local = not any(isinstance(change, Python) for change in repair.changes)
+        if is_local and (recipe := attempt.repaired(repair)):
+            with suppress(BuildFailed):
+                recipe = self.sets.locker.locked(recipe).recipe
+                self._learned = repair.why
+                return recipe
+        self._needed.append(repair)
         return None
 
-    def proofs(self, resolved: Resolved, folder: Path) -> list[Proof]:
-        if self.command:
-            return [Proof(self.command, [], {})]
-        return probes_for(self.sets.atlas, resolved.choice, resolved.lock, folder)
+    def attempt(self, recipe: Recipe) -> Attempt:
+        choice, (recipe, lock) = self.current.choice, self.sets.locker.locked(recipe)
+        if earlier := self._known.get(key := what_runs(recipe, lock)):
+            return earlier
+        if self.builds:
+            self.builds[-1].learned = self._learned
+            self.report(len(self.builds), self.builds[-1])
+        shown = {*choice.hubs, *choice.wishes}
+        versions = {name: one for name, one in lock.versions.items() if base_name(name) in shown}
+        self.builds.append(build := Build(python=choice.python, packages=versions))
+        outcome = self._prove(Resolved(choice, recipe, lock))
+        attempt = Attempt.of(recipe, structs.replace(outcome, lock=outcome.lock or lock))
+        if attempt.is_run:
+            self._known[key] = attempt
+        if attempt.error:
+            build.error, build.log = attempt.error, str(outcome.log) if outcome.log else None
+        self.findings = attempt.findings
+        attempt.is_run = True  # a build that fails counts too
+        attempt.findings = [finding for finding in self.findings if finding.explains]
+        return attempt
 
-    def _prove(self, resolved: Resolved) -> tuple[Proof, Outcome]:
-        """The first proof that fails, or else the last."""
+    def proofs(self, resolved: Resolved, folder: Path) -> list[Proof]:
+        recipe = resolved.recipe
+        proofs = (
+            [Proof(self.command, [], {})]
+            if self.command
+            else probes_for(self.sets.atlas, resolved.choice, resolved.lock, folder)
+        )
+        # What was supplied stands in the command, so that the user is shown what really passed.
+        variables = [f"{name}={value}" for name, value in recipe.env.items()]
+        before = [*(["env", *variables] if variables else []), *recipe.prefix]
+        return [
+            one._replace(smoke=structs.replace(one.smoke, command=[*before, *one.smoke.command]))
+            for one in proofs
+        ]
+
+    def _prove(self, resolved: Resolved) -> Outcome:
+        """That of the first proof that fails, or else of the last."""
         self.imported.write_text("")
         for proof in self.proofs(resolved, self.sets.engine.project):
             if not (outcome := self.try_smoke(resolved, proof.smoke)).passed:
                 break
-        return proof, outcome
+        self._probed = proof.about
+        return outcome
 
     def try_smoke(self, resolved: Resolved, smoke: Smoke) -> Outcome:
-        if smoke is not self.command:
+        if smoke.name != COMMAND:
             smoke = structs.replace(smoke, env={IMPORTED_LIST: str(self.imported)})
-        name = f"attempt-{len(self.attempts)}-{smoke.name}"
-        probe = Probe(stack=delivered_stack(resolved), like=[resolved.lock], smoke=smoke, name=name)
+        stack, name = self.delivered_stack(resolved), f"attempt-{len(self.builds)}-{smoke.name}"
+        probe = Probe(stack=stack, like=[resolved.lock], smoke=smoke, name=name)
         return self.sets.engine.run(probe, self.sets.progress)
 
-    def _learn(
-        self, failed: Resolved, proof: Proof, outcome: Outcome, attempt: Attempt
-    ) -> Resolved | None:
-        """The next set to try. None if no other versions can help."""
-        lock, repairs = failed.lock, failed.repairs
-        if isinstance(outcome.error, SourceBuildFailed | TwoOwners):
-            return self._make_installable(failed, outcome.error, attempt)
-        found = blame(outcome.cause, lock.versions) if outcome.cause else Blame([])
-        finding = next((one for one in self.findings if one.explains), None)
-        is_users = self.command is not None and not outcome.error
-        if found.absent and found.user:
-            with suppress(BuildFailed):
-                if extended := repairs.add(found.package_to_add, lock):
-                    attempt.learned = f"{found.user} also needs {found.package_to_add}"
-                    return replace(failed, lock=extended)
-            if found.user in failed.choice.newest() and found.absent not in sys.stdlib_module_names:
-                return self._avoid(found.user, lock, f"it imports {found.absent}", attempt)
-        elif is_users and (found.absent or not found.suspects) and not (finding and finding.fix):
-            return None
-        if finding and finding.kind != "drift" and not proof.about and not found.provider:
-            return None
-        repeated = [one.error for one in self.attempts].count(attempt.error) > 1
-        is_between_packages = found.user and (found.provider or not repeated)
-        if self._moves < _MOST_MOVES and is_between_packages:
-            self._moves += 1
-            if moved := repairs.move_a_third(found, lock):
-                attempt.learned = _changes(lock, moved, *repairs.recipe.moved)
-                return replace(failed, lock=moved)
-        return (
-            self._follow(finding, attempt)
-            or self._as_measured(failed, attempt)
-            or self._rule_out(failed, [*found.suspects, *proof.about], attempt)
-        )
+    def delivered_stack(self, resolved: Resolved) -> Stack:
+        """The set's stack, with only the constraints that bear on it. Its lock keeps any date."""
+        stack = replace(resolved.recipe, as_of=None).stack(STACK, self.sets.engine.project)
+        packages, locked = stack.packages, resolved.lock.versions
+        packages.constraints = [one for one in packages.constraints if package_name(one) in locked]
+        packages.only_binary = [one for one in packages.only_binary if one in {*locked, ":all:"}]
+        return stack
 
-    def _make_installable(
-        self, failed: Resolved, error: SourceBuildFailed | TwoOwners, attempt: Attempt
-    ) -> Resolved | None:
-        lock, repairs = failed.lock, failed.repairs
-        if isinstance(error, TwoOwners):
-            if (alone := repairs.leave_out_one_of(error.packages, lock)) is None:
+    def _propose(self, attempt: Attempt) -> Iterator[Proposal]:
+        """Builds are few, so the search never goes back to an error that it has cured."""
+        self._failed, self._needed = attempt, []
+        return takewhile(lambda _: self._failed is attempt, self._repairs(attempt))
+
+    def _repairs(self, attempt: Attempt) -> Iterator[Proposal]:
+        repairs = Repairs(self.sets.registry, self.sets.pythons)
+        if attempt.build_error:
+            yield from build_repairs(self.sets.registry, attempt)
+            return
+        yield from repairs.supply_the_machine(attempt)
+        yield from repairs.add_the_missing_module(attempt)
+        if self._broken_release(attempt):
+            return
+        if self._is_beyond_versions(attempt):
+            yield Conclusion("hopeless", attempt)
+        moves = self.sets.moves(self.current.choice).propose(attempt)
+        if attempt.blame.user:
+            for move in islice(moves, min(self._moves_left, 2 if attempt.blame.provider else 1)):
+                self._moves_left -= 1
+                yield move
+        yield from repairs.take_a_newer_python(attempt)
+        yield from repairs.follow_doctor(attempt)
+
+    def _broken_release(self, attempt: Attempt) -> str | None:
+        """A library of the atlas that imports what no other package can give it."""
+        found = attempt.blame
+        is_lacking = found.absent and found.absent not in sys.stdlib_module_names
+        return found.user if is_lacking and found.user in self.current.choice.newest() else None
+
+    def _is_beyond_versions(self, attempt: Attempt) -> bool:
+        found, finding = attempt.blame, next(iter(attempt.findings), None)
+        is_own = not found.user if found.absent else not found.suspects
+        if self.command and is_own and not (finding and finding.fix):
+            return True
+        return bool(finding and finding.kind != "drift" and not (self._probed or found.provider))
+
+    def _starts(self) -> Iterator[Recipe]:
+        """The first set, and then one for each thing that is learned from a failure."""
+        yield self.current.recipe
+        while failed := self._failed:
+            for learned, found in self._other_sets(failed):
+                if found:
+                    self._learned = learned
+                    self.current, self._moves_left = found, _MOST_MOVES
+                    yield self._keeping_cures(failed.recipe, found)
+                    break
+            else:
+                return
+
+    def _keeping_cures(self, cured: Recipe, found: Resolved) -> Recipe:
+        recipe = found.recipe.with_supplies_of(cured)
+        added = [Require.of(one) for x, one in cured.requirements.items() if x not in cured.bounds]
+        kept = self.sets.locker.first(Locked(recipe, found.lock), [Repair(None, *added)])
+        return kept.recipe if kept else found.recipe
+
+    def _other_sets(self, failed: Attempt) -> Iterator[tuple[str, Resolved | None]]:
+        """Each with what was learned. It is None if the user's own pins allow no such set."""
+        if name := self._broken_release(failed):
+            version = failed.versions[name]
+            why = f"ruled out {name} {version}: it imports {failed.blame.absent}"
+            yield why, self._within(f"{name}!={version}")
+            return
+        while self._needed:
+            repair = self._needed.pop(0)
+            yield repair.why or "", self._meeting(repair)
+        if not isinstance(failed.build_error, SourceBuildFailed | TwoOwners):
+            yield from self._as_measured(failed)
+            yield from self._rule_out(failed)
+
+    def _meeting(self, repair: Repair) -> Resolved | None:
+        asked = self.sets.asked
+        match repair.changes:
+            case [*_, Bound(name, versions)] if versions:
+                return self._within(f"{name}{versions}")
+            case [Python(version)]:
+                self.sets.pythons = [version]
+            case [WheelsOnly(name)] if name not in asked.only_binary:
+                asked.only_binary.append(name)
+            case _:
                 return None
-            attempt.learned = f"left out {', '.join(sorted(lock.versions.keys() - alone.versions))}"
-            return replace(failed, lock=alone)
-        package = error.package
-        if repairs.take_older_build_tools():
-            attempt.learned = f"{package} may build with older tools"
-            return failed
-        if package in self.sets.asked.only_binary:
+        return self.sets.newest(asked.requirements)
+
+    def _within(self, bound: str) -> Resolved | None:
+        """The newest set within this bound. If there is one, the bound stays."""
+        asked = self.sets.asked
+        if bound in asked.constraints:
             return None
-        self.sets.asked.only_binary.append(package)
-        attempt.learned = f"{package} must come as a wheel"
-        return self._start_again()
+        asked.constraints.append(bound)
+        if (found := self.sets.newest(asked.requirements)) is None:
+            asked.constraints.pop()
+        return found
 
-    def _avoid(self, package: str, lock: Lock, why: str, attempt: Attempt) -> Resolved | None:
-        """A set without this release, whose fault no other package can cure."""
-        self.sets.asked.constraints.append(f"{package}!={lock.versions[package]}")
-        attempt.learned = f"ruled out {package} {lock.versions[package]}: {why}"
-        return self._start_again()
-
-    def _follow(self, finding: Finding | None, attempt: Attempt) -> Resolved | None:
-        """A set that meets one of the diagnosis's fixes, if the user's own pins allow one."""
-        bounds = self.sets.asked.constraints
-        for fix in finding.fix if finding and finding.kind == "drift" else ():
-            if fix not in bounds and package_name(fix) not in ("python", fix) and "[" not in fix:
-                bounds.append(fix)
-                if found := self._start_again():
-                    attempt.learned = f"it needs {fix}"
-                    return found
-                bounds.pop()
-        return None
-
-    def _as_measured(self, failed: Resolved, attempt: Attempt) -> Resolved | None:
+    def _as_measured(self, failed: Attempt) -> Iterator[tuple[str, Resolved]]:
         """The atlas ran its probes among packages of their own time, so try those."""
-        repairs, days = failed.repairs, [one.day for one in failed.choice.newest().values()]
-        if repairs.recipe.as_of or not days:
-            return None
-        as_of = max(days) + TIME_TO_ADAPT
-        try:
-            lock = repairs.adopt(replace(repairs.recipe, as_of=as_of, moved={}, like=()))
-        except BuildFailed:
-            return None
-        if lock.versions == failed.lock.versions:
-            return None
-        attempt.learned, self._moves = f"took the other packages as of {as_of}", 0
-        return replace(failed, lock=lock)
+        choice = self.current.choice
+        if (
+            days := [one.day for one in choice.newest().values()]
+        ) and not self.current.recipe.as_of:
+            recipe = replace(
+                self.current.recipe, as_of=max(days) + TIME_TO_ADAPT, moved={}, like=()
+            )
+            try:
+                dated = self.sets.locker.locked(recipe)
+            except BuildFailed:
+                return
+            if dated.lock.versions != self.current.lock.versions:
+                yield f"took the other packages as of {recipe.as_of}", Resolved(choice, *dated)
 
-    def _rule_out(self, failed: Resolved, suspects: list[str], attempt: Attempt) -> Resolved | None:
-        atlas, choice = self.sets.atlas, failed.choice
-        versions = {base_name(x): Version(v) for x, v in failed.lock.versions.items()}
-        for name in map(base_name, suspects):
+    def _rule_out(self, failed: Attempt) -> Iterator[tuple[str, Resolved | None]]:
+        atlas, choice = self.sets.atlas, self.current.choice
+        versions = {base_name(name): Version(one) for name, one in failed.versions.items()}
+        for name in map(base_name, [*failed.blame.suspects, *self._probed]):
             release = atlas.release(name, versions[name])
             for hub in (x for x in choice.hubs if x in choice.windows and name in atlas.spokes[x]):
                 column = choice.windows[hub][0].version
                 square = (name, release.version if release else ""), (hub, column)
                 if release and name in choice.windows and square not in self.sets.ruled_out:
                     self.sets.ruled_out.add(square)
-                    attempt.learned = f"ruled out {name} {release.version} with {hub} {column}"
-                    return self._start_again()
-        return self._older_hub(failed, attempt)
+                    why = f"ruled out {name} {release.version} with {hub} {column}"
+                    yield why, self.sets.newest(self.sets.asked.requirements)
+                    return
+        yield from self._older_hub(failed)
 
-    def _older_hub(self, failed: Resolved, attempt: Attempt) -> Resolved | None:
+    def _older_hub(self, failed: Attempt) -> Iterator[tuple[str, Resolved | None]]:
         """For a package outside the atlas: a hub no newer than the oldest that was asked for."""
-        versions, registry = failed.lock.versions, self.sets.registry
-        names = [x.name for x in failed.choice.wishes.values() if x.required and x.name in versions]
+        versions, choice = failed.versions, self.current.choice
+        names = [x.name for x in choice.wishes.values() if x.required and x.name in versions]
         days = [
             one.day
             for name in names
-            for one in registry.releases(name)
+            for one in self.sets.registry.releases(name)
             if one.day and one.version == Version(versions[name])
         ]
-        for hub in (x for x in failed.choice.hubs if x in failed.choice.windows and days):
-            now = failed.choice.windows[hub][0]
+        for hub in (x for x in choice.hubs if x in choice.windows and days):
             for then in [x for x in self.sets.atlas.releases(hub) if x.day <= min(days)][-1:]:
-                if then.day < now.day:
-                    self.sets.asked.constraints.append(bound := f"{hub}<={then.version}")
-                    attempt.learned = f"tried {bound}, of the time of what was asked for"
-                    return self._start_again()
-        return None
-
-    def _start_again(self) -> Resolved | None:
-        self._moves = 0
-        return self.sets.newest(self.sets.asked.requirements)
-
-
-def delivered_stack(resolved: Resolved) -> Stack:
-    """The set's stack, with only the constraints that bear on it. Its lock keeps any date."""
-    stack = resolved.repairs.stack(replace(resolved.repairs.recipe, as_of=None))
-    packages, locked = stack.packages, resolved.lock.versions
-    packages.constraints = [one for one in packages.constraints if package_name(one) in locked]
-    packages.only_binary = [one for one in packages.only_binary if one in {*locked, ":all:"}]
-    return stack
-
-
-def _error(outcome: Outcome) -> str:
-    if outcome.error:
-        return str(outcome.error)
-    assert outcome.result
-    return outcome.cause.line if outcome.cause else outcome.result.detail or "It failed."
-
-
-def _changes(before: Lock, after: Lock, *names: str) -> str:
-    old, new = before.versions, after.versions
-    moved = [f"{x} from {old.get(x)} to {new.get(x)}" for x in names if old.get(x) != new.get(x)]
-    return f"moved {', '.join(moved)}"
+                if then.day < choice.windows[hub][0].day:
+                    bound = f"{hub}<={then.version}"
+                    yield f"tried {bound}, of the time of what was asked for", self._within(bound)

@@ -13,18 +13,20 @@ from rlharness.knowledge.atlas.choices import Choice, Chooser
 from rlharness.knowledge.atlas.records import Status
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish
-from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
+from rlharness.model.errors import BuildFailed, Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, options_of
 from rlharness.model.progress import Progress
-from rlharness.model.stacks import Packages, Stack
+from rlharness.model.stacks import Packages
 from rlharness.packages.companions import companion_pair
 from rlharness.packages.distributions import base_name, name_table
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import python_of
-from rlharness.search.axes import Companion, companion_of
+from rlharness.search.axes import companion_of
 from rlharness.search.engine import Engine
-from rlharness.search.repairs import A_WHILE, Recipe, Repairs
+from rlharness.search.locks import Locked, Locker, one_owner
+from rlharness.search.moves import A_WHILE, Moves
+from rlharness.search.recipe import Pairing, Recipe, Repair, Require
 
 STACK = "solved"
 
@@ -32,7 +34,7 @@ STACK = "solved"
 @dataclass
 class Resolved:
     choice: Choice
-    repairs: Repairs
+    recipe: Recipe
     lock: Lock  # of its versions alone
 
 
@@ -47,6 +49,14 @@ class Sets:
     progress: Progress
     ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)
     refusal: str = ""  # why the likeliest set of the last search could not be resolved
+
+    def __post_init__(self) -> None:
+        self.locker = Locker.on(self.engine, STACK, self.registry)
+
+    def moves(self, choice: Choice) -> Moves:
+        days = [one.day for one in choice.newest().values()] or [date.today() - A_WHILE]
+        days = [days[0], min(days), days[0] + A_WHILE]
+        return Moves(self.registry, self.locker, days, partial(self._status, choice))
 
     def chooser(self, requirements: Sequence[str]) -> Chooser:
         bounds = self.asked.constraints
@@ -117,13 +127,14 @@ class Sets:
                 continue
         return None
 
-    def _stack(self, chooser: Chooser, choice: Choice, more: Packages) -> Stack:
+    def _recipe(self, chooser: Chooser, choice: Choice, more: Packages) -> Recipe:
         hubs = [choice.wishes.get(hub, Wish(hub)).name for hub in choice.hubs]
         # uv gives the newest release to what is named first.
         first = Packages(requirements=[*hubs, *chooser.requirements])
         rest = Packages(constraints=self.asked.constraints, only_binary=self.atlas.wheels_only)
-        packages, folder = combine(first, options_of(self.asked), rest, more), self.engine.project
-        return Stack(id=STACK, python=choice.python, folder=folder, packages=packages)
+        partners = [pair.partner for hub in choice.hubs if (pair := companion_pair(hub))]
+        given = combine(first, options_of(self.asked), rest, more)
+        return Recipe(python=choice.python, given=given, fixed=[*choice.hubs, *partners])
 
     def _hub_versions(
         self, chooser: Chooser, choice: Choice, bounds: list[str]
@@ -135,9 +146,7 @@ class Sets:
         more = Packages(
             requirements=self._probes_need(choice), constraints=[*bounds, *floors], exclude=partners
         )
-        stack, status = self._stack(chooser, choice, more), partial(self._status, choice)
-        repairs = Repairs(self.engine, self.registry, stack, choice.hubs, {}, status, days=())
-        versions = self._first_lock(repairs).versions
+        versions = self.locker.locked(self._recipe(chooser, choice, more)).lock.versions
         return {
             base_name(x): Version(v) for x, v in versions.items() if base_name(x) in choice.hubs
         }
@@ -145,33 +154,28 @@ class Sets:
     def _resolve(self, chooser: Chooser, choice: Choice) -> Resolved | None:
         self.progress(f"resolve: Python {choice.python}, {_headline(choice)}")
         try:
-            repairs = self._repairs(chooser, choice)
-            lock = self._first_lock(repairs)
-            for bound in choice.advice.wise:
-                lock = repairs.keep_within(bound, lock)
-            # An unsure choice does not bound the libraries that are only brought along.
-            lock = repairs.avoid_known_clashes(self.atlas.libraries, lock)
-            for name, version in lock.versions.items():
-                for needed in self.atlas.likely_undeclared(base_name(name), Version(version)):
-                    with suppress(Unresolvable):
-                        lock = repairs.add(needed, lock) or lock
-            for rivals in name_table().nightlies.items():
-                if set(rivals) <= lock.versions.keys():
-                    lock = repairs.leave_out_one_of(rivals, lock) or lock
+            locked = self.locker.locked(self._paired(chooser, choice))
         except BuildFailed as error:
             self.refusal = self.refusal or str(error)
             return None
-        return Resolved(choice, repairs, lock)
+        for bound in choice.advice.wise:
+            with suppress(BuildFailed):
+                given = combine(locked.recipe.given, Packages(constraints=[bound]))
+                locked = self.locker.locked(replace(locked.recipe, given=given))
+        # An unsure choice does not bound the libraries that are only brought along.
+        locked = self.moves(choice).around_known_clashes(self.atlas.libraries, locked)
+        return Resolved(choice, *self._with_known_repairs(locked))
 
-    def _first_lock(self, repairs: Repairs) -> Lock:
-        """uv gives up at a source release that does not build, where an older wheel would do."""
-        try:
-            return repairs.adopt(Recipe())
-        except SourceBuildFailed as error:
-            if not repairs.take_wheels_of(error.package):
-                raise
-            self.refusal = self.refusal or str(error)
-            return self._first_lock(repairs)
+    def _with_known_repairs(self, locked: Locked) -> Locked:
+        """Each of these would otherwise take a build to find."""
+        for name, version in locked.lock.versions.items():
+            for needed in self.atlas.likely_undeclared(base_name(name), Version(version)):
+                if needed not in locked.lock.versions:
+                    locked = self.locker.first(locked, [Repair(None, Require(needed))]) or locked
+        for rivals in name_table().nightlies.items():
+            if set(rivals) <= locked.lock.versions.keys():
+                locked = self.locker.first(locked, [one_owner(locked.recipe, rivals)]) or locked
+        return locked
 
     def _libraries(self, choice: Choice) -> list[str]:
         """Those that were asked for, and of which the atlas has every release."""
@@ -186,27 +190,22 @@ class Sets:
             needed += [f"{name}[{','.join(entry.extras)}]"] if entry.extras else []
         return needed
 
-    def _repairs(self, chooser: Chooser, choice: Choice) -> Repairs:
+    def _paired(self, chooser: Chooser, choice: Choice) -> Recipe:
         more = Packages(
             requirements=self._probes_need(choice), constraints=choice.constraints(self.atlas)
         )
-        fixed = list(choice.hubs)
-        companions: dict[str, Companion] = {}
+        pairings: dict[str, Pairing] = {}
         for hub in choice.hubs:
-            if pair := companion_pair(hub):
-                fixed.append(pair.partner)
+            if companion_pair(hub):
                 if hub in choice.windows:
                     version = Version(choice.windows[hub][0].version)
                 else:
                     version = self._hub_versions(chooser, choice, [])[hub]
                     more.constraints.append(f"{hub}=={version}")
-                companions |= self._companion(choice, hub, version)
-        days = [one.day for one in choice.newest().values()] or [date.today() - A_WHILE]
-        stack, status = self._stack(chooser, choice, more), partial(self._status, choice)
-        days = [days[0], min(days), days[0] + A_WHILE]
-        return Repairs(self.engine, self.registry, stack, fixed, companions, status, days)
+                pairings |= self._companion(choice, hub, version)
+        return replace(self._recipe(chooser, choice, more), pairings=pairings)
 
-    def _companion(self, choice: Choice, hub: str, version: Version) -> dict[str, Companion]:
+    def _companion(self, choice: Choice, hub: str, version: Version) -> dict[str, Pairing]:
         """Nothing if the user's own requirement brings it, as `jax[cuda12]` brings its jaxlib."""
         pair = companion_pair(hub)
         assert pair

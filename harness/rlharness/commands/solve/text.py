@@ -11,7 +11,7 @@ from rlharness.system.privacy import without_credentials
 
 if TYPE_CHECKING:  # `constraints` should not wait for the engine to be imported
     from rlharness.commands.solve.run import Solution
-    from rlharness.commands.solve.search import Attempt
+    from rlharness.commands.solve.search import Build
 
 _LABELS = {
     "trained": "Trained",
@@ -21,7 +21,7 @@ _LABELS = {
 }
 
 
-def attempt_line(number: int, attempt: "Attempt") -> str:
+def attempt_line(number: int, attempt: "Build") -> str:
     lines = [f"attempt {number} ({_set(attempt)}): {(attempt.error or 'passed')[:300]}"]
     return _printable([*lines, f"  next: {attempt.learned}"] if attempt.learned else lines)
 
@@ -79,7 +79,7 @@ def constraints_text(found: Constraints) -> str:
     return _printable([*(f"# {line}" for line in comments), *found.lines])
 
 
-def _set(attempt: "Attempt") -> str:
+def _set(attempt: "Build") -> str:
     packages = [f"{name} {version}" for name, version in attempt.packages.items()]
     return ", ".join(filter(None, [f"Python {attempt.python}", _few(packages)]))
 

@@ -7,12 +7,10 @@ from datetime import date
 import pytest
 from packaging.requirements import Requirement
 
-from rlharness.commands.revive.availability import fit_to_registry
-from rlharness.commands.revive.fixes import fixes
 from rlharness.commands.revive.history import last_change, url_as_of
-from rlharness.commands.revive.project import Project, with_requirements
-from rlharness.commands.revive.recipe import Recipe
-from rlharness.commands.revive.repairs import repairs
+from rlharness.commands.revive.project import Project, initial_recipes, with_requirements
+from rlharness.commands.revive.search import earlier_commits
+from rlharness.commands.revive.substitutes import fit_to_registry, substitutes
 from rlharness.environments.cached import cached_environment
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.diagnose import diagnose
@@ -20,12 +18,12 @@ from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.locking.resolve import resolve
 from rlharness.model.errors import BuildFailed
 from rlharness.model.progress import silent
-from rlharness.model.results import CellResult
-from rlharness.model.stacks import Packages
 from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies
 from rlharness.packages.registry import Registry
 from rlharness.registries.uv import Sources
+from rlharness.search.locks import build_repairs
+from rlharness.search.recipe import Attempt, Recipe
 from support import PYTHON, commit, git, index, wheel, write
 
 # A build backend that hands over the wheel that its source archive holds.
@@ -79,7 +77,7 @@ def recipe_of(*requirements, **fields):
 
 
 def test_invalid_metadata_is_mended_and_not_passed_over(registry, tmp_path):
-    lock = resolve(recipe_of("loose").stack(tmp_path, Packages()))
+    lock = resolve(recipe_of("loose").stack("old", tmp_path))
     assert [(one.pin, one.mended) for one in lock.pypi] == [
         ("alpha==1.2", False),
         ("loose==1.0", True),
@@ -100,28 +98,39 @@ def test_invalid_metadata_is_mended_and_not_passed_over(registry, tmp_path):
 def test_the_first_repair_resolves(registry, tmp_path, requirements, versions, note):
     recipe = recipe_of(*requirements)
     with pytest.raises(BuildFailed) as failed:
-        resolve(recipe.stack(tmp_path, Packages()))
-    repaired = next(repairs(recipe, failed.value, registry))
-    assert resolve(repaired.stack(tmp_path, Packages())).versions == versions
+        resolve(recipe.stack("old", tmp_path))
+    attempt = Attempt(recipe, build_error=failed.value)
+    repairs = [*build_repairs(registry, attempt), *substitutes(registry, attempt)]
+    repaired = recipe.apply(repairs[0])
+    assert resolve(repaired.stack("old", tmp_path)).versions == versions
     assert note in repaired.notes[-1]
 
 
 @pytest.mark.parametrize(
-    ("asked", "keeps_date", "taken", "day"),
+    ("asked", "taken", "late"),
     [
-        ("alpha==1.0", False, ["alpha==1.0"], "2025-01-01"),
-        ("alpha==1.1", False, ["alpha==1.2"], "2025-01-01"),
-        ("alpha==3.0", False, ["alpha==3.0"], "2025-09-01"),
-        ("alpha==3.0", True, ["alpha"], "2025-01-01"),
-        ("pyyaml @ git+file:///nowhere/pyyaml", False, ["pyyaml"], "2025-01-01"),
-        ("alpha @ git+file:///nowhere/alpha", False, [], "2025-01-01"),
-        ("gone==1.0", False, [], "2025-01-01"),
-        ("alpha==9; sys_platform == 'win32'", False, [], "2025-01-01"),
+        ("alpha==1.0", ["alpha==1.0"], {}),
+        ("alpha==1.1", ["alpha==1.2"], {}),
+        ("alpha==3.0", ["alpha==3.0"], {"alpha": date(2025, 9, 1)}),
+        ("pyyaml @ git+file:///nowhere/pyyaml", ["pyyaml"], {}),
+        ("alpha @ git+file:///nowhere/alpha", [], {}),
+        ("gone==1.0", [], {}),
+        ("alpha==9; sys_platform == 'win32'", [], {}),
     ],
 )
-def test_pins_meet_the_registry(registry, asked, keeps_date, taken, day):
-    recipe = fit_to_registry(recipe_of(asked, keeps_date=keeps_date), registry)
-    assert ([*map(str, recipe.requirements.values())], str(recipe.as_of)) == (taken, day)
+def test_pins_meet_the_registry(registry, asked, taken, late):
+    recipe = fit_to_registry(recipe_of(asked), registry)
+    assert [*map(str, recipe.requirements.values())] == taken
+    assert (recipe.as_of, recipe.late) == (date(2025, 1, 1), late)
+
+
+@pytest.mark.parametrize(("day", "first"), [(2025, "alpha"), (2026, "alpha==3.0")])
+def test_a_pin_that_is_younger_than_the_given_day_is_first_left_off(registry, tmp_path, day, first):
+    project = Project(
+        tmp_path, Dependencies(requirements=[Requirement("alpha==3.0")]), CommandCode()
+    )
+    recipes = initial_recipes(project, registry, date(day, 1, 1), PYTHON)
+    assert [str(one.requirements["alpha"]) for one in recipes] == [first, "alpha==3.0"]
 
 
 def test_git_dates_the_code_and_a_branch(tmp_path, monkeypatch):
@@ -148,11 +157,8 @@ def test_a_package_from_git_goes_back_to_before_a_known_fault(tmp_path, monkeypa
         'Traceback (most recent call last):\n  File "/site-packages/acme/agents/jax/actors.py", '
         "line 67, in __init__\nAttributeError: 'function' object has no attribute 'init'"
     )
-    packages = {"dm-acme": "0.4.1"}
-    result = CellResult(stack="s", smoke="s", device="cpu", outcome="fail", packages=packages)
-    result.findings = diagnose(log, Installation(packages), Knowledge()).findings
+    findings = diagnose(log, Installation({"dm-acme": "0.4.1"}), Knowledge()).findings
     recipe = Recipe(python="3.9", as_of=date(2022, 12, 16))
     recipe = with_requirements(recipe, [Requirement(f"dm-acme[jax] @ {commits[-1]}")])
-    project = Project(tmp_path, Dependencies(), CommandCode())
-    (fixed,) = fixes(recipe, result, project, Registry(Sources(tmp_path), silent))
+    (fixed,) = map(recipe.apply, earlier_commits(Attempt(recipe, findings=findings)))
     assert fixed.requirements["dm-acme"] == Requirement(f"dm-acme[jax] @ {commits[1]}")

@@ -8,10 +8,10 @@ from packaging.version import Version
 
 from rlharness.commands.revive.jaxlib import pairings
 from rlharness.commands.revive.project import Project, with_requirements
-from rlharness.commands.revive.recipe import Recipe
 from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies
 from rlharness.packages.releases import Release
+from rlharness.search.recipe import Recipe
 
 
 def build(version, *pythons, day=None):
@@ -30,7 +30,8 @@ REGISTRY = SimpleNamespace(
 def best(tmp_path, jax, python, day, *requirements, **fields):
     recipe = Recipe(python=python, as_of=date.fromisoformat(day), **fields)
     recipe = with_requirements(recipe, list(map(Requirement, requirements)))
-    return pairings(recipe, jax, Project(tmp_path, Dependencies(), CommandCode()), REGISTRY)[0]
+    project = Project(tmp_path, Dependencies(), CommandCode())
+    return recipe.apply(pairings(recipe, jax, project, REGISTRY)[0])
 
 
 @pytest.mark.parametrize(
@@ -45,19 +46,21 @@ def best(tmp_path, jax, python, day, *requirements, **fields):
 )
 def test_the_nearest_jaxlib_that_the_jax_accepts(tmp_path, jax, python, day, pairing, then):
     recipe = best(tmp_path, jax, python, day, "jax")
-    assert (recipe.pairing, (recipe.python, str(recipe.as_of))) == (pairing, then)
+    found = recipe.pairings["jax"]
+    paired = str(found.version), str(found.partner_version), found.from_conda
+    assert (paired, (recipe.python, str(recipe.as_of))) == (pairing, then)
 
 
 def test_a_cuda_build_becomes_conda_forges_for_the_cpu(tmp_path):
     pins = ("jax[cuda]==0.3.21", "jaxlib==0.3.20+cuda11.cudnn82", "nvidia-cudnn-cu11==8.6")
-    project = Project(tmp_path, Dependencies(), CommandCode())
-    stack = best(tmp_path, "0.3.21", "3.9", "2022-10-05", *pins).stack(tmp_path, project.sources)
+    stack = best(tmp_path, "0.3.21", "3.9", "2022-10-05", *pins).stack("old", tmp_path)
     assert (stack.packages.requirements, stack.packages.conda) == (
         ["jax==0.3.21"],
-        ["jaxlib=0.3.20"],
+        ["jaxlib==0.3.20"],
     )
 
 
 def test_doctors_bound_on_jax_holds(tmp_path):
     bounds = {"jax": SpecifierSet(">=0.3.24")}
-    assert best(tmp_path, "0.3.25", "3.9", "2022-12-01", bounds=bounds).pairing.jax == "0.4.13"
+    recipe = best(tmp_path, "0.3.25", "3.9", "2022-12-01", bounds=bounds)
+    assert recipe.pairings["jax"].version == Version("0.4.13")
