@@ -5,10 +5,8 @@ from pathlib import Path
 from rlharness.cells.plan import Cell
 from rlharness.cells.reuse import Records, Snapshot
 from rlharness.execution.job import Executor, Job, make_job
-from rlharness.execution.judge import judge
-from rlharness.execution.local import LocalExecutor, record_error, start_evidence
-from rlharness.execution.log import RunLog
-from rlharness.execution.results import complete_result
+from rlharness.execution.local import LocalExecutor, failed_start
+from rlharness.execution.run import Ran, complete_result, run_job
 from rlharness.execution.slots import Slots
 from rlharness.locking.lockfiles import current_lock
 from rlharness.locking.nearest import nearest_lock
@@ -37,17 +35,16 @@ def run_cell(
     """
     planned, stack, before = cell.unfinished(), cell.stack, None
     planned.log = log_name(cell)
+    log, expected = out / planned.log, cell.matrix.rule(cell.expect) if cell.expect else None
     try:
         job, before = _job(cell, progress)
     except (HarnessError, OSError) as error:
         sources = Sources.of(stack, cell.device) if isinstance(stack, Stack) else None
-        evidence = start_evidence(cell.smoke, cell.target, cell.matrix.folder, sources)
-        with RunLog(out / planned.log, evidence.scrub) as log:
-            record_error(error, evidence, log)
+        failed = failed_start(error, cell.smoke, cell.target, cell.matrix.folder, sources, log)
+        ran = Ran(cell.smoke, failed, expected)
     else:
-        evidence = (executor or LocalExecutor(slots)).run(job, out / planned.log, progress)
-    verdict = judge(evidence, cell.smoke, cell.matrix.rule(cell.expect) if cell.expect else None)
-    result = complete_result(planned, cell.smoke, evidence, verdict)
+        ran = run_job(job, executor or LocalExecutor(slots), log, progress, expected)
+    result, evidence = complete_result(planned, ran), ran.evidence
     if before and before.inputs and evidence.python:
         result.fingerprint = digest_of(before.inputs)
         Records(out).add(cell.run_key, result.finished, before, evidence.accesses)

@@ -40,14 +40,15 @@ class Verdict(NamedTuple):
     fault: Fault | None = None
     cause: Failure | None = None  # the exception that it died of
     proof: ProofKind | None = None
+    obstacle: CannotRun | None = None  # why it is `not-run`
 
 
 def judge(evidence: Evidence, smoke: Smoke, expected: Rule | None = None) -> Verdict:
     """The verdict on a run of `smoke`. `expected` is the rule by which it should fail, if any."""
     cause = root_cause(evidence.log) if evidence.exit_code != 0 and not evidence.error else None
     fault = _find_fault(evidence, smoke, cause)
-    if machine_fault := _machine_fault(evidence, fault, cause):
-        return Verdict("not-run", machine_fault)
+    if obstacle := _obstacle(evidence, fault, cause):
+        return Verdict("not-run", Fault(obstacle.reason, str(obstacle)), obstacle=obstacle)
     if fault is None:
         return Verdict("fixed" if expected else "pass", proof=_proof(smoke, evidence.training))
     is_expected = expected and fails_by_rule(expected, fault, evidence.log, cause)
@@ -60,18 +61,18 @@ def fails_by_rule(rule: Rule, fault: Fault, log: str, cause: Failure | None) -> 
     return fault.reason not in ("wrong-device", "out-of-memory") and shows_in(rule, died_of)
 
 
-def _machine_fault(evidence: Evidence, fault: Fault | None, cause: Failure | None) -> Fault | None:
+def _obstacle(evidence: Evidence, fault: Fault | None, cause: Failure | None) -> CannotRun | None:
     error = disk_full() if cause and DISK_FULL.search(cause.line) else evidence.error
     if error and not isinstance(error, BuildFailed | NotInStack):
-        return Fault(error.reason if isinstance(error, CannotRun) else "bad-input", str(error))
+        return error if isinstance(error, CannotRun) else CannotRun("bad-input", str(error))
     if evidence.ran_out_of_memory and fault and fault.reason in ("crash", "hang"):
-        return Fault(
+        return CannotRun(
             "not-enough-memory",
             f"the system killed a process when its {evidence.hardware.memory_gib:g} GiB of memory "
             "ran out: ask for more memory, or run fewer cells at once with --jobs",
         )
     if fault is None and evidence.gpu_use == "unknown" and not evidence.training.devices:
-        return Fault(
+        return CannotRun(
             "gpu-unconfirmed",
             "it ended well, but the driver listed none of its processes, so it may have run on the "
             "CPU. If this is a container, start it with --pid=host",

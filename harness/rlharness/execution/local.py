@@ -49,13 +49,13 @@ class LocalExecutor:
         return self.slots.count + 1 if self.slots else 1
 
     def run(self, job: Job, log: Path, progress: Progress = silent) -> Evidence:
-        evidence = start_evidence(job.smoke, job.target, job.project, job.sources)
+        evidence = _start_evidence(job.smoke, job.target, job.project, job.sources)
         evidence.lock = job.lock
         with RunLog(log, evidence.scrub) as output:
             try:
                 self._run(job, evidence, output, progress)
             except (HarnessError, OSError) as error:
-                record_error(error, evidence, output)
+                _record_error(error, evidence, output)
             evidence.log = output.text
         return evidence
 
@@ -95,7 +95,7 @@ def local_executor(cores: int | None = None) -> Iterator[LocalExecutor]:
         yield LocalExecutor(Slots(Path(folder), cores or default_jobs()))
 
 
-def start_evidence(
+def _start_evidence(
     smoke: Smoke, target: Target, project: Path, sources: Sources | None
 ) -> Evidence:
     """The evidence of a job that has not begun."""
@@ -105,7 +105,22 @@ def start_evidence(
     return Evidence(target=target, scrub=scrub, hardware=describe_hardware(None))
 
 
-def record_error(error: HarnessError | OSError, evidence: Evidence, log: RunLog) -> None:
+def failed_start(
+    error: HarnessError | OSError,
+    smoke: Smoke,
+    target: Target,
+    project: Path,
+    sources: Sources | None,
+    log: Path,
+) -> Evidence:
+    """The evidence of a job that `error` kept from beginning. Its log holds just the error."""
+    evidence = _start_evidence(smoke, target, project, sources)
+    with RunLog(log, evidence.scrub) as output:
+        _record_error(error, evidence, output)
+    return evidence
+
+
+def _record_error(error: HarnessError | OSError, evidence: Evidence, log: RunLog) -> None:
     evidence.error = error if isinstance(error, HarnessError) else _machine_fault(error)
     output = f"{error.output}\n" if isinstance(error, BuildFailed) else ""
     log.write(f"{output}[rlharness] {evidence.error}\n".encode())

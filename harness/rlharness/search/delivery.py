@@ -16,8 +16,7 @@ from rlharness.environments.existing import inspect_interpreter
 from rlharness.environments.standalone import build_in
 from rlharness.execution.evidence import Evidence
 from rlharness.execution.job import Job
-from rlharness.execution.local import LocalExecutor, record_error, start_evidence
-from rlharness.execution.log import RunLog
+from rlharness.execution.local import LocalExecutor, failed_start
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking import sharing
 from rlharness.locking.lockfiles import store_lock
@@ -92,10 +91,7 @@ class FolderExecutor:
                 build_in(job.lock, job.sources, self.folder, progress)
                 stop_writing(self.folder)
             except (HarnessError, OSError) as error:
-                evidence = start_evidence(job.smoke, job.target, job.project, job.sources)
-                with RunLog(log, evidence.scrub) as output:
-                    record_error(error, evidence, output)
-                return evidence
+                return failed_start(error, job.smoke, job.target, job.project, job.sources, log)
             self._holds = job.lock
         variables = {"LD_LIBRARY_PATH": str(self.folder / LOADER_FOLDER)}
         interpreter = inspect_interpreter(self.folder, variables=variables)

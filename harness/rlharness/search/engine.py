@@ -16,13 +16,12 @@ from rlharness.environments.cached import prefix_of, read_receipt
 from rlharness.environments.clean import free_environment
 from rlharness.execution.inputs import CODE_SUFFIXES, command_words, project_files
 from rlharness.execution.job import Executor, make_job, source_files
-from rlharness.execution.judge import judge
 from rlharness.execution.local import LocalExecutor
-from rlharness.execution.results import complete_result
+from rlharness.execution.run import complete_result, run_job
 from rlharness.locking.local_files import changed_files
 from rlharness.locking.resolve import resolve
 from rlharness.logs.tracebacks import Failure
-from rlharness.model.errors import BuildFailed, CannotRun, HarnessError
+from rlharness.model.errors import BuildFailed, HarnessError
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.results import CellResult
@@ -174,7 +173,8 @@ class Engine(AbstractContextManager["Engine"]):
         logger.debug("%s: running %s with %s; log: %s", stack.id, smoke.name, lock.versions, log)
         job = make_job(smoke, (stack, lock), target, self.project, probe.seed)
         with self._environments.using(lock):
-            evidence = self.executor.run(job, log, progress)
+            ran = run_job(job, self.executor, log, progress)
+        ran.require_verdict()
         planned = CellResult(
             stack=stack.id,
             agent=smoke.agent,
@@ -185,11 +185,8 @@ class Engine(AbstractContextManager["Engine"]):
             outcome="not-run",
             log=f"logs/{log.name}",
         )
-        verdict = judge(evidence, smoke)
-        result = complete_result(planned, smoke, evidence, verdict)
+        result, evidence, verdict = complete_result(planned, ran), ran.evidence, ran.verdict
         logger.debug("%s: %s: %s", stack.id, result.outcome, result.detail or result.proof)
-        if result.outcome == "not-run":
-            raise CannotRun(result.reason or "system", result.detail or "A probe could not run.")
         if result.outcome == "fail" and self.rules is not None:
             from rlharness.knowledge.diagnosis.runs import (
                 add_findings,  # loading the knowledge takes time

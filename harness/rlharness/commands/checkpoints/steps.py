@@ -13,9 +13,8 @@ from rlharness.commands.checkpoints.outputs import read_outputs
 from rlharness.commands.checkpoints.plan import with_commands
 from rlharness.execution.evidence import Evidence, Fault
 from rlharness.execution.job import Executor, make_job
-from rlharness.execution.judge import judge
-from rlharness.execution.local import record_error, start_evidence
-from rlharness.execution.log import RunLog
+from rlharness.execution.local import failed_start
+from rlharness.execution.run import Ran, run_job
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.errors import BadInput, HarnessError
 from rlharness.model.progress import Progress
@@ -47,12 +46,13 @@ class Step:
 
     def run(self, executor: Executor, log: Path, progress: Progress) -> Ending:
         self.checkpoint.mkdir(exist_ok=True)
-        evidence, before = self._evidence(executor, log, progress)
-        return self._judged(evidence)._replace(before=before)
+        ran, before = self._run(executor, log, progress)
+        return self._ending(ran)._replace(before=before)
 
-    def _judged(self, evidence: Evidence) -> Ending:
+    def _ending(self, ran: Ran) -> Ending:
         # A metric's bounds are for the training. Here it is only a number to compare.
-        verdict = judge(evidence, replace(self._smoke(), metric=None))
+        evidence = ran.evidence
+        verdict = Ran(replace(ran.smoke, metric=None), evidence).verdict
         if verdict.fault:
             return Ending(evidence, [], verdict.fault, verdict.outcome == "not-run")
         try:
@@ -82,9 +82,9 @@ class Step:
             stall=None,
         )
 
-    def _evidence(
+    def _run(
         self, executor: Executor, log: Path, progress: Progress
-    ) -> tuple[Evidence, Snapshot | None]:
+    ) -> tuple[Ran, Snapshot | None]:
         cell, stack, project = self.cell, self.cell.stack, self.cell.matrix.folder
         assert isinstance(stack, Stack)
         try:
@@ -93,8 +93,6 @@ class Step:
             job = make_job(cell.smoke, locked, cell.target, project)  # with its module's files
         except (HarnessError, OSError) as error:
             sources = Sources.of(stack, cell.device)
-            evidence = start_evidence(cell.smoke, cell.target, project, sources)
-            with RunLog(log, evidence.scrub) as output:
-                record_error(error, evidence, output)
-            return evidence, None
-        return executor.run(replace(job, smoke=self._smoke()), log, progress), before
+            evidence = failed_start(error, cell.smoke, cell.target, project, sources, log)
+            return Ran(self._smoke(), evidence), None
+        return run_job(replace(job, smoke=self._smoke()), executor, log, progress), before

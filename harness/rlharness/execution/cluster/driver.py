@@ -24,8 +24,7 @@ from rlharness.execution.cluster import node, parcels
 from rlharness.execution.cluster.connection import Resources, connected, living_nodes
 from rlharness.execution.evidence import Evidence
 from rlharness.execution.job import Job
-from rlharness.execution.local import Environment, record_error, start_evidence
-from rlharness.execution.log import RunLog
+from rlharness.execution.local import Environment, failed_start
 from rlharness.model.errors import BadInput, CannotRun, HarnessError
 from rlharness.model.placement import OWN
 from rlharness.model.progress import Progress, silent
@@ -62,10 +61,9 @@ class RayExecutor:
             if evidence.exit_code in _FROM_OUTSIDE and _was_left_to_run(evidence):
                 evidence = self._run_with_retries(job, log, progress)
         except (HarnessError, OSError, RayError) as error:
-            evidence = start_evidence(job.smoke, job.target, job.project, job.sources)
+            own = _own_error(error)
+            evidence = failed_start(own, job.smoke, job.target, job.project, job.sources, log)
             evidence.lock = job.lock
-            with RunLog(log, evidence.scrub) as output:
-                record_error(_own_error(error), evidence, output)
         return evidence
 
     def _run_with_retries(self, job: Job, log: Path, progress: Progress) -> Evidence:

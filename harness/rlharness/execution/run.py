@@ -1,25 +1,57 @@
-"""From a job's evidence and verdict to the result that is stored and published."""
+"""Running a job: its evidence, its verdict, and the result that is stored and published."""
 
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import PurePath
+from functools import cached_property
+from pathlib import Path, PurePath
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from rlharness.execution.evidence import Evidence
-from rlharness.execution.judge import Verdict
+from rlharness.execution.job import Executor, Job
+from rlharness.execution.judge import Verdict, judge
 from rlharness.logs.numbers import read_number
+from rlharness.model.errors import CannotRun
+from rlharness.model.progress import Progress, silent
 from rlharness.model.results import AppliedPatch, CellResult, MetricBounds, Numerics
+from rlharness.model.rules import Rule
 from rlharness.model.stacks import Smoke
 from rlharness.system.files import digest_of
 
 MOST_CURVE_POINTS = 200
 
 
-def complete_result(
-    planned: CellResult, smoke: Smoke, evidence: Evidence, verdict: Verdict
-) -> CellResult:
+@dataclass
+class Ran:
+    smoke: Smoke
+    evidence: Evidence
+    expected: Rule | None = None  # the rule by which it should fail
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return judge(self.evidence, self.smoke, self.expected)
+
+    def require_verdict(self) -> None:
+        """Raise CannotRun if the machine kept the job from showing anything about its stack."""
+        if obstacle := self.verdict.obstacle:
+            raise CannotRun(obstacle.reason, self.evidence.scrub(str(obstacle)))
+
+
+def run_job(
+    job: Job,
+    executor: Executor,
+    log: Path,
+    progress: Progress = silent,
+    expected: Rule | None = None,
+) -> Ran:
+    """No failure is raised: it is in the verdict."""
+    return Ran(job.smoke, executor.run(job, log, progress), expected)
+
+
+def complete_result(planned: CellResult, ran: Ran) -> CellResult:
     """Fill in a copy of `planned`, which says which run this is. Its texts are scrubbed."""
+    smoke, evidence, verdict = ran.smoke, ran.evidence, ran.verdict
     training, lock, fault, spent = evidence.training, evidence.lock, verdict.fault, evidence.seconds
     scrub = evidence.scrub
     result = replace(
