@@ -12,6 +12,7 @@ from packaging import tags
 from packaging.utils import canonicalize_version, parse_sdist_filename, parse_wheel_filename
 
 from rlharness.model.errors import BadInput
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.package_lists import package_name
 from rlharness.model.targets import PLATFORMS
@@ -94,7 +95,8 @@ def _files_of(
 
 def _fits(tag: tags.Tag, lock: Lock) -> bool:
     platform = f"any|{PLATFORMS[lock.platform].wheel_tags}"
-    is_for_python = tag.abi in ("none", "abi3") or tag.interpreter == f"cp3{lock.python_minor[2:]}"
+    minor = PythonVersion(lock.python_minor).minor
+    is_for_python = tag.abi in ("none", "abi3") or tag.interpreter == f"cp3{minor}"
     return is_for_python and re.fullmatch(platform, tag.platform) is not None
 
 

@@ -9,6 +9,7 @@ from packaging import tags
 from packaging.utils import parse_wheel_filename
 from pypi_simple import DistributionPackage
 
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.targets import OLDEST_MACOS
 from rlharness.registries import indexes
@@ -19,7 +20,7 @@ _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 
 def wheel_tags(lock: Lock) -> list[tags.Tag]:
     """Those that the lock's Python can install on its platform, the best first."""
-    return _wheel_tags(lock.platform, lock.glibc, int(lock.python_minor[2:]))
+    return _wheel_tags(lock.platform, lock.glibc, PythonVersion(lock.python_minor).minor)
 
 
 @cache

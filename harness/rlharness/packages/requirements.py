@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -11,6 +12,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from rlharness.model.errors import BadInput
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.package_lists import BARE_URL, VARIABLE, dotted, local_project, package_name
 from rlharness.model.stacks import Packages
 from rlharness.packages.pip_files import Entry, filled_in, read_entries, warn
@@ -31,6 +33,22 @@ _OPPOSITES = {
     "--all-releases": ("pre_releases", "only_final"),
     "--only-final": ("only_final", "pre_releases"),
 }
+
+
+def applies(requirement: Requirement, python: str, extras: Iterable[str] = ()) -> bool:
+    """Whether its marker holds on this machine, with that Python and these extras asked for."""
+    if requirement.marker is None:
+        return True
+    version = PythonVersion(python)
+    values = {
+        "python_version": version.series,
+        "python_full_version": version.with_patch,
+        "implementation_version": version.with_patch,
+    }
+    try:
+        return any(requirement.marker.evaluate(values | {"extra": x}) for x in ("", *extras))
+    except (ValueError, KeyError):  # a marker with no meaning excludes nothing
+        return True
 
 
 def check_requirement(text: str, where: str, *, folders: bool = False) -> None:

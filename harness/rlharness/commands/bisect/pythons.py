@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 
 from rlharness.commands.bisect.plan import Plan
 from rlharness.model.errors import BadInput
+from rlharness.model.interpreter import PythonVersion
 from rlharness.packages.releases import Release, python_of
 
 _OLDEST = 7
@@ -23,15 +24,11 @@ def choose_python(plan: Plan, ends: Sequence[Release]) -> str:
     if all(fits(end, wanted) for end in ends):
         return wanted
     shared = set.intersection(*(set(end.wheels or end.source) for end in ends))
-    usable = [python for python in shared if _number(python) >= _OLDEST]
+    usable = sorted(x for x in map(PythonVersion, shared) if x.minor >= _OLDEST)
     both = f"both {plan.package} {' and '.join(str(end.version) for end in ends)}"
     if not usable:
         raise BadInput(f"no Python runs {both}: choose ends that are closer together")
-    nearest = min(usable, key=lambda one: (abs(_number(one) - _number(wanted)), _number(one)))
+    nearest = min(usable, key=lambda one: abs(one.minor - PythonVersion(wanted).minor)).series
     if asked:
         raise BadInput(f"Python {asked} does not run {both}; the nearest that does is {nearest}")
     return nearest
-
-
-def _number(python: str) -> int:
-    return int(python.split(".")[1])

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Set
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion
 
 from rlharness.commands.freeze.installed import Installed
 from rlharness.model.package_lists import package_name
+from rlharness.packages.requirements import applies
 
 
 def departures(
@@ -20,7 +20,8 @@ def departures(
         if (entry := pending.pop()) in seen:
             continue
         seen.add(entry)
-        for need in (one for one in packages[entry[0]].requires if _applies(one, entry[1], python)):
+        user, extra = entry
+        for need in (one for one in packages[user].requires if applies(one, python, [extra])):
             if (name := package_name(need.name)) not in kept:
                 absent.add(name)
                 continue
@@ -28,19 +29,6 @@ def departures(
                 other.add(name)
             pending += [(name, extra) for extra in need.extras]
     return other, absent
-
-
-def _applies(need: Requirement, extra: str, python: str) -> bool:
-    values = {
-        "extra": extra,
-        "python_version": python.rpartition(".")[0],
-        "python_full_version": python,
-        "implementation_version": python,
-    }
-    try:
-        return need.marker is None or need.marker.evaluate(values)
-    except (UndefinedComparison, UndefinedEnvironmentName, InvalidVersion):
-        return True
 
 
 def _is_met(need: Requirement, version: str) -> bool:

@@ -13,10 +13,10 @@ from rlharness.commands.freeze.plan import Gap
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.model import names
 from rlharness.model.errors import BadInput
-from rlharness.model.interpreter import Interpreter
+from rlharness.model.interpreter import Interpreter, PythonVersion
 from rlharness.model.package_lists import package_name
 
-_OLDEST_PYTHON = (3, 7)
+_OLDEST_PYTHON = PythonVersion("3.7")
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,9 @@ class Environment:
 
 def read_environment(path: Path, modules: Sequence[str]) -> Environment:
     interpreter = inspect_interpreter(path, modules, variables={})
-    if tuple(map(int, interpreter.version.split("."))) < _OLDEST_PYTHON:
+    if (python := PythonVersion(interpreter.version)) < _OLDEST_PYTHON:
         raise BadInput(f"{path} is Python {interpreter.version}, and a stack needs 3.7 or newer")
-    series = interpreter.version.rpartition(".")[0]
+    series = python.series
     if {f"pypy{series}", f"python{series}t"} & {Path(one).name for one in interpreter.path}:
         raise BadInput(f"{path} is PyPy or a free-threaded Python, which no stack can have")
     packages = installed_packages(interpreter.path)

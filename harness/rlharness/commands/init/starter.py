@@ -12,6 +12,7 @@ from rlharness.knowledge.atlas.span import HUB, oldest_and_newest
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import BadInput
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.package_lists import local_project, package_name
 from rlharness.model.stacks import Packages
 from rlharness.packages.local_projects import is_project
@@ -168,7 +169,7 @@ def _stacks(folder: Path, found: _Found) -> tuple[str, dict[str, dict[str, objec
     ends = oldest_and_newest(Atlas(folder), Packages(requirements=listed or [HUB]), pythons)
     if not ends:
         usual = python_of(date.today())
-        python = min(pythons, key=lambda x: abs(int(x[2:]) - usual))
+        python = min(pythons, key=lambda x: abs(PythonVersion(x).minor - usual))
         why = "The atlas knows no range of jax for these packages. `rlharness solve` can try them."
         return why, {python: {"python": python, "requirements": found.requirements}}
     named = {package_name(one) for one in listed if not local_project(one)}

@@ -1,7 +1,6 @@
 """The user's environment: its Python, and the versions of its packages as far as they are known."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache, cached_property
@@ -19,6 +18,7 @@ from rlharness.packages.distributions import distribution_of_module, is_known, k
 from rlharness.packages.on_disk import OnDisk
 from rlharness.packages.published import Published
 from rlharness.packages.releases import DatedRelease, version_of
+from rlharness.packages.requirements import applies
 
 Bounds = dict[str, SpecifierSet]
 requirement = cache(Requirement)
@@ -126,14 +126,12 @@ class Installation:
             is_released = version and version in (one.version for one in self.releases(package))
             if version and is_released:
                 declared = self.published.files(package, version).requirements
-        machine = {"extra": "", "python_version": self.python_minor or "3.10"}
-        machine["python_full_version"] = f"{machine['python_version']}.99"
+        python = str(self.version("python") or "3.10")
         bounds: Bounds = {}
         for one in declared or []:
-            with suppress(ValueError, KeyError):  # a marker that cannot be evaluated
-                if with_extras or not one.marker or one.marker.evaluate(machine):
-                    name = main_names().get(name := canonicalize_name(one.name), name)
-                    bounds[name] = bounds.get(name, SpecifierSet()) & one.specifier
+            if with_extras or applies(one, python):
+                name = main_names().get(name := canonicalize_name(one.name), name)
+                bounds[name] = bounds.get(name, SpecifierSet()) & one.specifier
         return bounds
 
     def provider(self, module: str) -> str | None:
