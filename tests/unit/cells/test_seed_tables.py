@@ -30,7 +30,7 @@ def test_the_exit_code_and_the_report_agree_on_a_control(fields, is_wanted, show
     assert is_as_wanted(control, is_control=True) == is_sound(table) == is_wanted
     for report in (report_of(seed_tables=[table]), report_of(run(), run(seed=1), control)):
         assert report.rates[0].control_count == shown
-        assert bool(report.warnings) == (shown == "1 of 1")
+        assert bool(report.warnings) != is_wanted
 
 
 def test_in_the_committed_tables_no_control_reaches_the_threshold_and_99_percent_of_seeds_pass():

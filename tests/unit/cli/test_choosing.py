@@ -49,7 +49,7 @@ def test_list_filters(tmp_path):
 
 @pytest.mark.parametrize(("answer", "is_kept"), [(b"n\n", True), (b"\n", True), (b"y\n", False)])
 def test_clean_asks_on_a_terminal(tmp_path, answer, is_kept):
-    download = write(tmp_path / "downloads/file", "")
+    download = write(tmp_path / "downloads/uv/file", "")
     ours, theirs = pty.openpty()
     os.write(ours, answer)
     env = os.environ | {"RLHARNESS_CACHE": str(tmp_path)}
