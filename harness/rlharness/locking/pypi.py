@@ -35,9 +35,11 @@ def _date_options(stack: Stack) -> list[str]:
     def end_of(day: date) -> str:
         return f"{day + timedelta(days=1)}T00:00:00Z"
 
-    options = [f"--exclude-newer={end_of(stack.as_of)}"] if stack.as_of else []
-    days = stack.as_of_packages.items()
-    return options + [f"--exclude-newer-package={name}={end_of(day)}" for name, day in days]
+    if not stack.as_of:
+        return []
+    later = {name: day for name, day in stack.as_of_packages.items() if day > stack.as_of}
+    options = (f"--exclude-newer-package={name}={end_of(day)}" for name, day in later.items())
+    return [f"--exclude-newer={end_of(stack.as_of)}", *options]
 
 
 class Resolver:

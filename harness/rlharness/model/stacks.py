@@ -108,7 +108,7 @@ class Stack:
     description: str = ""
     parent: "Stack | None" = None
     as_of: date | None = None
-    as_of_packages: dict[str, date] = field(default_factory=dict)  # these have another day
+    as_of_packages: dict[str, date] = field(default_factory=dict)  # these may have a later day
     glibc: str = DEFAULT_GLIBC
     packages: Packages = field(default_factory=Packages)
     patches: list[Patch] = field(default_factory=list)

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ RELEASES = {
     "numpy 1.24.0": ("2022-12-18", ""),
     "six 1": ("2024-01-01", ""),
     "forgetful 1": ("2025-01-01", "import six"),
+    "gymnasium 1": ("2025-01-01", "", "retired"),
     "retired 1": ("2024-01-01", ""),
     "keeper 1": ("2025-01-01", "import retired", "retired"),
     "codec 1": ("2024-01-01", "def decode(): pass"),
@@ -74,16 +76,23 @@ FAULTS = {
     "removed name": (["numpy"], "import numpy; numpy.float", {"numpy": "1.23.5"}, 2),
     "unexplained error": (["player"], "import player", {"codec": "1"}, 2),
     "source that does not build": (["keeper"], "import keeper", {"retired": "1"}, 1),
-    "late pin": (["late==1", "calm"], "import late", {"base": "2", "calm": "1"}, 1),
 }
 
 
 @pytest.mark.parametrize(
     ("command", "fault"),
     [
-        *((command, fault) for command in (solve, revive, verify) for fault in [*FAULTS][:3]),
-        *((command, "source that does not build") for command in (solve, revive)),
-        (revive, "late pin"),
+        (revive, "unexplained error"),
+        (solve, "source that does not build"),
+        # Each command's own tests meet most of these too.
+        *(
+            pytest.param(command, fault, marks=pytest.mark.slow)
+            for command, fault in [
+                *product((solve, revive, verify), ("undeclared import", "removed name")),
+                *product((solve, verify), ["unexplained error"]),
+                (revive, "source that does not build"),
+            ]
+        ),
     ],
 )
 def test_each_command_repairs_it(command, fault, registry, tmp_path):
@@ -91,3 +100,38 @@ def test_each_command_repairs_it(command, fault, registry, tmp_path):
     write(tmp_path / "project/train.py", code)
     attempts, versions = command(tmp_path / "project", requirements, registry)
     assert (attempts, {name: versions.get(name) for name in cure}) == (runs, cure)
+
+
+def test_a_late_pin_takes_along_only_what_it_needs(registry, tmp_path):
+    write(tmp_path / "project/train.py", "import late")
+    versions = {"base": "2", "calm": "1", "late": "1"}
+    assert revive(tmp_path / "project", ["late==1", "calm"], registry) == (1, versions)
+    again = rlharness("lock", "--upgrade", cwd=tmp_path / "project-revived", env=registry[0])
+    assert "no package moved" in again.stdout + again.stderr
+
+
+@pytest.mark.slow
+def test_a_fix_whose_dependency_does_not_build_gets_its_wheel(registry, tmp_path):
+    write(tmp_path / "train.py", "import gymnasium")
+    assert verify(tmp_path, ["calm"], registry) == (3, {"gymnasium": "1", "retired": "1"})
+
+
+@pytest.mark.slow
+def test_solve_shows_what_it_supplied_and_its_matrix_has_it(registry, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := write(tmp_path / "home/.sim/key", "").parents[1]))
+    write(tmp_path / "train.py", "import os; open(os.path.expanduser('~/.sim/key'))")
+    arguments = ["solve", "--json", f"--python={PYTHON}", "calm", "--", "train.py"]
+    answer = json.loads(rlharness(*arguments, cwd=tmp_path, env=registry[0]).stdout)
+    assert answer["proofs"] == [["env", f"HOME={home}", "python", "train.py"]]
+    assert rlharness("smoke", "--all", cwd=tmp_path / "solved", env=registry[0]).returncode == 0
+
+
+@pytest.mark.slow
+def test_a_fix_for_a_hub_makes_solve_choose_again_and_keep_its_cures(registry, tmp_path):
+    write(tmp_path / "train.py", "import forgetful, numpy; numpy.float")
+    write_atlas(tmp_path, {"unused": [".."]}, python=f"=={PYTHON}", hub="numpy")
+    listed = tmp_path / "atlas/releases/numpy.jsonl"
+    listed.write_text(listed.read_text().replace('"1"', '"1.23.5"').replace('"2"', '"1.24.0"'))
+    arguments = ["solve", "--json", "numpy", "forgetful", "--", "train.py"]
+    answer = json.loads(rlharness(*arguments, cwd=tmp_path, env=registry[0]).stdout)
+    assert (answer["attempts"], answer["packages"].get("numpy")) == (3, "1.23.5")

@@ -11,7 +11,6 @@ from own_atlas import write_atlas
 TABLES = {"lib": ["WWF", "xWW"], "other": ["WFF", "FFW"], "rash": ["WWW"]}
 TABLES |= {"needy": ["WWW", "WWW"]}
 REQUIRES = {"left": ["tfp-nightly"], "right": ["tensorflow-probability"], "third": ["twin"]}
-REQUIRES |= {"user": ["retired"]}
 CODE = {
     ("core", "1"): "old = 1",
     ("core", "2"): "old = new = 1",
@@ -27,8 +26,6 @@ CODE = {
     ("left", "1"): "",
     ("right", "1"): "",
     ("third", "1"): "",
-    ("user", "1"): "import retired",
-    ("retired", "1"): "",
     ("plain", "1"): "",
     ("plain", "2"): "",
 }
@@ -44,7 +41,6 @@ def files(tmp_path_factory):
         support.wheel(folder, name, "1", {"shared.py": f"owner = {name!r}"})
     support.wheel(folder, "assets", "1", {"assets/picture.txt": ""})
     support.wheel(folder, "space-part", "1", {"space/part/__init__.py": ""})
-    support.sdist(folder, "retired", "2", {"setup.py": "raise SystemExit('Do not install this.')"})
     return folder
 
 
@@ -120,11 +116,6 @@ def test_a_release_that_imports_what_nobody_has_is_given_up_at_once(solve):
     found = solve("needy==2")
     assert (found["solved"], found["attempts"]) == (False, 1)
     assert "a_module_that_no_package_has" in found["error"]
-
-
-def test_a_source_release_that_refuses_to_build_gives_way_to_an_older_wheel(solve):
-    found = solve("lib", "user")
-    assert (found["packages"]["retired"], found["attempts"]) == ("1", 1)
 
 
 def test_the_users_command_is_the_proof_and_its_own_bug_ends_the_search(solve, tmp_path):
