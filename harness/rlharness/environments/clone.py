@@ -22,14 +22,22 @@ _BATCH = 64  # files for one thread at a time
 
 
 def copy_files(
-    source: Path, target: Path, names: Sequence[str], progress: Progress, *, reflinks: bool = True
+    source: Path,
+    target: Path,
+    names: Sequence[str],
+    progress: Progress,
+    *,
+    reflinks: bool = True,
+    follow_links: bool = False,
 ) -> None:
     """Copy these files and symbolic links in parallel. Each copy is writable, and keeps its time.
 
     With `reflinks`, a copy shares its blocks until it is written, where the file system can.
+    With `follow_links`, a link becomes a copy of its file, so no write can pass through it.
     """
+    copier = _Copier(str(source), str(target), reflinks, follow_links)
     try:
-        _copy_in_parallel(_Copier(str(source), str(target), reflinks), names, progress)
+        _copy_in_parallel(copier, names, progress)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -60,6 +68,7 @@ class _Copier:
     source: str
     target: str
     reflinks: bool
+    follow_links: bool
 
     def copy_all(self, names: list[str], progress: Progress) -> None:
         progress("copy the environment")
@@ -69,7 +78,7 @@ class _Copier:
     def _copy(self, source: str, target: str) -> None:
         """shutil would make three times the system calls."""
         try:
-            old = os.open(source, os.O_RDONLY | os.O_NOFOLLOW)
+            old = os.open(source, os.O_RDONLY | (0 if self.follow_links else os.O_NOFOLLOW))
         except OSError as error:
             if error.errno != errno.ELOOP:
                 raise

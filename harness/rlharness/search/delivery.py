@@ -174,7 +174,8 @@ def write_matrix(
         key: value is True or tomlkit.item(value).multiline(len(value) > 3)
         for key, value in msgspec.to_builtins(sharing.shared_packages(stack)).items()
     }
-    dated = {"as-of": stack.as_of} if stack.as_of else {}
+    days = {"as-of": stack.as_of, "as-of-packages": stack.as_of_packages}
+    dated = {key: value for key, value in days.items() if value}
     entry = {"python": stack.python, **dated, **packages, "smokes": [x.name for x in smokes]}
     if stack.cuda:
         entry["cuda"] = msgspec.to_builtins(stack.cuda)

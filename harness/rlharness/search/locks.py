@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, is_normalized_name
 
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.locks import Lock
 from rlharness.model.rules import Rule
 from rlharness.packages.releases import Release
@@ -86,7 +87,7 @@ def _other_builds(recipe: Recipe, error: SourceBuildFailed, releases: Releases) 
         if older < recipe.build_tools or not (recipe.build_tools or recipe.given.build_constraints):
             why = f"built source packages with {', '.join(older)}, since {name} needs old tools"
             tools.append(Repair(why, BuildTools(older)))
-    likely = int(recipe.python[2:]) < 12  # old setuptools cannot be imported on later Pythons
+    likely = PythonVersion(recipe.python).minor < 12  # old setuptools fails on later Pythons
     yield from (*tools[:likely], *wheels, *tools[likely:])
 
 

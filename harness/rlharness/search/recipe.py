@@ -12,6 +12,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from rlharness.knowledge.diagnosis.attribution import Attribution, attribute
 from rlharness.knowledge.rules import load_rules
 from rlharness.logs.signatures import shows_in
 from rlharness.logs.tracebacks import Failure, gist_of
@@ -23,7 +24,6 @@ from rlharness.model.rules import Rule
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Device
 from rlharness.search.best_first import SURE, Cost
-from rlharness.search.blame import Blame, blame
 from rlharness.search.journal import Outcome
 
 T = TypeVar("T")
@@ -347,8 +347,8 @@ class Attempt:
         return after.depth + (after.symptom != self.symptom) if after else 0
 
     @cached_property
-    def blame(self) -> Blame:
-        return blame(self.cause, self.versions) if self.cause else Blame([])
+    def blame(self) -> Attribution:
+        return attribute(self.cause, self.versions)
 
     def repaired(self, repair: Repair) -> Recipe | None:
         """The recipe with the repair, if it allows that. What has run holds where it can."""

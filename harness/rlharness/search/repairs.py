@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.knowledge.rules import load_rules
 from rlharness.logs.missing import missing_in
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.results import Finding
 from rlharness.model.rules import Rule
 from rlharness.packages import catalogue
@@ -86,7 +87,7 @@ class Repairs:
         return rule if is_lack else None
 
     def take_a_newer_python(self, attempt: Attempt) -> Iterator[Repair]:
-        cause, now = attempt.cause, int(attempt.recipe.python[2:])
+        cause, now = attempt.cause, PythonVersion(attempt.recipe.python).minor
         for pattern, minor in _NEEDS_PYTHON.items():
             is_possible = now < minor and f"3.{minor}" in self.pythons
             if is_possible and cause and re.search(pattern, cause.message):
@@ -152,7 +153,8 @@ class Repairs:
 
     def _nearest_pythons(self, recipe: Recipe) -> list[str]:
         others = (python for python in self.pythons if python != recipe.python)
-        return sorted(others, key=lambda python: abs(int(python[2:]) - int(recipe.python[2:])))
+        now = PythonVersion(recipe.python).minor
+        return sorted(others, key=lambda python: abs(PythonVersion(python).minor - now))
 
 
 def _users_home(message: str) -> Iterator[Repair]:

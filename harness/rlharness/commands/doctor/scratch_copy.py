@@ -2,26 +2,23 @@
 
 import os
 import shutil
+import stat
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from operator import attrgetter
 from pathlib import Path
 
+from rlharness.environments.clone import copy_files
 from rlharness.environments.integrity import install_checked
 from rlharness.model.errors import CannotRun
 from rlharness.model.interpreter import Interpreter
-from rlharness.model.progress import Progress
+from rlharness.model.progress import Progress, silent
 from rlharness.model.targets import uv_platform
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
 
-# Installers and Python replace such files whole, so a link cannot carry a change back.
-_NEVER_EDITED = (".so", ".dylib", ".a", ".pyc", ".h", ".inc")
-_stamp = attrgetter("st_size", "st_mtime_ns", "st_mode")
 
-
-def copy_environment(original: Interpreter, folder: Path) -> None:
+def copy_environment(original: Interpreter, folder: Path, progress: Progress = silent) -> None:
     """A virtual environment on the same Python, with a copy of each package that it can import.
 
     If the folder holds an earlier copy, only the packages' files that differ are copied again.
@@ -33,7 +30,11 @@ def copy_environment(original: Interpreter, folder: Path) -> None:
     if (done := subprocess.run(making, capture_output=True, text=True, check=False)).returncode:
         raise CannotRun("system", f"cannot copy {original.prefix}: {done.stdout}{done.stderr}")
     sources = [x for x in original.path if x.endswith(("site-packages", "dist-packages"))]
-    _mirror(list(filter(os.path.isdir, sources)), str(next(folder.glob("lib/*/site-packages"))))
+    site = next(folder.glob("lib/*/site-packages"))
+    lacking = list(_clear(list(filter(os.path.isdir, sources)), site))
+    for source in dict.fromkeys(sources):
+        names = [name for place, name in lacking if place == source]
+        copy_files(Path(source), site, names, progress, follow_links=True)
     # A conda package finds its libraries by a relative path.
     for library in original.prefix.glob("lib/*.[sd][oy]*"):
         (folder / "lib" / library.name).symlink_to(library)
@@ -42,28 +43,37 @@ def copy_environment(original: Interpreter, folder: Path) -> None:
             _copy_program(program, copy, original.executable.parent)
 
 
-def _mirror(sources: list[str], folder: str) -> None:
-    """Make the folder hold just what the sources hold. Of two with one name, the first wins."""
-    wanted = {entry.name: entry for source in reversed(sources) for entry in os.scandir(source)}
+def _clear(sources: list[str], site: Path, inside: str = "") -> Iterator[tuple[str, str]]:
+    """Remove what differs from the sources, and yield each file to copy, after its source.
+
+    Of two with one name, the first wins.
+    """
+    wanted = {x.name: (top, x) for top in reversed(sources) for x in os.scandir(f"{top}/{inside}")}
     kept = set()
-    for entry in list(os.scandir(folder)):
-        if entry.name in wanted and _is_current(entry, wanted[entry.name]):
+    for entry in list(os.scandir(site / inside)):
+        if entry.name in wanted and _is_current(entry, wanted[entry.name][1]):
             kept.add(entry.name)
         else:
             _remove(Path(entry))
-    for name, entry in wanted.items():
-        target = f"{folder}/{name}"
+    for name, (source, entry) in wanted.items():
         if entry.is_dir():
-            Path(target).mkdir(exist_ok=True)
-            _mirror([entry.path], target)
+            (site / inside / name).mkdir(exist_ok=True)
+            yield from _clear([source], site, f"{inside}{name}/")
         elif name not in kept and entry.is_file():
-            _copy(entry.path, target)
+            yield source, inside + name
 
 
 def _is_current(copy: os.DirEntry[str], source: os.DirEntry[str]) -> bool:
     if copy.is_symlink() or not source.is_file():
         return not copy.is_symlink() and copy.is_dir() and source.is_dir()
-    return _stamp(copy.stat()) == _stamp(source.stat())
+    return copy.is_file() and _stamp(copy) == _stamp(source)
+
+
+def _stamp(file: os.DirEntry[str]) -> tuple[int, int, int]:
+    """Bytecode does not keep its time in a copy, and Python checks it against its source."""
+    status = file.stat()
+    changed = 0 if "/__pycache__/" in file.path else status.st_mtime_ns
+    return status.st_size, changed, status.st_mode & (stat.S_IRUSR | stat.S_IXUSR)
 
 
 def _remove(path: Path) -> None:
@@ -71,14 +81,6 @@ def _remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink()
-
-
-def _copy(source: str, target: str) -> None:
-    if source.endswith(_NEVER_EDITED) or ".so." in source[-16:]:
-        with suppress(OSError):  # on another disk
-            os.link(os.path.realpath(source), target)
-            return
-    shutil.copy2(source, target)
 
 
 def _copy_program(program: Path, copy: Path, old_folder: Path) -> None:
@@ -92,11 +94,12 @@ def _copy_program(program: Path, copy: Path, old_folder: Path) -> None:
     copy.symlink_to(program)
 
 
-def install_into(folder: Path, requirements: Sequence[str], progress: Progress) -> None:
+def install_into(
+    folder: Path, requirements: Sequence[str], progress: Progress, wheels_only: Sequence[str] = ()
+) -> None:
     """As `pip install` would, with their dependencies. Raises BuildFailed or CannotRun."""
     with cache.scratch_folder(progress) as scratch:
         uv = Uv(folder / "bin" / "python", uv_platform(), Sources(Path.cwd()), scratch, progress)
         doing = "install " + " ".join(requirements)
-        install_checked(
-            lambda x: uv.run(doing, "install", *x, "--", *requirements), folder, progress
-        )
+        arguments = [*(f"--only-binary={name}" for name in wheels_only), "--", *requirements]
+        install_checked(lambda x: uv.run(doing, "install", *x, *arguments), folder, progress)

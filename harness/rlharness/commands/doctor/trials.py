@@ -10,12 +10,12 @@ from packaging.requirements import Requirement
 from rlharness.commands.doctor.scratch_copy import copy_environment, install_into
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.execution.job import make_job
-from rlharness.execution.judge import judge
 from rlharness.execution.local import LocalExecutor
+from rlharness.execution.run import run_job
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.fixes import install_requirements, plan_fix
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.model.errors import BadInput, BuildFailed, CannotRun, NotInStack
+from rlharness.model.errors import BadInput, BuildFailed, NotInStack
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Smoke
@@ -89,11 +89,10 @@ class Trials:
         return self._known[key]
 
     def _attempt(self, recipe: Recipe, requirements: list[str]) -> Trial:
-        self.progress("copy the environment")
-        copy_environment(self.original, folder := self.scratch / "copy")
+        copy_environment(self.original, folder := self.scratch / "copy", self.progress)
         try:
             if requirements:
-                install_into(folder, requirements, self.progress)
+                install_into(folder, requirements, self.progress, recipe.wheels_only)
         except BuildFailed as error:
             return Trial(recipe, str(error), True, error, install=requirements)
         variables = {k: v for k, v in os.environ.items() if k.startswith(_THE_USERS_OWN)}
@@ -105,15 +104,14 @@ class Trials:
         # Importing the user's editable projects must not write into them.
         self.smoke.env = {"PYTHONDONTWRITEBYTECODE": "1", **interpreter.variables}
         job = make_job(self.smoke, interpreter, self.target, Path.cwd())
-        evidence = LocalExecutor().run(job, self.scratch / "log", self.progress)
+        ran = run_job(job, LocalExecutor(), self.scratch / "log", self.progress)
+        ran.require_verdict()
+        evidence, verdict = ran.evidence, ran.verdict
         if isinstance(evidence.error, NotInStack) and not self.done:
             raise BadInput(
                 f"{self.smoke.command[0]} would run another Python than that of "
                 f"{self.original.prefix}: start the command with `python`"
             )
-        verdict = judge(evidence, self.smoke)
-        if verdict.outcome == "not-run" and verdict.fault:
-            raise CannotRun(verdict.fault.reason, verdict.fault.detail)
         changed = interpreter.packages.items() - self.original.packages.items()
         return Trial(
             recipe,

@@ -46,3 +46,18 @@ def test_an_unchanged_file_is_not_copied_again(tmp_path):
     (tmp_path / "link").hardlink_to(file := next(tmp_path.glob("copy/lib/*/site-packages/a.py")))
     copy_environment(original, tmp_path / "copy")
     assert file.samefile(tmp_path / "link")
+
+
+def test_no_write_to_the_copy_reaches_the_original(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    site = next(tmp_path.glob("env/lib/*/site-packages"))
+    for name in ("a.so", "b.pyc", "c.h"):
+        (site / name).write_text(name)
+    (site / "linked.py").symlink_to(site / "c.h")
+    expected = contents(site)
+    copy_environment(inspect_interpreter(tmp_path / "env"), tmp_path / "copy")
+    copied = next(tmp_path.glob("copy/lib/*/site-packages"))
+    assert contents(copied) == expected
+    for file in copied.iterdir():
+        file.write_text("changed")
+    assert contents(site) == expected
