@@ -1,5 +1,29 @@
 """The errors that reach a user. Each message names the cause, and any remedy."""
 
+from typing import Literal
+
+# Why a job could not run. results.json stores these words.
+Reason = Literal[
+    "no-gpu",
+    "driver-too-old",
+    "gpu-too-old",
+    "gpu-busy",
+    "gpu-unconfirmed",
+    "compiling",
+    "not-enough-memory",
+    "registry-unreachable",
+    "offline",
+    "no-upload-times",
+    "settings",
+    "bad-input",
+    "disk-full",
+    "read-only",
+    "damaged-cache",
+    "unsupported-platform",
+    "cluster",
+    "system",
+]
+
 
 class HarnessError(Exception):
     """An expected failure, shown without a traceback."""
@@ -22,7 +46,7 @@ class CannotRun(HarnessError):
 
     exit_code = 3
 
-    def __init__(self, reason: str, message: str) -> None:
+    def __init__(self, reason: Reason, message: str) -> None:
         super().__init__(message)
         self.reason = reason
 

@@ -124,7 +124,7 @@ class Comparer:
 
     def _keep(self, folder: str, result: CellResult) -> CellResult:
         if result.outcome == "not-run" or result.reason == "build":
-            raise CannotRun(result.reason or "", f"side {folder[0].upper()}: {result.detail}")
+            raise CannotRun("system", f"side {folder[0].upper()}: {result.detail}")
         (kept := self._kept.setdefault(folder, [])).append(result)
         write_results(Results(cells=kept), self.out / folder / RUNS_FILE)
         return result
