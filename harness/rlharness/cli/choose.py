@@ -74,10 +74,10 @@ def _require_as_locked(folder: Path, lock: Lock, sources: Sources, progress: Pro
 
 def _other_builds(folder: Path, lock: Lock, sources: Sources, progress: Progress) -> list[str]:
     """What the folder alone cannot show, such as that a project has changed since its install."""
-    from rlharness.commands.freeze.installed import installed_packages
     from rlharness.environments.cached import cached_environment
+    from rlharness.packages.installed import read_installed
 
-    installed, changes = installed_packages([str(lock.site_packages(folder))]), []
+    installed, changes = read_installed([str(lock.site_packages(folder))]), []
     for project in (one for one in lock.projects if one.editable and one.name in installed):
         package = installed[project.name]
         if (

@@ -5,14 +5,12 @@ import os
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
-from importlib.metadata import distributions
 from pathlib import Path
-
-from packaging.utils import canonicalize_name
 
 from rlharness.model.errors import BadInput
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.stacks import Smoke
+from rlharness.packages.installed import read_installed
 
 _PROGRAMS = ("bin/python", "Scripts/python.exe", "python.exe")  # the last two are Windows's
 _QUESTION = """
@@ -57,15 +55,10 @@ def inspect_interpreter(
         answer = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError) as error:
         raise BadInput(f"{path} does not answer as Python 3 does") from error
-    packages: dict[str, str] = {}
-    for one in distributions(path=answer["path"]):
-        metadata = one.metadata
-        if metadata and "Name" in metadata and "Version" in metadata:
-            packages.setdefault(canonicalize_name(metadata["Name"]), metadata["Version"])
     return Interpreter(
         executable=executable,
         version=answer["version"],
-        packages=dict(sorted(packages.items())),
+        packages={name: one.version for name, one in read_installed(answer["path"]).items()},
         prefix=Path(answer["prefix"]),
         path=answer["path"],
         variables=dict(variables or {}),

@@ -1,7 +1,5 @@
 """Finding files that two installed packages both wrote."""
 
-import base64
-import csv
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,10 +11,7 @@ from msgspec import Struct
 
 from rlharness.model.errors import TwoOwners
 from rlharness.model.package_lists import package_name
-
-# Careless wheels drop these beside their package, and scripts go to ../../../bin, or to bin
-# in a folder that is no environment. Nothing imports them.
-_STRAY_FOLDERS = {"..", "bin", "doc", "docs", "example", "examples", "test", "tests"}
+from rlharness.packages.installed import is_importable, parse_record
 
 
 class OwnedFile(NamedTuple):
@@ -69,13 +64,6 @@ def require_single_owners(prefix: Path, site_packages: Path) -> None:
         )
 
 
-def is_importable(file: str) -> bool:
-    top, _, inner = file.partition("/")
-    if inner:
-        return not (top in _STRAY_FOLDERS or top.endswith(".data") or file.endswith(".pyc"))
-    return file.endswith((".py", ".so"))
-
-
 def owned_files(prefix: Path, site_packages: Path) -> Iterator[OwnedFile]:
     inside = f"{site_packages.relative_to(prefix)}/"
     from_conda = set()
@@ -99,20 +87,3 @@ def read_record(dist_info: Path) -> dict[str, str]:
         return parse_record((dist_info / "RECORD").read_text(encoding="utf-8", errors="replace"))
     except OSError:
         return {}
-
-
-def parse_record(text: str) -> dict[str, str]:
-    """A package's files, from site-packages, each with its SHA-256 in hex or else with ""."""
-    digests = {}
-    with suppress(csv.Error):
-        for file, *rest in filter(None, csv.reader(text.splitlines())):
-            digests[file] = _in_hex(rest[0]) if rest else ""
-    return digests
-
-
-def _in_hex(recorded: str) -> str:
-    algorithm, _, digest = recorded.partition("=")
-    if algorithm == "sha256":
-        with suppress(ValueError):  # some wheels give it in hex already
-            return digest if len(digest) == 64 else base64.urlsafe_b64decode(f"{digest}=").hex()
-    return ""

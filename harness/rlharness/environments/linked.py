@@ -13,12 +13,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rlharness.environments.clean import bound_cache
-from rlharness.environments.file_owners import is_importable, owned_files, require_single_owners
+from rlharness.environments.file_owners import owned_files, require_single_owners
 from rlharness.environments.install import fill_loader_folder, install_packages
 from rlharness.model.errors import TwoOwners
 from rlharness.model.interpreter import LOADER_FOLDER, Interpreter
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import Progress, silent
+from rlharness.packages.installed import is_importable
 from rlharness.registries import conda
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache

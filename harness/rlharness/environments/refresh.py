@@ -1,6 +1,5 @@
 """`env` again: bringing a folder that exists to its lock, without losing the user's work in it."""
 
-import json
 import os
 import re
 import shutil
@@ -25,9 +24,9 @@ from rlharness.environments.standalone import require_fit_path
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import Progress
+from rlharness.packages.installed import read_installed
 from rlharness.registries.uv import Sources
 from rlharness.system.cache import try_lock
-from rlharness.system.files import local_path
 from rlharness.system.filling import is_unfinished
 from rlharness.system.host import require_platform
 from rlharness.system.output import BOOKKEEPING, remove_empty_folders
@@ -98,11 +97,8 @@ def _is_stale_project(package: PypiPackage, prefix: Path, lock: Lock, sources: S
     """A project's copy is always made again. An editable one is, if its folder has moved."""
     if not (package.path and package.editable):
         return bool(package.path)
-    pattern = f"{package.name.replace('-', '_')}-*.dist-info/direct_url.json"
-    origins = (json.loads(x.read_bytes())["url"] for x in lock.site_packages(prefix).glob(pattern))
-    return (sources.folder / package.path).resolve() not in (
-        local_path(x).resolve() for x in origins
-    )
+    installed = read_installed([str(lock.site_packages(prefix))]).get(package.name)
+    return not installed or installed.folder != (sources.folder / package.path).resolve()
 
 
 def _unshare(prefix: Path, lock: Lock, progress: Progress) -> Iterator[str]:

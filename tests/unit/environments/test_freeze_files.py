@@ -14,13 +14,13 @@ from rlharness.commands.freeze.conda_packages import conda_installed
 from rlharness.commands.freeze.contents import Contents
 from rlharness.commands.freeze.differences import Comparison
 from rlharness.commands.freeze.environment import Environment
-from rlharness.commands.freeze.installed import installed_packages
 from rlharness.commands.freeze.origins import pin_folder
 from rlharness.commands.freeze.plan import Plan
 from rlharness.commands.freeze.project import Project
 from rlharness.environments.archive.pack import shareable
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.locks import Lock
+from rlharness.packages.installed import read_installed
 from rlharness.registries.indexes import Places
 from support import commit, git, wheel, write
 
@@ -70,7 +70,7 @@ def read(prefix):
     interpreter = Interpreter(
         executable=prefix / "bin/python", version="3.12.0", packages={}, prefix=prefix, path=path
     )
-    return Environment(interpreter, installed_packages(path), [])
+    return Environment(interpreter, read_installed(path), [])
 
 
 def compared(prefix):

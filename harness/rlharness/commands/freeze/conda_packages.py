@@ -9,7 +9,6 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from rlharness.commands.freeze.installed import SITE_FOLDERS, Installed, sha256_of
 from rlharness.commands.freeze.plan import Gap, Plan
 from rlharness.locking.conda_builds import conda_builds
 from rlharness.model.errors import BadInput, Unresolvable
@@ -17,6 +16,7 @@ from rlharness.model.interpreter import Interpreter
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import Progress
+from rlharness.packages.installed import SITE_FOLDERS, Installed, sha256_of
 from rlharness.registries import conda
 
 _METADATA = re.compile(r"/site-packages/([^/]+\.(?:dist|egg)-info)(?:/|$)")

@@ -10,9 +10,8 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 from rlharness.commands.freeze.environment import Environment
-from rlharness.commands.freeze.installed import Installed, installed_packages, sha256_of
 from rlharness.environments.archive.wheels import OUTSIDE, launchers
-from rlharness.environments.file_owners import is_importable
+from rlharness.packages.installed import Installed, is_importable, read_installed, sha256_of
 
 Files = dict[str, Path]  # by their names, which are the same in any environment
 
@@ -137,7 +136,7 @@ class Contents:
         """Those of a later folder on the path, which a package of the same name hides."""
         packages = self.environment.packages
         for site in self._sites[1:]:
-            for name, one in installed_packages([str(site)]).items():
+            for name, one in read_installed([str(site)]).items():
                 if name in packages and packages[name].site.resolve() != site:
                     yield one
 

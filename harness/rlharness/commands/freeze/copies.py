@@ -8,10 +8,10 @@ from pathlib import Path
 from rlharness.commands.freeze.checkouts import is_ignored
 from rlharness.commands.freeze.contents import Contents, Files, files_under
 from rlharness.commands.freeze.differences import Difference
-from rlharness.commands.freeze.installed import Installed, is_compiled
 from rlharness.commands.freeze.plan import Copy, Plan, some
 from rlharness.environments.archive.wheels import OUTSIDE, wheel_stem, wheel_tag, write_wheel
 from rlharness.model.locks import Lock
+from rlharness.packages.installed import Installed, is_compiled
 from rlharness.packages.locked_files import wheel_tags
 from rlharness.system.files import MIB
 from rlharness.system.privacy import without_secrets

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Set
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion
 
-from rlharness.commands.freeze.installed import Installed
 from rlharness.model.package_lists import package_name
+from rlharness.packages.installed import Installed
 from rlharness.packages.requirements import applies
 
 

@@ -13,7 +13,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from rlharness.commands.freeze.copies import BUILD_TAG
-from rlharness.commands.freeze.installed import sha256_of
 from rlharness.knowledge.rulebook import RULEBOOK, load_matrix
 from rlharness.locking.local_files import KEPT_FILES, changed_files
 from rlharness.locking.lockfiles import in_locking_order, state, store_lock
@@ -27,6 +26,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import Target
+from rlharness.packages.installed import sha256_of
 from rlharness.registries.uv import Sources
 from rlharness.system import cache
 from rlharness.system.files import MIB, digest_of, read_bytes, read_text, replace_file

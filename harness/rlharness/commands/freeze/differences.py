@@ -11,10 +11,9 @@ from packaging.utils import canonicalize_version
 
 from rlharness.commands.freeze.conda_packages import CondaInstalled
 from rlharness.commands.freeze.contents import Contents, Files, conda_key
-from rlharness.commands.freeze.installed import Installed, is_compiled
 from rlharness.commands.freeze.plan import some
 from rlharness.environments.archive.wheels import OUTSIDE, SHEBANG, launchers
-from rlharness.environments.file_owners import is_importable
+from rlharness.packages.installed import Installed, is_compiled, is_importable
 
 # The lines in which installers' launchers differ from each other.
 _BOILERPLATE = re.compile(rb"(?m)^(#.*|import re|.*sys\.argv\[0\].*|)\n")

@@ -8,13 +8,13 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 from rlharness.commands.freeze.conda_packages import CondaInstalled, conda_installed
-from rlharness.commands.freeze.installed import SITE_FOLDERS, Installed, installed_packages
 from rlharness.commands.freeze.plan import Gap
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.interpreter import Interpreter, PythonVersion
 from rlharness.model.package_lists import package_name
+from rlharness.packages.installed import SITE_FOLDERS, Installed, read_installed
 
 _OLDEST_PYTHON = PythonVersion("3.7")
 
@@ -61,7 +61,7 @@ class Environment:
                     locked=False,
                 )
         for entry in (entry for entry in users.path if entry not in path):
-            packages = installed_packages([entry])
+            packages = read_installed([entry])
             found: dict[str, str | None] = {name: one.version for name, one in packages.items()}
             folder = Path(entry).resolve()
             if not (found or folder.is_relative_to(project)) and any(iter_modules([entry])):
@@ -84,5 +84,5 @@ def read_environment(path: Path, modules: Sequence[str]) -> Environment:
     series = python.series
     if {f"pypy{series}", f"python{series}t"} & {Path(one).name for one in interpreter.path}:
         raise BadInput(f"{path} is PyPy or a free-threaded Python, which no stack can have")
-    packages = installed_packages(interpreter.path)
+    packages = read_installed(interpreter.path)
     return Environment(interpreter, packages, conda_installed(interpreter, packages))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rlharness.commands.freeze.declared import departures
-from rlharness.commands.freeze.installed import Installed
 from rlharness.commands.freeze.plan import Plan
 from rlharness.locking.resolve import resolve
 from rlharness.model.errors import BuildFailed, SourceBuildFailed
@@ -15,6 +14,7 @@ from rlharness.model.package_lists import local_project
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Target
+from rlharness.packages.installed import Installed
 
 
 @dataclass

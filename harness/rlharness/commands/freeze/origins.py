@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from packaging.direct_url import DirectUrl
+
 from rlharness.commands.freeze.checkouts import (
     git,
     is_clean_submodule,
@@ -11,16 +13,16 @@ from rlharness.commands.freeze.checkouts import (
     published_at,
     top_of,
 )
-from rlharness.commands.freeze.installed import Installed, Origin
 from rlharness.commands.freeze.plan import Plan
 from rlharness.commands.freeze.project import Project
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import local_project
+from rlharness.packages.installed import Installed
 from rlharness.packages.local_projects import is_project
 from rlharness.system.files import local_path
 
 
-def pin_git(plan: Plan, package: Installed, origin: Origin, project: Project) -> str | None:
+def pin_git(plan: Plan, package: Installed, origin: DirectUrl, project: Project) -> str | None:
     """Returns why not, if others cannot get its commit."""
     assert origin.vcs_info
     commit, url = origin.vcs_info.commit_id, origin.url.removeprefix("git+")
@@ -36,7 +38,7 @@ def pin_git(plan: Plan, package: Installed, origin: Origin, project: Project) ->
 
 
 def _pin_commit(
-    plan: Plan, package: Installed, url: str, commit: str, inside: str, project: Project
+    plan: Plan, package: Installed, url: str, commit: str, inside: str | None, project: Project
 ) -> None:
     if (public := project.public(f"git+{url}")) is None:
         detail = "the address of its repository holds a secret, or names your registry's server"

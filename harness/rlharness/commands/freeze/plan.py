@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rlharness.commands.freeze.installed import Installed
+from rlharness.packages.installed import Installed
 
 Reason = Literal[
     "not-found",

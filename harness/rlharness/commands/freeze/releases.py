@@ -9,7 +9,6 @@ from packaging.utils import canonicalize_version
 from pypi_simple import DistributionPackage
 
 from rlharness.commands.freeze.checkouts import is_ignored
-from rlharness.commands.freeze.installed import Installed, sha256_of
 from rlharness.commands.freeze.plan import Plan
 from rlharness.commands.freeze.project import Project
 from rlharness.commands.freeze.search import (
@@ -26,6 +25,7 @@ from rlharness.model.errors import CannotRun, Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress
 from rlharness.packages.companions import companions
+from rlharness.packages.installed import Installed, sha256_of
 from rlharness.process.workers import Workers
 from rlharness.registries import conda, indexes
 from rlharness.registries.indexes import Places

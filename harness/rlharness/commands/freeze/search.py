@@ -14,11 +14,10 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_version
 from pypi_simple import DistributionPackage
 
-from rlharness.commands.freeze.installed import Installed, code_digests
-from rlharness.environments.file_owners import parse_record
 from rlharness.matrix.model import Matrix
 from rlharness.model.errors import BadInput, CannotRun
 from rlharness.model.locks import Lock
+from rlharness.packages.installed import Installed, code_digests, parse_record
 from rlharness.packages.locked_files import best_wheel
 from rlharness.packages.requirements import read_requirements
 from rlharness.registries import indexes, wheels

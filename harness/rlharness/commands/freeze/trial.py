@@ -12,13 +12,13 @@ from rlharness.commands.freeze.contents import Contents
 from rlharness.commands.freeze.copies import Copier
 from rlharness.commands.freeze.differences import Comparison, Difference, shown
 from rlharness.commands.freeze.environment import Environment, read_environment
-from rlharness.commands.freeze.installed import Installed, is_compiled, sha256_of
 from rlharness.commands.freeze.plan import Gap, Plan, Reason, some
 from rlharness.environments.cached import cached_environment
 from rlharness.model.errors import HashMismatch, SourceBuildFailed, TwoOwners
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import local_project
 from rlharness.model.progress import Progress
+from rlharness.packages.installed import Installed, is_compiled, sha256_of
 from rlharness.registries.uv import Sources
 
 _INSTALLERS = ("pip", "setuptools", "wheel")  # Debian and others put their own builds in a venv

@@ -1,16 +1,15 @@
 """A GitHub workflow for a user's repository, with the wheel of rlharness that it installs."""
 
-import json
 import sys
-from importlib.metadata import distribution
 from pathlib import Path
 
 from rlharness.environments.archive.wheels import wheel_from
 from rlharness.model.progress import silent
 from rlharness.model.targets import uv_platform
+from rlharness.packages.installed import read_installed
 from rlharness.registries.uv import Sources, Uv
 from rlharness.system import cache
-from rlharness.system.files import create_file, local_path
+from rlharness.system.files import create_file
 
 WORKFLOW = ".github/workflows/rlharness.yml"
 WHEEL_FOLDER = ".github/rlharness"
@@ -66,10 +65,9 @@ def write_workflow(project: Path) -> dict[str, bool]:
 
 def _own_wheel(scratch: Path) -> Path:
     """rlharness is on no registry, where its name might be a stranger's."""
-    installed = distribution("rlharness")
-    origin = json.loads(installed.read_text("direct_url.json") or "{}")
-    if not origin.get("dir_info", {}).get("editable"):
-        return wheel_from(installed, Path(sys.prefix), scratch)
+    installed = read_installed(sys.path)["rlharness"]
+    if not (installed.is_editable and installed.folder):
+        return wheel_from(installed.distribution, Path(sys.prefix), scratch)
     uv = Uv(Path(sys.executable), uv_platform(), Sources(scratch), scratch, silent)
-    uv.build("build a wheel of rlharness", "--wheel", local_path(origin["url"]), "--out-dir=.")
+    uv.build("build a wheel of rlharness", "--wheel", installed.folder, "--out-dir=.")
     return next(scratch.glob("*.whl"))

@@ -15,7 +15,7 @@ from rlharness.logs.tracebacks import Log
 from rlharness.model.interpreter import Interpreter
 from rlharness.packages.catalogue import catalogue, index_of, main_names, releases
 from rlharness.packages.distributions import distribution_of_module, is_known, known_names
-from rlharness.packages.on_disk import OnDisk
+from rlharness.packages.installed import OnDisk
 from rlharness.packages.published import Published
 from rlharness.packages.releases import DatedRelease, version_of
 from rlharness.packages.requirements import applies

@@ -1,9 +1,11 @@
 """The packages of an environment, as their installers recorded them."""
 
+import base64
+import csv
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,44 +13,17 @@ from importlib.metadata import Distribution, distributions
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from packaging.direct_url import DirectUrl, DirectUrlValidationError, DirInfo
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rlharness.environments.file_owners import is_importable, parse_record
 from rlharness.packages.published import parsed_requirements
 from rlharness.system.files import local_path
 
 SITE_FOLDERS = ("site-packages", "dist-packages")
-
-
-class _Vcs(Struct):
-    vcs: str
-    commit_id: str
-
-
-class _Archive(Struct):
-    hash: str = ""
-    hashes: dict[str, str] = {}
-
-    @property
-    def sha256(self) -> str | None:
-        kind, _, digest = self.hash.partition("=")
-        return self.hashes.get("sha256") or (digest if kind == "sha256" else None)
-
-
-class _Folder(Struct):
-    editable: bool = False
-
-
-class Origin(Struct):
-    """A direct_url.json (PEP 610). A package from an index has none."""
-
-    url: str
-    subdirectory: str = ""
-    vcs_info: _Vcs | None = None
-    archive_info: _Archive | None = None
-    dir_info: _Folder | None = None
+# Careless wheels drop these beside their package, and scripts go to ../../../bin, or to bin
+# in a folder that is no environment. Nothing imports them.
+_STRAY_FOLDERS = {"..", "bin", "doc", "docs", "example", "examples", "test", "tests"}
 
 
 @dataclass
@@ -103,21 +78,24 @@ class Installed:
         """The project that it was installed from."""
         if not (self.origin and self.origin.dir_info):
             return None
-        return (local_path(self.origin.url) / self.origin.subdirectory).resolve()
+        return (local_path(self.origin.url) / (self.origin.subdirectory or "")).resolve()
 
     @property
     def is_editable(self) -> bool:
         return bool(self.origin and self.origin.dir_info and self.origin.dir_info.editable)
 
     @cached_property
-    def origin(self) -> Origin | None:
-        with suppress(msgspec.DecodeError):
-            return msgspec.json.decode(self.text("direct_url.json"), type=Origin)
+    def origin(self) -> DirectUrl | None:
+        """None for a package from an index."""
+        with suppress(msgspec.DecodeError, DirectUrlValidationError):
+            return DirectUrl.from_dict(msgspec.json.decode(self.text("direct_url.json"), type=dict))
         # `setup.py develop` records nothing, and leaves the metadata beside the source.
         if self.metadata.suffix == ".egg-info" and self.site.name not in SITE_FOLDERS:
             for folder in (self.site, self.site.parent):
                 if (folder / "setup.py").is_file() or (folder / "pyproject.toml").is_file():
-                    return Origin(folder.absolute().as_uri(), dir_info=_Folder(editable=True))
+                    return DirectUrl(
+                        url=folder.absolute().as_uri(), dir_info=DirInfo(editable=True)
+                    )
         return None
 
     @property
@@ -126,7 +104,7 @@ class Installed:
         return min(map(int, re.findall(r"manylinux_2_(\d+)", self.text("WHEEL"))), default=0)
 
 
-def installed_packages(path: Sequence[str]) -> dict[str, Installed]:
+def read_installed(path: Sequence[str]) -> dict[str, Installed]:
     """Of two with one name, the first on the path wins, and within a folder the last installed."""
     found: dict[str, Installed] = {}
     for entry in path:
@@ -144,6 +122,70 @@ def _packages_in(entry: str) -> Iterator[Installed]:
 
 def _installed_at(package: Installed) -> float:
     return package.metadata.stat().st_mtime if package.metadata.exists() else 0
+
+
+@dataclass
+class OnDisk:
+    """What the packages on a Python's path declare, read when it is first asked for."""
+
+    path: Sequence[str]
+    replaced: frozenset[str] = frozenset()  # a plan has put other releases in their place
+
+    def without(self, packages: Collection[str]) -> "OnDisk":
+        other = OnDisk(self.path, self.replaced.union(packages))
+        other._installed = self._installed
+        return other
+
+    @cached_property
+    def _installed(self) -> dict[str, Installed]:
+        return read_installed(self.path)
+
+    def requirements(self, package: str) -> list[Requirement] | None:
+        if package in self.replaced or package not in self._installed:
+            return None
+        return self._installed[package].requires
+
+    def read_all(self) -> None:
+        """So that later answers hold for the environment as it is now."""
+        for package in self._records:
+            self.requirements(package)
+
+    def provider(self, module: str) -> str | None:
+        """The package with a file of that module, or else of its first two parts, or its first."""
+        parts = module.split(".")
+        for stem in ("/".join(parts[:2]), parts[0]):
+            for name, record in self._records.items():
+                if f"\n{stem}/" in record or f"\n{stem}." in record:
+                    return name
+        return None
+
+    @cached_property
+    def _records(self) -> dict[str, str]:
+        return {name: f"\n{one.text('RECORD')}" for name, one in self._installed.items()}
+
+
+def parse_record(text: str) -> dict[str, str]:
+    """A package's files, from site-packages, each with its SHA-256 in hex or else with ""."""
+    digests = {}
+    with suppress(csv.Error):
+        for file, *rest in filter(None, csv.reader(text.splitlines())):
+            digests[file] = _in_hex(rest[0]) if rest else ""
+    return digests
+
+
+def _in_hex(recorded: str) -> str:
+    algorithm, _, digest = recorded.partition("=")
+    if algorithm == "sha256":
+        with suppress(ValueError):  # some wheels give it in hex already
+            return digest if len(digest) == 64 else base64.urlsafe_b64decode(f"{digest}=").hex()
+    return ""
+
+
+def is_importable(file: str) -> bool:
+    top, _, inner = file.partition("/")
+    if inner:
+        return not (top in _STRAY_FOLDERS or top.endswith(".data") or file.endswith(".pyc"))
+    return file.endswith((".py", ".so"))
 
 
 def code_digests(record: dict[str, str]) -> dict[str, str]:
