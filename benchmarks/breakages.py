@@ -94,7 +94,8 @@ def draw_breakages(folder: Path, seed: int) -> Iterator[dict[str, Any]]:
             if not loaded or used.count(package := generator.choice(loaded)) == _MOST_OF_A_PACKAGE:
                 continue
             python = SETTINGS[name]["python"]
-            if (releases := published.releases(package)) is None:
+            releases = published.of(package)
+            if package in published.unchecked:
                 sys.exit(f"cannot list the releases of {package}: {published.why_unchecked}")
             versions = [
                 str(x.version) for x in releases if x.is_ordinary and x.is_built_for(python)

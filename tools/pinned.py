@@ -53,7 +53,7 @@ def lock_pins(
             return lock
         checked |= names
         for name in names:
-            later = [one for one in registry.releases(name) if one.day and one.day > as_of]
+            later = [one for one in registry.of(name) if one.day and one.day > as_of]
             stack.packages.constraints += [f"{name}!={one.version}" for one in later]
 
 

@@ -54,7 +54,7 @@ def final_releases(name: str) -> list[DatedRelease]:
     """Those since 2018 that have a file to read, lowest version first."""
     return [
         DatedRelease(**vars(one))
-        for one in Registry(Sources(Path.cwd())).releases(name)
+        for one in Registry(Sources(Path.cwd())).of(name)
         if one.day and one.day >= _SINCE and not one.version.is_prerelease and archive_of(one)
     ]
 

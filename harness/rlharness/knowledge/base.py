@@ -44,6 +44,6 @@ class Knowledge:
 
     def sources(self, package: str | None) -> SourceHistory | None:
         """Its history as its releases on the registry tell it, if they can be had."""
-        if not (package and self.published and self.published.releases(package)):
+        if not (package and self.published and self.published.of(package)):
             return None
         return SourceHistory(package, self.published)

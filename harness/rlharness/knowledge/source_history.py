@@ -22,7 +22,7 @@ class SourceHistory(Timeline):
 
     @property
     def releases(self) -> list[DatedRelease]:
-        return self._published.releases(self.package) or []
+        return self._published.of(self.package)
 
     def source(self, place: int) -> ReleaseSource:
         return ReleaseSource(self._published.files(self.package, self.releases[place].version))

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from rlharness.packages.releases import DatedRelease, Release
+from rlharness.packages.releases import DatedRelease, Release, Releases
 
 PACKAGE_DATA = Path(__file__).parent / "data"
 CATALOGUE = PACKAGE_DATA / "releases.json"
@@ -59,11 +58,19 @@ def main_names() -> dict[str, str]:
     return {one: name for name, entry in catalogue().items() for one in [name, *entry.aliases]}
 
 
-@cache
-def releases(package: str) -> list[DatedRelease]:
-    """Its releases, deleted ones included, lowest version first. Empty if it is not known."""
-    entry = catalogue().get(package)
-    return sorted([*entry.releases, *map(from_row, entry.deleted)]) if entry else []
+class Bundled(Releases[DatedRelease]):
+    """The catalogue, which also has the releases that PyPI has deleted."""
+
+    def __init__(self) -> None:
+        self._listed: dict[str, list[DatedRelease]] = {}
+
+    def of(self, name: str) -> list[DatedRelease]:
+        if name not in self._listed and (entry := catalogue().get(name)):
+            self._listed[name] = sorted([*entry.releases, *map(from_row, entry.deleted)])
+        return self._listed.get(name, [])
+
+
+BUNDLED = Bundled()
 
 
 def index_of(among: Sequence[Release], version: Version | None) -> int | None:
@@ -75,12 +82,8 @@ def index_of(among: Sequence[Release], version: Version | None) -> int | None:
 
 def release_of(package: str, version: Version | None) -> DatedRelease | None:
     """The release of that version, or the one before it if it was never released."""
-    found = index_of(releases(package), version)
-    return None if found is None else releases(package)[found]
-
-
-def matching(package: str, specifier: SpecifierSet) -> list[DatedRelease]:
-    return [one for one in releases(package) if one.version in specifier]
+    found = index_of(BUNDLED.of(package), version)
+    return None if found is None else BUNDLED.of(package)[found]
 
 
 def owner_of(module: str) -> str | None:

@@ -9,8 +9,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.model.errors import BuildFailed
-from rlharness.packages.catalogue import PACKAGE_DATA, main_names, release_of, releases
-from rlharness.packages.releases import DatedRelease, Release
+from rlharness.packages.catalogue import BUNDLED, PACKAGE_DATA, main_names, release_of
+from rlharness.packages.releases import DatedRelease, Release, Releases
 
 
 class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True):
@@ -54,7 +54,11 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
 
     def fitting(self, partner: Version) -> list[DatedRelease]:
         """The package's releases in the catalogue that fit this version of the partner."""
-        return [one for one in releases(self.package) if partner in (self.needs(one) or ())]
+        return [one for one in BUNDLED.of(self.package) if partner in (self.needs(one) or ())]
+
+    def partners(self, version: Version, source: Releases[Release]) -> list[Release]:
+        """The partner's releases in that source that fit this version of the package."""
+        return [one for one in source.of(self.partner) if self.accepts(version, one.version)]
 
     def accepts(self, version: Version, partner: Version, days_newer: int | None = None) -> bool:
         """Whether the two fit, and the partner came at most `days_newer` after the package."""

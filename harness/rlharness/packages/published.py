@@ -20,7 +20,7 @@ from packaging.version import Version
 
 from rlharness.model.errors import HarnessError, NeedsWsl
 from rlharness.packages.catalogue import Row, from_row, to_row
-from rlharness.packages.releases import DatedRelease, Release
+from rlharness.packages.releases import DatedRelease, Release, Releases
 from rlharness.system import mirrors
 from rlharness.system.cache import DOWNLOADS, cache_folder
 from rlharness.system.files import digest_of, replace_file
@@ -41,8 +41,10 @@ class _Undated(Exception):
     """The index gives no upload times for a package, so it cannot be checked. Others still can."""
 
 
-class Published:
-    """No method raises: what cannot be had is None, and its package is put in `unchecked`.
+class Published(Releases[DatedRelease]):
+    """An index behind a cache and a deadline.
+
+    No method raises: a package that cannot be read is put in `unchecked`.
 
     Only the names of packages and of their files are sent. After `seconds` of asking, or once the
     registry has failed, the cache alone answers.
@@ -57,16 +59,18 @@ class Published:
         self._place = digest_of([mirrors.uv_settings(), mirrors.index_variables()])
         self._locks: dict[object, threading.Lock] = {}
         self._listed: dict[str, list[Release]] = {}
-        self.releases = cache(self._releases)
+        self._remembered = cache(self._releases)
         self.files = cache(self._files)
 
     @property
     def why_unchecked(self) -> str:
         return self._why_stopped or "the index gives no upload times" * self._has_undated
 
-    def _releases(self, package: str) -> list[DatedRelease] | None:
-        """Lowest version first, without pre-releases. Empty if the registry lacks the package."""
+    def of(self, name: str) -> list[DatedRelease]:
+        """Without pre-releases."""
+        return self._remembered(name)
 
+    def _releases(self, package: str) -> list[DatedRelease]:
         def ask() -> list[Row]:
             found = [one for one in self.listed(package) if not one.version.is_prerelease]
             if found and not any(one.day for one in found):
@@ -76,7 +80,7 @@ class Published:
         if not is_normalized_name(package):
             return []
         rows = self.remember(package, "releases", list[Row], ask, fresh_for=_A_DAY)
-        return None if rows is None else list(map(from_row, rows))
+        return list(map(from_row, rows or []))
 
     def _files(self, package: str, version: Version) -> "ReleaseFiles":
         return ReleaseFiles(self, package, version)
@@ -88,7 +92,7 @@ class Published:
 
         with self._locks.setdefault(package, threading.Lock()):
             if package not in self._listed:
-                self._listed[package] = Registry(Sources(Path.cwd())).releases(package)
+                self._listed[package] = Registry(Sources(Path.cwd())).of(package)
             return self._listed[package]
 
     def remember(

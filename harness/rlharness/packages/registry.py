@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
 from functools import cache
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -14,7 +15,7 @@ from pypi_simple import DistributionPackage
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import Progress, silent
 from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS
-from rlharness.packages.releases import Release, closest, version_of
+from rlharness.packages.releases import Release, Releases, version_of
 from rlharness.registries import indexes
 from rlharness.registries.uv import Sources
 from rlharness.system.host import target_here
@@ -22,8 +23,8 @@ from rlharness.system.host import target_here
 _PYTHONS = [f"3.{minor}" for minor in range(5, 30)]
 
 
-class Registry:
-    """Lists a package's releases for one platform, lowest version first, asking once for each.
+class Registry(Releases[Release]):
+    """The indexes in which uv would look, for one platform. Each package is asked for once.
 
     `others` names more packages in use, by which a small index can show that it works.
     """
@@ -38,29 +39,21 @@ class Registry:
         self._sources, self._progress = sources, progress
         self._platform = platform or target_here().platform
         self._names = list(others)
-        self.releases = cache(self._ask_indexes)
-        self.conda_releases = cache(self._ask_conda_forge)
+        self._listed = cache(self._ask)
+        self.conda = CondaForge(progress, self._platform)
+
+    def of(self, name: str) -> list[Release]:
+        """Pre-releases are included. The list is empty if working indexes lack the package."""
+        return self._listed(package_name(name))
 
     def look_up(self, names: Iterable[str]) -> None:
         """Ask about these packages in parallel, so that later questions need not wait."""
         self._names = list(dict.fromkeys([*self._names, *names]))
         with ThreadPoolExecutor(8) as pool:
-            list(pool.map(self.releases, self._names))
+            list(pool.map(self.of, self._names))
 
-    def matching(self, name: str, bounds: SpecifierSet) -> list[Release]:
-        """The releases within `bounds`. A yanked one counts only if it is asked for exactly."""
-        exact = any(bound.operator.startswith("==") and "*" not in str(bound) for bound in bounds)
-        found = {one.version: one for one in self.releases(name) if exact or not one.yanked}
-        return [found[version] for version in bounds.filter(found)]
-
-    def nearest(self, name: str, bounds: SpecifierSet, python: str) -> Release | None:
-        """The release for that Python which is closest to what `bounds` ask for."""
-        every = self.matching(name, SpecifierSet())
-        return closest([one for one in every if one.is_built_for(python)], bounds)
-
-    def _ask_indexes(self, package: str) -> list[Release]:
-        """Pre-releases are included. The list is empty if working indexes lack the package."""
-        name, places = package_name(package), indexes.places_of(self._sources, self._progress)
+    def _ask(self, name: str) -> list[Release]:
+        places = indexes.places_of(self._sources, self._progress)
         self._progress(f"list the releases of {name}")
         if not (files := indexes.files_of(name, places)):
             indexes.require_working(places, self._names)
@@ -70,13 +63,25 @@ class Registry:
                 by_version[version].append(file)
         return [_release(*entry, self._platform) for entry in sorted(by_version.items())]
 
-    def _ask_conda_forge(self, package: str) -> list[Release]:
-        """For what PyPI has deleted. Each day is that of the build, so it is late."""
+
+class CondaForge(Releases[Release]):
+    """For what PyPI has deleted, or has only with CUDA. A day is that of a build, so it is late."""
+
+    def __init__(self, progress: Progress, platform: str) -> None:
+        self._progress, self._platform = progress, platform
+        self._listed = cache(self._ask)
+
+    def of(self, name: str, builds: str = "*") -> list[Release]:
+        """`builds` is a pattern for the builds that count, such as `cpu*`."""
+        return self._listed(package_name(name), builds)
+
+    def _ask(self, name: str, builds: str) -> list[Release]:
         from rlharness.registries import conda
 
         by_version = defaultdict(list)
-        for record in conda.builds(package_name(package), self._progress, self._platform):
-            if version := version_of(str(record.version)):
+        for record in conda.builds(name, self._progress, self._platform):
+            version = version_of(str(record.version))
+            if version and fnmatchcase(str(record.build), builds):
                 by_version[version].append(record)
         found = []
         for version, records in sorted(by_version.items()):

@@ -1,9 +1,13 @@
-"""A release of a package. The registry and the shipped catalogue both give this one model."""
+"""A release of a package, and the one way to list them.
+
+The sources are the shipped catalogue, an index and conda-forge. `Published` puts a cache and a
+deadline around an index.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
@@ -54,6 +58,27 @@ class DatedRelease(Release):
     """A release whose day is certainly known, as each in the catalogue is."""
 
     day: date
+
+
+Listed_co = TypeVar("Listed_co", bound=Release, covariant=True)
+
+
+class Releases(Protocol[Listed_co]):
+    """A source of releases. It implements `of`, and inherits the ways to choose among them."""
+
+    def of(self, name: str) -> Sequence[Listed_co]:
+        """The package's releases, lowest version first. Empty if it is not known here."""
+
+    def matching(self, name: str, bounds: SpecifierSet) -> Sequence[Listed_co]:
+        """The releases within `bounds`. A yanked one counts only if it is asked for exactly."""
+        exact = any(bound.operator.startswith("==") and "*" not in str(bound) for bound in bounds)
+        found = {one.version: one for one in self.of(name) if exact or not one.yanked}
+        return [found[version] for version in bounds.filter(found)]
+
+    def nearest(self, name: str, bounds: SpecifierSet, python: str) -> Release | None:
+        """The release for that Python which is closest to what `bounds` ask for."""
+        every = self.matching(name, SpecifierSet())
+        return closest([one for one in every if one.is_built_for(python)], bounds)
 
 
 def closest(among: Sequence[Release], bounds: SpecifierSet) -> Release | None:

@@ -27,9 +27,9 @@ def companion_of(
     pair: Pair, version: Version, python: str, registry: Registry, wanted: str = ""
 ) -> Pairing | None:
     """The newest that fits this version on that Python: from PyPI, or else from conda-forge."""
-    for from_conda, listed in ((False, registry.releases), (True, registry.conda_releases)):
-        for one in (x for x in reversed(listed(pair.partner)) if x.version in SpecifierSet(wanted)):
-            if one.is_ordinary and one.is_built_for(python) and pair.accepts(version, one.version):
+    for from_conda, source in ((False, registry), (True, registry.conda)):
+        for one in reversed(pair.partners(version, source)):
+            if one.is_ordinary and one.is_built_for(python) and one.version in SpecifierSet(wanted):
                 return Pairing(
                     package=pair.package,
                     partner=pair.partner,

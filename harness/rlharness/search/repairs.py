@@ -17,7 +17,7 @@ from rlharness.logs.missing import missing_in
 from rlharness.model.interpreter import PythonVersion
 from rlharness.model.results import Finding
 from rlharness.model.rules import Rule
-from rlharness.packages import catalogue
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.distributions import distribution_of_module
 from rlharness.search.best_first import GUESS, SURE, Conclusion
 from rlharness.search.locks import Releases, supplies
@@ -139,7 +139,7 @@ class Repairs:
     def _way_to(self, recipe: Recipe, name: str, bounds: SpecifierSet) -> list[Change] | None:
         """The other changes that such a release needs. None if there is none to be had."""
         if recipe.pairing_of(name):  # the catalogue also has those that PyPI has deleted
-            return [] if catalogue.matching(name, bounds) else None
+            return [] if BUNDLED.matching(name, bounds) else None
         if not (fitting := self.releases.matching(name, bounds)):
             return None if self.releases.matching(name, SpecifierSet()) else []
         if not self.pythons or any(one.is_built_for(recipe.python) for one in fitting):

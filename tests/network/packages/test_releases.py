@@ -18,7 +18,7 @@ def empty_default_index(tmp_path, monkeypatch):
 
 
 def releases(name, sources):
-    return Registry(sources).releases(name)
+    return Registry(sources).of(name)
 
 
 def versions(found):
@@ -53,7 +53,7 @@ def test_wheels_count_only_on_their_platform(tmp_path):
     for tag in ("cp39-cp39-manylinux2014_x86_64", "cp311-cp311-macosx_11_0_arm64"):
         (tmp_path / f"lib-1.0-{tag}.whl").touch()
     found = [
-        Registry(Sources(tmp_path, ["."]), platform=platform).releases("lib")[0].wheels
+        Registry(Sources(tmp_path, ["."]), platform=platform).of("lib")[0].wheels
         for platform in ("linux-x86_64", "macos-arm64", "linux-aarch64")
     ]
     assert found == [{"3.9"}, {"3.11"}, set()]

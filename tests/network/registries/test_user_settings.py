@@ -140,6 +140,6 @@ def test_a_package_without_upload_times_is_named_as_unchecked(tmp_path, monkeypa
     with index(wheel(tmp_path, "undated", "1").parent, dates=False) as url:
         monkeypatch.setenv("UV_DEFAULT_INDEX", url)
         published = Published(seconds=600, seconds_for_a_reply=600)
-        assert (published.releases("undated"), published.releases("absent")) == (None, [])
+        assert (published.of("undated"), published.of("absent")) == ([], [])
     assert list(published.unchecked) == ["undated"]
     assert "no upload times" in published.why_unchecked

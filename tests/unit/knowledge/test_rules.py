@@ -6,7 +6,7 @@ from rlharness.knowledge.proofs import is_proven, recorded
 from rlharness.knowledge.rules import DATA, load_rules, read_rules
 from rlharness.logs.signatures import shows_in
 from rlharness.model.errors import BadInput
-from rlharness.packages.catalogue import matching
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.distributions import is_known
 from tools.prove_rules import Disproved, Run, check_failing, check_passing
 
@@ -29,13 +29,13 @@ def test_a_rule_is_cited_and_its_versions_are_real(rule):
     assert rule.kind != "drift" or rule.fix or rule.paired or rule.adapted_after
     for text in rule.fix:
         if "${" not in text:
-            assert matching(requirement(text).name, requirement(text).specifier), text
+            assert BUNDLED.matching(requirement(text).name, requirement(text).specifier), text
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def test_a_fix_leaves_the_clash(rule):
     for fix in (requirement(text) for text in rule.fix if "${" not in text):
-        for release in matching(fix.name, fix.specifier) if fix.specifier else ():
+        for release in BUNDLED.matching(fix.name, fix.specifier) if fix.specifier else ():
             after = Installation({fix.name: str(release.version)})
             about_it = [after.meets(text) for text in rule.clash]
             assert True not in about_it, f"{fix} admits {release.version}"

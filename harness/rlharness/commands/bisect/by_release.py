@@ -43,10 +43,10 @@ class ReleaseSearch:
 
     def _end(self, text: str, option: str) -> Release:
         package = self.plan.package
-        if not (known := self._lists.releases(package)):
+        if not (known := {one.version: one for one in self._lists.of(package)}):
             raise BadInput(f"no index has a package named {package}")
         if day := day_in(text, option):
-            on_pypi = self._lists.registry.releases(package)
+            on_pypi = self._lists.registry.of(package)
             if on_pypi and not any(release.day for release in on_pypi):
                 raise no_upload_times(package)
             then = [r for r in known.values() if r.day and r.day <= day and r.is_ordinary]

@@ -13,11 +13,13 @@ from rlharness.model.stacks import Stack
 from rlharness.model.targets import Device
 from rlharness.packages.companions import companions
 from rlharness.packages.registry import Registry
-from rlharness.packages.releases import Release
+from rlharness.packages.releases import Release, Releases
 from rlharness.registries.uv import Sources
 
 
-class ReleaseLists:
+class ReleaseLists(Releases[Release]):
+    """An index and conda-forge together, as a stack takes from them."""
+
     def __init__(self, stack: Stack, device: Device, progress: Progress) -> None:
         others = map(package_name, stack.packages.requirements)
         self.registry = Registry(Sources.of(stack, "cpu"), progress, others)
@@ -27,25 +29,24 @@ class ReleaseLists:
         # PyPI's would be another build, so a probe would change two things at once.
         self._only_conda = {pypi_name(spec) for spec in specs if named_build(spec)}
 
-    def releases(self, package: str) -> dict[Version, Release]:
-        """Lowest first, with conda-forge's builds of those that PyPI lacks."""
-        on_pypi = {one.version: one for one in self.registry.releases(package)}
-        if package not in self._on_conda:
-            return on_pypi
-        builds = self.registry.conda_releases(conda_spec(package, self._packages))
-        if package in self._only_conda:
-            return {x.version: replace(x, day=on_pypi.get(x.version, x).day) for x in builds}
-        return dict(sorted(({one.version: one for one in builds} | on_pypi).items()))
+    def of(self, name: str) -> list[Release]:
+        """With conda-forge's builds of those that PyPI lacks."""
+        if name not in self._on_conda:
+            return self.registry.of(name)
+        on_pypi = {one.version: one for one in self.registry.of(name)}
+        builds = self.registry.conda.of(conda_spec(name, self._packages))
+        if name in self._only_conda:
+            return [replace(one, day=on_pypi.get(one.version, one).day) for one in builds]
+        return sorted(({one.version: one for one in builds} | on_pypi).values())
 
     def between(self, package: str, start: Version, end: Version) -> list[Release]:
         """From `start` to `end`, without those two, pre-releases and yanked releases."""
         low, high = sorted((start, end))
-        found = self.releases(package).values()
-        inner = [one for one in found if low < one.version < high and one.is_ordinary]
+        inner = [one for one in self.of(package) if low < one.version < high and one.is_ordinary]
         return inner if start < end else inner[::-1]
 
     def available(self, python: str, package: str) -> list[Version]:
-        usable = [one for one in self.releases(package).values() if one.is_ordinary]
+        usable = [one for one in self.of(package) if one.is_ordinary]
         return [release.version for release in usable if release.is_built_for(python)]
 
     def days_on_pypi(self, pins: Mapping[str, Version]) -> dict[str, date | None]:
@@ -53,7 +54,7 @@ class ReleaseLists:
         return {
             name: one.day
             for name in pins
-            for one in self.registry.releases(name)
+            for one in self.registry.of(name)
             if one.version == pins[name]
         }
 

@@ -8,7 +8,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.commands.revive.project import Project
-from rlharness.packages.catalogue import matching, release_of
+from rlharness.packages.catalogue import BUNDLED, release_of
 from rlharness.packages.companions import pair_of
 from rlharness.packages.project.dependencies import pinned
 from rlharness.packages.registry import Registry
@@ -34,9 +34,9 @@ class _Choice(NamedTuple):
 
 def pairings(recipe: Recipe, jax: str, project: Project, registry: Registry) -> list[Repair]:
     """Repairs that give the resolved version `jax` a jaxlib, the smallest change first."""
-    choices = list(_choices(recipe, Version(jax), project, registry.releases("jaxlib"), False))
+    choices = list(_choices(recipe, Version(jax), project, registry.of("jaxlib"), False))
     if recipe.device == "cpu" and not any(choice.cost == 0 for choice in choices):
-        choices += _choices(recipe, Version(jax), project, registry.conda_releases("jaxlib"), True)
+        choices += _choices(recipe, Version(jax), project, registry.conda.of("jaxlib"), True)
     best: dict[Version, _Choice] = {}
     for choice in sorted(choices, key=lambda choice: (choice.cost, choice.pairing.from_conda)):
         best.setdefault(choice.pairing.partner_version, choice)
@@ -84,7 +84,7 @@ def _nearest_jax(jax: Version, jaxlib: Version, bounds: SpecifierSet) -> Version
     """The jax nearest to the wanted one that works with this jaxlib."""
     if _PAIR.accepts(jax, jaxlib):
         return jax
-    every = [one.version for one in matching("jax", bounds) if one.is_ordinary]
+    every = [one.version for one in BUNDLED.matching("jax", bounds) if one.is_ordinary]
     fit = [one for one in every if _PAIR.accepts(one, jaxlib, days_newer=1)]
     return next((one for one in fit if one > jax), fit[-1] if fit else None)
 

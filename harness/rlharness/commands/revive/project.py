@@ -19,7 +19,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, package_name
 from rlharness.model.stacks import Packages
 from rlharness.model.targets import Device
-from rlharness.packages.catalogue import matching
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.distributions import base_name, distribution_of_module, name_table
 from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies, pinned
@@ -195,7 +195,7 @@ def _day_of(requirements: Iterable[Requirement], registry: Registry) -> date | N
     """The first day on which they could all be met. doctor's catalogue has deleted releases too."""
     firsts = []
     for one in (_for_cpu(one) for one in requirements if one.specifier and one.name != "jaxlib"):
-        days = [release.day for release in matching(one.name, one.specifier)]
+        days = [release.day for release in BUNDLED.matching(one.name, one.specifier)]
         days += [found.day for found in registry.matching(one.name, one.specifier) if found.day]
         firsts += sorted(days)[:1]
     return max(firsts, default=None)
@@ -232,7 +232,11 @@ def _within(eras: Iterable[Era], requirement: Requirement, day: date) -> Require
     held = copy(requirement)
     for era in eras:
         is_open = era.package == held.name and not (held.url or pinned(held))
-        if is_open and day > era.last_day and matching(held.name, held.specifier & era.bounds):
+        if (
+            is_open
+            and day > era.last_day
+            and BUNDLED.matching(held.name, held.specifier & era.bounds)
+        ):
             held.specifier = held.specifier & era.bounds
     return held
 
@@ -269,7 +273,7 @@ def _for_cuda(recipe: Recipe) -> Recipe:
         wanted = bounds["tensorflow"]
         both = asked.specifier & wanted
         note = f"required tensorflow{wanted}, the first that takes CUDA from PyPI"
-        versions = both if matching("tensorflow", both) else wanted
+        versions = both if BUNDLED.matching("tensorflow", both) else wanted
         recipe = recipe.apply(Repair(note, Require("tensorflow", versions)))
     return recipe
 

@@ -19,7 +19,7 @@ from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Cuda, Smoke, Stack
-from rlharness.packages.catalogue import matching
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.registry import Registry
 from rlharness.search.best_first import GUESS, Conclusion, Proposer, search
 from rlharness.search.engine import Engine, Probe
@@ -266,7 +266,7 @@ class Search:
         )
         recipe = recipe.with_supplies_of(proven)
         for name, bounds in proven.bounds.items() - recipe.bounds.items():
-            found = matching(name, bounds) or self.registry.matching(name, bounds)
+            found = BUNDLED.matching(name, bounds) or self.registry.matching(name, bounds)
             # A minimum that lies after that day was needed by packages which are now older too.
             if any(one.day and one.day <= day for one in found):
                 asked = recipe.requirements.get(name)

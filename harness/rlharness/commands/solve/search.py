@@ -273,7 +273,7 @@ class Search:
         days = [
             one.day
             for name in names
-            for one in self.sets.registry.releases(name)
+            for one in self.sets.registry.of(name)
             if one.day and one.version == Version(versions[name])
         ]
         for hub in (x for x in choice.hubs if x in choice.windows and days):

@@ -12,7 +12,7 @@ from rlharness.knowledge.atlas.wishes import Wish
 from rlharness.knowledge.proofs import is_proven
 from rlharness.knowledge.rules import load_rules
 from rlharness.model.rules import Rule
-from rlharness.packages.catalogue import matching
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.companions import companions
 from rlharness.packages.distributions import base_name
 
@@ -73,7 +73,8 @@ def known_clashes(versions: Mapping[str, str], python: str) -> list[Rule]:
 
 @cache
 def _released(package: str, bounds: SpecifierSet, python: str) -> list[str]:
-    return [str(one.version) for one in matching(package, bounds) if one.is_built_for(python)]
+    built = (one.version for one in BUNDLED.of(package) if one.is_built_for(python))
+    return [str(version) for version in built if version in bounds]
 
 
 @cache

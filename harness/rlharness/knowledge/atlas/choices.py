@@ -18,7 +18,7 @@ from rlharness.knowledge.atlas.advice import Advice, advise
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease, python_rank
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish, bounds_of, candidates, may_meet, wishes_on
-from rlharness.packages.catalogue import matching
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.companions import companion_pair
 from rlharness.packages.releases import python_of
 
@@ -181,12 +181,12 @@ def companion_bounds(
     assert pair
     needs = pair.needs_at(Version(version)) or SpecifierSet()
     plain = SpecifierSet(",".join(str(one).partition("+")[0] for one in wanted))
-    if not (known := matching(pair.partner, needs)):  # it is newer than the catalogue
+    if not any(one.version in needs for one in BUNDLED.of(pair.partner)):  # it is too new for that
         return f"{pair.partner}<={version}" if version in plain else None
     fit = [
         one.version
-        for one in known
-        if one.version in plain and pair.accepts(Version(version), one.version)
+        for one in pair.partners(Version(version), BUNDLED)
+        if one.version in plain
         if not pypi_only or (one.is_ordinary and one.is_built_for(python))
     ]
     if len(fit) > 1:

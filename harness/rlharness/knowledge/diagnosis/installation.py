@@ -13,7 +13,7 @@ from packaging.version import Version
 from rlharness.logs.listings import mentioned_in, read_listing
 from rlharness.logs.tracebacks import Log
 from rlharness.model.interpreter import Interpreter
-from rlharness.packages.catalogue import catalogue, index_of, main_names, releases
+from rlharness.packages.catalogue import BUNDLED, catalogue, index_of, main_names
 from rlharness.packages.distributions import distribution_of_module, is_known, known_names
 from rlharness.packages.installed import OnDisk
 from rlharness.packages.published import Published
@@ -90,10 +90,10 @@ class Installation:
 
     def releases(self, package: str) -> list[DatedRelease]:
         """All of the package's releases. The catalogue's, unless they miss the installed one."""
-        known, version = releases(package), self.version(package)
+        known, version = BUNDLED.of(package), self.version(package)
         if known and (not version or known[0].version <= version <= known[-1].version):
             return known
-        return (self.published and self.published.releases(package)) or known
+        return (self.published and self.published.of(package)) or known
 
     def matching(self, package: str, wanted: SpecifierSet) -> list[DatedRelease]:
         return [one for one in self.releases(package) if one.version in wanted]

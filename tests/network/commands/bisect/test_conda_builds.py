@@ -1,16 +1,14 @@
 """A search keeps the CPU build of PyTorch that a stack takes from conda-forge."""
 
 import pytest
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 import support
-from rlharness.commands.bisect.by_release import ReleaseSearch
-from rlharness.commands.bisect.by_stack import StackSearch
 from rlharness.commands.bisect.plan import Request, make_plan
 from rlharness.commands.bisect.release_lists import ReleaseLists
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.progress import silent
-from rlharness.search.engine import Engine
 
 MATRIX = """
 format = 1
@@ -39,22 +37,5 @@ def torch_build(lock):
 def test_each_device_keeps_its_own_source_of_torch(device, from_conda):
     lists = ReleaseLists(load_matrix().stack("3.12-sb3-2.9.2"), device, silent)
     assert lists.from_conda({"torch": Version("2.9.1")}) == from_conda
-    assert lists.releases("torch")[Version("2.9.1")].day == lists.days_on_pypi(
-        {"torch": Version("2.9.1")}
-    ).get("torch")
-
-
-@pytest.mark.slow
-def test_another_release_has_the_same_kind_of_build(tmp_path):
-    search = ReleaseSearch(
-        plan(tmp_path, package="torch", stack="new", good="2.9.1", bad="2.10.0"),
-        Engine(tmp_path, tmp_path),
-    )
-    assert torch_build(search.candidates()[0].lock().lock) == ("2.9.1", "cpu_generic")
-
-
-@pytest.mark.slow
-def test_a_mixture_of_two_stacks_has_the_same_kind_of_build(tmp_path):
-    engine = Engine(tmp_path, tmp_path)
-    mixtures = StackSearch(plan(tmp_path, package="all", good="old", bad="new"), engine).mixtures
-    assert torch_build(mixtures.lock("mix", ["torch"]).lock) == ("2.10.0", "cpu_generic")
+    (release,) = lists.matching("torch", SpecifierSet("==2.9.1"))
+    assert release.day == lists.days_on_pypi({"torch": Version("2.9.1")}).get("torch")

@@ -18,7 +18,7 @@ def release(version, day, *pythons):
 
 def registry(pypi, conda=()):
     return SimpleNamespace(
-        releases=pypi.get, matching=lambda name, _: pypi[name], conda_releases=lambda _: conda
+        of=pypi.get, matching=lambda name, _: pypi[name], conda=SimpleNamespace(of=lambda _: conda)
     )
 
 

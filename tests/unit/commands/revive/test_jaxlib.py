@@ -19,11 +19,13 @@ def build(version, *pythons, day=None):
 
 
 REGISTRY = SimpleNamespace(
-    releases=lambda _: [build("0.4.13", "3.9", "3.10", day=date(2023, 6, 22))],
-    conda_releases=lambda _: [
-        *(build("0.1.75", "3.9"), build("0.3.15", "3.10"), build("0.3.20", "3.9")),
-        build("0.4.13", "3.10"),
-    ],
+    of=lambda _: [build("0.4.13", "3.9", "3.10", day=date(2023, 6, 22))],
+    conda=SimpleNamespace(
+        of=lambda _: [
+            *(build("0.1.75", "3.9"), build("0.3.15", "3.10"), build("0.3.20", "3.9")),
+            build("0.4.13", "3.10"),
+        ]
+    ),
 )
 
 

@@ -14,7 +14,7 @@ from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import may_meet
 from rlharness.knowledge.proofs import is_proven
 from rlharness.knowledge.rules import load_rules
-from rlharness.packages.catalogue import matching
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.distributions import base_name
 
 ATLAS = Atlas()
@@ -34,7 +34,7 @@ def possible_versions(pair, python, package):
     if package == "jaxlib" and "jax" in pair:
         asking = "jax", pair["jax"].version, python, SpecifierSet()
         fitting = Requirement(companion_bounds(*asking, pypi_only=False) or "jaxlib").specifier
-        return [one.version for one in matching(package, fitting)][-1:]
+        return [one.version for one in BUNDLED.matching(package, fitting)][-1:]
     bounds = [x for one in pair.values() for name, x in one.bounds_on(python) if name == package]
     wanted = SpecifierSet(",".join(bounds))
     return [

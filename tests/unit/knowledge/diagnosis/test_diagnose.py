@@ -16,7 +16,7 @@ from rlharness.knowledge.diagnosis.installation import Installation, requirement
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import stored_lock
 from rlharness.model.targets import CPU, Target
-from rlharness.packages.catalogue import matching
+from rlharness.packages.catalogue import BUNDLED
 from rlharness.system.files import bundled_folder
 
 MATRIX = load_matrix(bundled_folder() / "matrix.toml")
@@ -387,7 +387,7 @@ def test_the_command_takes_the_smallest_step_and_what_must_move_with_it(fix, ver
 )
 def test_what_stands_in_the_way_of_a_fix_is_said(fix, python, words):
     installation = Installation({}, python)
-    assert matching(requirement(fix).name, requirement(fix).specifier)
+    assert BUNDLED.matching(requirement(fix).name, requirement(fix).specifier)
     assert words in obstacle(plan_fix(fix, installation, KNOWLEDGE), installation)
 
 

@@ -7,7 +7,7 @@ from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.diagnose import diagnose
 from rlharness.knowledge.diagnosis.fixes import obstacle, plan_fix
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.packages.catalogue import releases
+from rlharness.packages.catalogue import BUNDLED
 
 KNOWLEDGE = Knowledge()
 NOT_FOUND = "ERROR: Could not find a version that satisfies the requirement "
@@ -125,7 +125,7 @@ def test_a_replacement_keeps_its_minus_sign(traceback):
 
 def test_a_fix_moves_every_package_that_must_move_with_it(monkeypatch):
     names = ["chex", "optax", "rlax", "flax", "scipy", "gym", "pydantic", "dm-haiku", "gymnasium"]
-    oldest = {name: releases(name)[0].version for name in ["numpy", *names]}
+    oldest = {name: BUNDLED.of(name)[0].version for name in ["numpy", *names]}
 
     def requirements(self, package, *_):
         is_moved = package == "numpy" and self.version(package) > oldest[package]
