@@ -68,6 +68,14 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
         release, built = release_of(self.package, version), self.partner_day(partner)
         return limit is None or not release or not built or (built - release.day).days <= limit
 
+    def nearest_to(self, wanted: Version, partner: Version, bounds: SpecifierSet) -> Version | None:
+        """The package's version that fits this partner and is nearest to the wanted one."""
+        if self.accepts(wanted, partner):
+            return wanted
+        every = [one.version for one in BUNDLED.matching(self.package, bounds) if one.is_ordinary]
+        fit = [one for one in every if self.accepts(one, partner, days_newer=1)]
+        return next((one for one in fit if one > wanted), fit[-1] if fit else None)
+
     def partner_day(self, version: Version) -> date | None:
         """When that partner came. A shared number tells best, as an upload may be years late."""
         release = release_of(self.package if self.shares_number(version) else self.partner, version)
@@ -77,9 +85,24 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
         return self.shared_numbers_from is not None and version >= Version(self.shared_numbers_from)
 
 
+class CpuBuilds(msgspec.Struct, forbid_unknown_fields=True):
+    name: str
+    builds: list[str]
+
+
 class Companions(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
+    """data/companions.toml, which explains each field."""
+
     pairs: list[Pair]
     deleted_from_pypi: list[str]
+    first_with_cuda: dict[str, str]
+    cuda_builds: dict[str, str]
+    cpu_builds: dict[str, CpuBuilds]
+
+    @property
+    def hard_to_get(self) -> list[Pair]:
+        """The pairs that cannot be left to a resolver, as PyPI has deleted most of the partner."""
+        return [x for x in self.pairs if x.implies_partner and x.partner in self.deleted_from_pypi]
 
 
 @cache
@@ -97,6 +120,14 @@ def pair_of(package: str, partner: str) -> Pair:
 def companion_pair(package: str) -> Pair | None:
     """The pair whose partner this package cannot run without, as jax cannot without jaxlib."""
     return next((p for p in companions().pairs if p.package == package and p.implies_partner), None)
+
+
+def is_hard_to_get(package: str) -> bool:
+    return any(package in (pair.package, pair.partner) for pair in companions().hard_to_get)
+
+
+def is_deleted_from_pypi(package: str) -> bool:
+    return package in companions().deleted_from_pypi
 
 
 def pairs_among(packages: Collection[str]) -> list[tuple[str, str]]:

@@ -54,6 +54,7 @@ class Recipe:
     moved: dict[str, str] = field(default_factory=dict)
     overrides: dict[str, str] = field(default_factory=dict)
     pairings: dict[str, "Pairing"] = field(default_factory=dict)  # by the package that is served
+    cpu_builds: Mapping[str, str] | None = None  # None until they are chosen
     exclude: tuple[str, ...] = ()
     wheels_only: tuple[str, ...] = ()
     build_tools: tuple[str, ...] = ()
@@ -93,12 +94,15 @@ class Recipe:
 
     @property
     def notes(self) -> list[str]:
-        return [repair.why for repair in self.history if repair.why]
+        return list(dict.fromkeys(repair.why for repair in self.history if repair.why))
 
     def stack(self, name: str, folder: Path) -> Stack:
         recipe = self
         for pairing in self.pairings.values():
             recipe = pairing.pinned_in(recipe)
+        for package, spec in (self.cpu_builds or {}).items():
+            recipe = recipe.apply(Repair(None, Drop(package), Supply([spec])))
+            recipe = replace(recipe, overrides=_without(recipe.overrides, package))
         packages = Packages(
             requirements=list(map(str, recipe.requirements.values())),
             overrides=list(recipe.overrides.values()),
@@ -234,7 +238,7 @@ class Python(Change):
     version: str
 
     def applied_to(self, recipe: Recipe) -> Recipe:
-        return replace(recipe, python=self.version, pairings={}, moved={}, like=())
+        return replace(recipe, python=self.version, pairings={}, cpu_builds=None, moved={}, like=())
 
 
 @dataclass(frozen=True)
@@ -270,6 +274,16 @@ class Supply(Change):
 class InstallProject(Change):
     def applied_to(self, recipe: Recipe) -> Recipe:
         return replace(recipe, installs_project=True)
+
+
+@dataclass(frozen=True)
+class TakeCpuBuilds(Change):
+    """These packages come from conda-forge, each by its spec there. The rest come from PyPI."""
+
+    specs: Mapping[str, str]
+
+    def applied_to(self, recipe: Recipe) -> Recipe:
+        return replace(recipe, cpu_builds=self.specs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -356,7 +370,9 @@ class Attempt:
             return None
         like = (self.lock,) if self.lock and self.is_run else self.recipe.like
         after = self if self.is_run else self.recipe.after
-        return replace(self.recipe, like=like, after=after).apply(repair)
+        # No resolver holds a build from conda-forge to the others' bounds, so it is chosen anew.
+        builds = None if self.is_run and self.recipe.cpu_builds else self.recipe.cpu_builds
+        return replace(self.recipe, like=like, after=after, cpu_builds=builds).apply(repair)
 
 
 def what_runs(recipe: Recipe, lock: Lock) -> str:

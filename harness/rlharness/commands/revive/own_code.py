@@ -65,10 +65,10 @@ def may_be_drift(result: CellResult, cause: Failure | None, files: Sequence[Path
     return cause.type in _OF_AN_INTERFACE or bool(analyse(cause, Knowledge()).raised_by)
 
 
-def jax_of_own_code(result: CellResult | None) -> str | None:
-    """The one fix that was found, if it is about jax and no other package is involved."""
+def needed_by_own_code(package: str, result: CellResult | None) -> str | None:
+    """The one fix that was found, if it is about this package and no other is involved."""
     fixes = [fix for finding in (result.findings if result else []) for fix in finding.fix]
-    alone = result and all(finding.packages == ["jax"] for finding in result.findings)
+    alone = result and all(finding.packages == [package] for finding in result.findings)
     return fixes[0] if alone and len(fixes) == 1 else None
 
 

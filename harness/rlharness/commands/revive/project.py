@@ -20,6 +20,7 @@ from rlharness.model.package_lists import combine, package_name
 from rlharness.model.stacks import Packages
 from rlharness.model.targets import Device
 from rlharness.packages.catalogue import BUNDLED
+from rlharness.packages.companions import companions, is_deleted_from_pypi, is_hard_to_get
 from rlharness.packages.distributions import base_name, distribution_of_module, name_table
 from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies, pinned
@@ -34,7 +35,6 @@ _GPU_PACKAGE = re.compile(r"nvidia-.*|jax-cuda.*|cupy.*|libtpu.*|(jax|tensorflow
 _GPU_EXTRA = re.compile(r"(and.)?(cuda|gpu|tpu|rocm).*")
 # Building it downloads Atari's ROMs, and accepts their licence in the user's name.
 _ROM_LICENCE = "autorom-accept-rom-license"
-_WITH_CUDA_WHEELS = {"jaxlib": ">=0.4.26", "tensorflow": ">=2.15.1"}
 _STEPS_BACK = (365, 730, 180)  # days
 
 
@@ -150,7 +150,7 @@ def initial_recipes(
 
 def _without_younger_pins(recipe: Recipe, day: date, registry: Registry) -> Recipe:
     for name, asked in recipe.requirements.items():
-        if asked.specifier and name not in recipe.bounds and name != "jaxlib":
+        if asked.specifier and name not in recipe.bounds and not is_deleted_from_pypi(name):
             every = registry.matching(name, SpecifierSet())
             then = [x for x in every if x.day and x.day <= day and x.is_built_for(recipe.python)]
             meant = registry.matching(name, asked.specifier)
@@ -194,7 +194,8 @@ def _days(project: Project, registry: Registry, as_of: date | None) -> list[tupl
 def _day_of(requirements: Iterable[Requirement], registry: Registry) -> date | None:
     """The first day on which they could all be met. doctor's catalogue has deleted releases too."""
     firsts = []
-    for one in (_for_cpu(one) for one in requirements if one.specifier and one.name != "jaxlib"):
+    bounded = (one for one in requirements if one.specifier and not is_deleted_from_pypi(one.name))
+    for one in map(_for_cpu, bounded):
         days = [release.day for release in BUNDLED.matching(one.name, one.specifier)]
         days += [found.day for found in registry.matching(one.name, one.specifier) if found.day]
         firsts += sorted(days)[:1]
@@ -249,7 +250,7 @@ def _python(project: Project, registry: Registry, day: date) -> str:
     wanted = {one.name: _within(eras, one, day) for one in map(_for_cpu, asked)}
     registry.look_up(name for name, one in wanted.items() if not one.url)
     pins, others = [], []
-    for one in (one for one in wanted.values() if not one.url and one.name != "jaxlib"):
+    for one in (x for x in wanted.values() if not (x.url or is_deleted_from_pypi(x.name))):
         found = registry.matching(one.name, one.specifier)
         pins += [found] if one.specifier and found else []
         others += [[x for x in found if x.day and x.day <= day][-1:]] if not pinned(one) else []
@@ -267,14 +268,14 @@ def _python(project: Project, registry: Registry, day: date) -> str:
 
 def _for_cuda(recipe: Recipe) -> Recipe:
     """Only these releases can take all of CUDA from PyPI."""
-    bounds = {name: SpecifierSet(text) for name, text in _WITH_CUDA_WHEELS.items()}
+    bounds = {name: SpecifierSet(text) for name, text in companions().first_with_cuda.items()}
     recipe = recipe.apply(Repair(None, *(Bound(*one) for one in bounds.items())))
-    if (asked := recipe.requirements.get("tensorflow")) and not asked.url:
-        wanted = bounds["tensorflow"]
-        both = asked.specifier & wanted
-        note = f"required tensorflow{wanted}, the first that takes CUDA from PyPI"
-        versions = both if BUNDLED.matching("tensorflow", both) else wanted
-        recipe = recipe.apply(Repair(note, Require("tensorflow", versions)))
+    for name, wanted in bounds.items():
+        if (asked := recipe.requirements.get(name)) and not (asked.url or is_hard_to_get(name)):
+            both = asked.specifier & wanted
+            note = f"required {name}{wanted}, the first that takes CUDA from PyPI"
+            versions = both if BUNDLED.matching(name, both) else wanted
+            recipe = recipe.apply(Repair(note, Require(name, versions)))
     return recipe
 
 

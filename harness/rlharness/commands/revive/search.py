@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from msgspec import structs
+from packaging.version import Version
 
-from rlharness.commands.revive import own_code, workspace
+from rlharness.commands.revive import builds, own_code, workspace
 from rlharness.commands.revive.history import url_as_of
-from rlharness.commands.revive.jaxlib import pairings
 from rlharness.commands.revive.project import Project, for_constraints, with_imports
 from rlharness.commands.revive.substitutes import fit_to_registry, substitutes
 from rlharness.knowledge.rules import load_rules
@@ -20,6 +20,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Cuda, Smoke, Stack
 from rlharness.packages.catalogue import BUNDLED
+from rlharness.packages.companions import Pair
 from rlharness.packages.registry import Registry
 from rlharness.search.best_first import GUESS, Conclusion, Proposer, search
 from rlharness.search.engine import Engine, Probe
@@ -56,8 +57,8 @@ _NO_PROVIDER = (
     "name the right one with --with"
 )
 _OUT_OF_REACH = "the project takes `{}` from {}, which cannot be reached: give another with --with"
-_NO_JAXLIB = (
-    "the project's own code needs {}, and neither PyPI nor conda-forge has a jaxlib for that: "
+_NO_PARTNER = (
+    "the project's own code needs {}, and neither PyPI nor conda-forge has a {} for that: "
     "if you have the wheel, name its folder with --find-links in a requirements file"
 )
 _INSTALL = Repair("installed the project itself, as the command needs that", InstallProject())
@@ -115,7 +116,8 @@ class Search:
 
     def stack(self, recipe: Recipe) -> Stack:
         folder = self.copies.out if recipe.installs_project else self.project.folder
-        stack = Drop("jaxlib").applied_to(recipe).stack(f"{recipe.python}-{SMOKE}", folder)
+        unchosen = Repair(None, *(Drop(pair.partner) for pair in builds.unpaired(recipe)))
+        stack = recipe.apply(unchosen).stack(f"{recipe.python}-{SMOKE}", folder)
         packages = stack.packages
         if recipe.installs_project:  # our requirements take the place of its own
             ours = {package_name(one): one for one in packages.requirements}
@@ -126,10 +128,7 @@ class Search:
                     (packages.overrides if name in ours else packages.exclude).append(
                         ours.get(name, name)
                     )
-        # PyPI's torch is a CUDA build already.
-        builds = ["jax[cuda12]"] * ("jax" in recipe.pairings)
-        builds += ["tensorflow[and-cuda]"] * ("tensorflow" in recipe.requirements)
-        cuda = Cuda(requirements=builds) if recipe.device == "cuda" else None
+        cuda = Cuda(requirements=builds.cuda_builds(recipe)) if recipe.device == "cuda" else None
         return replace(stack, cuda=cuda, smokes=[SMOKE])
 
     def unattended(self, recipe: Recipe, lock: Lock, name: str) -> Smoke:
@@ -148,9 +147,8 @@ class Search:
         is_script = own_code.is_own_script(self.smoke.command[0], self.project)
         if is_script and not recipe.installs_project:
             recipe = recipe.apply(_INSTALL)
-        key = repr(
-            (self.stack(recipe), recipe.requirements, recipe.bounds, recipe.prefix, recipe.env)
-        )
+        chosen = recipe.requirements, recipe.bounds, recipe.cpu_builds, recipe.prefix, recipe.env
+        key = repr((self.stack(recipe), chosen))
         if key not in self._known:
             self._known[key] = self._attempt(recipe)
         return self._known[key]
@@ -162,12 +160,12 @@ class Search:
         self._underway = [Attempt(recipe, "the attempt did not end")]
         self.on_attempt()
         try:
-            is_draft = not recipe.pairings and "jax" in recipe.requirements
+            is_draft = builds.awaits_builds(recipe, recipe.requirements)
             lock = self._lock(recipe, versions_only=is_draft)
         except BuildFailed as error:
             return self._ended(Attempt(recipe, str(error), build_error=error))
-        is_unpaired = not recipe.pairings and "jax" in lock.versions
-        if is_unpaired or for_constraints(recipe, lock, self.project):
+        is_draft = builds.awaits_builds(recipe, lock.versions)
+        if is_draft or for_constraints(recipe, lock, self.project):
             return Attempt(recipe, "its lock is not complete", lock=lock)
         if earlier := self._known.get(key := what_runs(recipe, lock)):
             return earlier
@@ -183,8 +181,9 @@ class Search:
         return self._ended(attempt)
 
     def _lock(self, recipe: Recipe, *, versions_only: bool) -> Lock:
-        """Until a jaxlib is chosen it is left out, as PyPI has deleted most."""
-        stack = self.stack(recipe if recipe.pairings else Exclude("jaxlib").applied_to(recipe))
+        """A partner is left out until it is chosen, as PyPI may have deleted all that fit."""
+        unchosen = Repair(None, *(Exclude(pair.partner) for pair in builds.unpaired(recipe)))
+        stack = self.stack(recipe.apply(unchosen))
         target = target_here()._replace(device=recipe.device)
         like = list(recipe.like)
         return self.engine.lock(
@@ -204,12 +203,19 @@ class Search:
             return
         if constrained := for_constraints(recipe, lock, self.project):
             yield constrained
-        elif paired := pairings(recipe, lock.versions["jax"], self.project, self.registry):
-            yield from paired
-        elif recipe.after and (needed := own_code.jax_of_own_code(recipe.after.result)):
-            yield Conclusion("hopeless", recipe.after, _NO_JAXLIB.format(needed))
+        elif pairs := [one for one in builds.unpaired(recipe) if one.package in lock.versions]:
+            yield from self._pair(recipe, pairs[0], Version(lock.versions[pairs[0].package]))
         else:
-            error = f"no jaxlib can be installed for jax {lock.versions['jax']}"
+            yield from builds.cpu_builds(recipe, lock.versions, self.registry.conda)
+
+    def _pair(self, recipe: Recipe, pair: Pair, version: Version) -> Iterator[Proposal]:
+        after = recipe.after
+        if repairs := builds.pairings(recipe, pair, version, self.project, self.registry):
+            yield from repairs
+        elif after and (needed := own_code.needed_by_own_code(pair.package, after.result)):
+            yield Conclusion("hopeless", after, _NO_PARTNER.format(needed, pair.partner))
+        else:
+            error = f"no {pair.partner} can be installed for {pair.package} {version}"
             self._unbuilt.append(Attempt(recipe, error))
 
     def _cure_the_error(self, attempt: Attempt) -> Iterator[Proposal]:
@@ -247,7 +253,7 @@ class Search:
             yield Conclusion("hopeless", attempt, why)
 
     def _guess(self, attempt: Attempt) -> Iterator[Proposal]:
-        """After these come the next jaxlib, and then other days."""
+        """After these come other builds, and then other days."""
         recipe = attempt.recipe
         first = self._unexplained.setdefault(attempt.symptom, recipe)
         if (first.as_of, first.pairings) != (recipe.as_of, recipe.pairings):

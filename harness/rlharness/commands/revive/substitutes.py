@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from rlharness.commands.revive.history import url_as_of
 from rlharness.model.errors import SourceBuildFailed, TwoOwners
+from rlharness.packages.companions import is_deleted_from_pypi, is_hard_to_get
 from rlharness.packages.distributions import is_known, name_table
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import closest
@@ -30,7 +31,7 @@ from rlharness.system.privacy import without_credentials
 
 _NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?(?:\{[^}]*\})?"
 _BOUNDS = r"(?P<bounds>(?:[<>=!~]=?[\w.*+!]*[\w*],?)*)"
-_PINS_JAX = re.compile(r"depends? on (jax(?:lib)?==[\w.]*\w)")
+_PIN = re.compile(r"depends? on (([\w.-]+)==[\w.]*\w)")
 _NOT_THERE = [
     re.compile(pattern)
     for pattern in (
@@ -57,7 +58,11 @@ def fit_to_registry(recipe: Recipe, registry: Registry) -> Recipe:
 
 
 def _from_registry(recipe: Recipe) -> list[str]:
-    return [name for name, one in recipe.requirements.items() if not one.url and name != "jaxlib"]
+    return [
+        name
+        for name, one in recipe.requirements.items()
+        if not one.url and not is_deleted_from_pypi(name)
+    ]
 
 
 def _dated_url(recipe: Recipe, name: str) -> Repair | None:
@@ -117,10 +122,11 @@ def substitutes(registry: Registry, attempt: Attempt) -> Iterator[Repair]:
         for found in filter(None, (pattern.search(cause) for pattern in _NOT_THERE)):
             name = canonicalize_name(found["name"])
             yield from _not_there(recipe, name, _bounds(found), registry)
-        pin, pairing = _PINS_JAX.search(cause), recipe.pairings.get("jax")
-        if pin and pairing and not pairing.is_forced:
-            why = f"kept jax {pairing.version}, though a dependency asks for {pin[1]}"
-            yield Repair(why, replace(pairing, is_forced=True))
+        for pin, name in dict.fromkeys(_PIN.findall(cause)):
+            if (pairing := recipe.pairing_of(name)) and not pairing.is_forced:
+                kept = f"{pairing.package} {pairing.version}"
+                why = f"kept {kept}, though a dependency asks for {pin}"
+                yield Repair(why, replace(pairing, is_forced=True))
         yield from _conflict(recipe, cause)
 
 
@@ -134,7 +140,7 @@ def _bounds(found: re.Match[str]) -> SpecifierSet:
 def _not_there(
     recipe: Recipe, name: str, bounds: SpecifierSet, registry: Registry
 ) -> Iterator[Repair]:
-    if name in recipe.overrides or name in recipe.exclude or name in ("jax", "jaxlib"):
+    if name in recipe.overrides or name in recipe.exclude or is_hard_to_get(name):
         return
     why = f"{name}{bounds}, which a dependency asks for, cannot be installed"
     other = name_table().nightlies.get(name, name)
@@ -167,7 +173,7 @@ def _conflict(recipe: Recipe, cause: str) -> Iterator[Repair]:
             yield Repair(why, Require(name))
     # pip took a project's word over its dependencies' until 2020, so such a set may have run.
     for name in needed:
-        if name not in recipe.overrides and name not in ("jax", "jaxlib"):
+        if name not in recipe.overrides and not is_hard_to_get(name):
             requirement = recipe.requirements[name]
             why = f"kept {requirement}, against what another package asks for"
             yield Repair(why, Override(name, requirement.specifier))
