@@ -24,7 +24,7 @@ from rlharness.knowledge.atlas.store import Atlas
 from rlharness.locking.resolve import resolve
 from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.distributions import base_name
-from rlharness.packages.on_disk import OnDisk
+from rlharness.packages.installed import OnDisk
 from rlharness.packages.published import Published
 from rlharness.registries.uv import Sources
 from rlharness.system.host import target_here

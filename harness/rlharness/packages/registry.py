@@ -20,7 +20,8 @@ from rlharness.registries import indexes
 from rlharness.registries.uv import Sources
 from rlharness.system.host import target_here
 
-_PYTHONS = [f"3.{minor}" for minor in range(5, 30)]
+_MINORS = range(5, 30)
+_PYTHONS = [f"3.{minor}" for minor in _MINORS]
 
 
 class Registry(Releases[Release]):
@@ -126,8 +127,7 @@ def wheel_pythons(wheel: str, platform: str) -> list[str]:
         if named and re.fullmatch(f"any|{PLATFORMS[platform].wheel_tags}", tag.platform):
             and_later = named[1] == "py" or tag.abi == "abi3"
             least = int(named[2] or 0)
-            minors = ((python, int(python[2:])) for python in _PYTHONS)
-            pythons += [p for p, n in minors if n == least or (and_later and n > least)]
+            pythons += [f"3.{n}" for n in _MINORS if n == least or (and_later and n > least)]
     return pythons
 
 

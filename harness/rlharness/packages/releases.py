@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
+from rlharness.model.interpreter import PythonVersion
+
 if TYPE_CHECKING:  # importing it would slow down `doctor`, which asks no registry
     from pypi_simple import DistributionPackage
 
@@ -39,7 +41,7 @@ class Release:
     @property
     def python_range(self) -> tuple[int, int]:
         """The lowest and highest minor version of Python 3 that it is built for, or (0, 0)."""
-        minors = [int(python[2:]) for python in self.wheels or self.source]
+        minors = [PythonVersion(python).minor for python in self.wheels or self.source]
         return min(minors, default=0), max(minors, default=0)
 
     def runs_on(self, python: str | None) -> bool:

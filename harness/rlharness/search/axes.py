@@ -17,6 +17,7 @@ from rlharness.model.targets import DEFAULT_PLATFORM
 from rlharness.packages.companions import Pair, companion_pair
 from rlharness.packages.registry import Registry, wheel_pythons
 from rlharness.packages.releases import Release
+from rlharness.packages.requirements import applies
 from rlharness.registries.wheels import declared_requirements
 from rlharness.search.recipe import Pairing
 
@@ -80,7 +81,8 @@ def axis_release(
         with suppress(InvalidRequirement):
             need, name = Requirement(line), package_name(line)
             if need.specifier and name in packages:
-                needs.append((name, need.specifier, _holds_on(need, pythons, extras)))
+                holds_on = [python for python in pythons if applies(need, python, extras)]
+                needs.append((name, need.specifier, holds_on))
     bounds: dict[str, dict[str, str]] = {}
     for name, specifier, holds_on in sorted(needs, key=itemgetter(0)):
         if holds_on:
@@ -93,15 +95,3 @@ def axis_release(
         requires=bounds.pop(_as_specifier(pythons), {}),
         requires_on=bounds,
     )
-
-
-def _holds_on(need: Requirement, pythons: list[str], extras: list[str]) -> list[str]:
-    return [
-        python
-        for python in pythons
-        if not need.marker or any(need.marker.evaluate(_markers(python, x)) for x in ["", *extras])
-    ]
-
-
-def _markers(python: str, extra: str) -> dict[str, str]:
-    return {"python_version": python, "python_full_version": f"{python}.0", "extra": extra}

@@ -12,6 +12,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.commands.revive.project import Project
+from rlharness.model.interpreter import PythonVersion
 from rlharness.packages.catalogue import release_of
 from rlharness.packages.companions import Pair, companions, group_of, is_hard_to_get, pairs_among
 from rlharness.packages.project.dependencies import pinned
@@ -152,8 +153,8 @@ def _choices(
             uploaded=None if from_conda else partner.day,
         )
         for python in sorted(one for one in partner.wheels if not known or known.runs_on(one)):
-            minor = Version(python).minor
-            apart = abs(minor - Version(recipe.python).minor)
+            minor = PythonVersion(python).minor
+            apart = abs(minor - PythonVersion(recipe.python).minor)
             if minor >= project.code.least_python and not (apart and project.excludes(python)):
                 is_other = bool(apart) and not project.allows(python)
                 extra = apart * _ANOTHER_PYTHON + is_other * _NOT_THE_AUTHORS_PYTHON

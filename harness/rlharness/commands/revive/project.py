@@ -26,6 +26,7 @@ from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies, pinned
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import python_of
+from rlharness.packages.requirements import applies
 from rlharness.search.recipe import Bound, Exclude, Recipe, Repair, Require
 from rlharness.search.repairs import known_provider
 from rlharness.system.privacy import without_credentials
@@ -290,11 +291,6 @@ def _for_cpu(requirement: Requirement) -> Requirement:
         version = re.search(r"/\w+-(\d[\d.]*\d)[^/]*$", plain.url)
         plain.url, plain.specifier = None, SpecifierSet(f"=={version[1]}" if version else "")
     return plain
-
-
-def applies(requirement: Requirement, python: str) -> bool:
-    machine = {"python_version": python, "python_full_version": f"{python}.99", "extra": ""}
-    return requirement.marker is None or requirement.marker.evaluate(machine)
 
 
 def with_requirements(recipe: Recipe, requirements: Sequence[Requirement]) -> Recipe:

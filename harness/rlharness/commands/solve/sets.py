@@ -14,6 +14,7 @@ from rlharness.knowledge.atlas.records import Status
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish
 from rlharness.model.errors import BuildFailed, Unresolvable
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, options_of
 from rlharness.model.progress import Progress
@@ -95,7 +96,8 @@ class Sets:
 
     def _without_hub(self, chooser: Chooser) -> Resolved | None:
         usual = python_of(date.today())  # most packages have wheels for it
-        pythons = sorted(self.pythons, key=lambda x: (int(x[2:]) > usual, -int(x[2:])))
+        minors = {python: PythonVersion(python).minor for python in self.pythons}
+        pythons = sorted(minors, key=lambda x: (minors[x] > usual, -minors[x]))
         choices = [Choice(python, chooser.wishes(python), [], {}, False) for python in pythons]
         choices.sort(key=lambda one: len(one.advice.unmet))
         return next(filter(None, (self._resolve(chooser, choice) for choice in choices)), None)

@@ -13,6 +13,7 @@ from rlharness.knowledge.atlas.store import Atlas
 from rlharness.model.package_lists import BARE_URL, package_name
 from rlharness.packages.catalogue import main_names
 from rlharness.packages.releases import Release, closest, version_of
+from rlharness.packages.requirements import applies
 
 
 @dataclass
@@ -36,10 +37,9 @@ def wishes_on(
 ) -> dict[str, Wish]:
     """What these ask for on that Python, by each package's main name."""
     wishes: dict[str, Wish] = {}
-    markers = {"python_version": python, "python_full_version": f"{python}.0"}
     for lines, required in ((requirements, True), (constraints, False)):
         for asked in (Requirement(line) for line in lines if not BARE_URL.fullmatch(line)):
-            if not asked.marker or asked.marker.evaluate(markers):
+            if applies(asked, python):
                 name = package_name(asked.name)
                 wish = wishes.setdefault(main_names().get(name, name), Wish(name))
                 wish.bounds &= asked.specifier
