@@ -26,7 +26,7 @@ from rlharness.model.stacks import Packages, Stack
 from rlharness.packages.distributions import base_name
 from rlharness.packages.installed import OnDisk
 from rlharness.packages.published import Published
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.host import target_here
 
 SETTINGS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))

@@ -17,7 +17,7 @@ from rlharness.locking.lockfiles import current_lock
 from rlharness.model.progress import silent
 from rlharness.model.targets import CPU
 from rlharness.registries import conda
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.cache import disk_use
 from rlharness.system.files import bundled_folder
 

@@ -10,7 +10,7 @@ from rlharness.environments.cached import cached_environment
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import CPU
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.files import bundled_folder
 
 # Each learning smoke, on one of its stacks.

@@ -22,7 +22,8 @@ from rlharness.model.progress import silent
 from rlharness.model.targets import PLATFORMS, Target
 from rlharness.packages.locked_files import best_wheel, fetch_file, locked_among
 from rlharness.registries import conda, indexes
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv, places_of
 from rlharness.system.cache import scratch_folder
 
 # How a binary begins, by platform. A universal one of macOS lists its processors there.
@@ -44,7 +45,7 @@ def files_of(lock: Lock) -> Iterator[tuple[str, list[str]]]:
     for one in lock.conda:
         assert one.file.partition("/")[0] in ("noarch", PLATFORMS[lock.platform].conda_subdir)
         yield conda.channel().base_url + one.file, [one.sha256]
-    places = indexes.places_of(Sources(Path()), silent)
+    places = places_of(Sources(Path()), silent)
     for package in lock.pypi:
         files = locked_among(indexes.files_of(package.name, places), package)
         file = files[0] if package.source else best_wheel(files, lock)

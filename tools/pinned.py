@@ -15,7 +15,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages, Smoke, Stack
 from rlharness.packages.registry import Registry
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.search.engine import Engine, Probe
 from rlharness.search.journal import Outcome
 from rlharness.system.files import replace_file

@@ -23,7 +23,7 @@ from rlharness.locking.lockfiles import current_lock
 from rlharness.model.errors import HarnessError
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import Device, Target
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 MATRIX = Path(__file__).parents[1] / "matrix.toml"
 

@@ -14,7 +14,7 @@ from rlharness.environments.cached import cached_environment
 from rlharness.locking.lockfiles import current_lock, in_locking_order
 from rlharness.model.targets import CPU, Target
 from rlharness.process.supervised import Supervised
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from support import ROOT, rlharness, smoke
 
 MATRIX = public.load_matrix(ROOT / "matrix.toml")

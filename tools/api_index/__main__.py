@@ -23,7 +23,7 @@ from rlharness.packages.companions import companions
 from rlharness.packages.published import parsed_requirements
 from rlharness.packages.registry import Registry, archive_of, wheel_pythons
 from rlharness.packages.releases import DatedRelease
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.registries.wheels import declared_requirements
 from rlharness.system.cache import cache_folder
 from rlharness.system.files import replace_file

@@ -16,7 +16,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Stack
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.files import digest_of
 from rlharness.system.gpus import usable_gpus
 

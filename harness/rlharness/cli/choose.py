@@ -14,7 +14,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import DEFAULT_PLATFORM, Target
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.host import needs_container
 from rlharness.system.stored import read_lock
 

@@ -13,7 +13,7 @@ from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.errors import HarnessError, worst_exit_code
 from rlharness.model.targets import Device
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.cache import cache_folder
 from rlharness.system.host import target_here
 

@@ -27,7 +27,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import Device
 from rlharness.packages.requirements import check_requirement
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.host import target_here
 
 

@@ -12,7 +12,7 @@ from rlharness.model.errors import BadInput, HarnessError, worst_exit_code
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import Target
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 
 @click.command("lock")

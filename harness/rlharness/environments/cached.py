@@ -11,7 +11,7 @@ import msgspec
 from rlharness.model.interpreter import LOADER_FOLDER, Interpreter
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system import cache
 from rlharness.system.cache import cache_folder
 from rlharness.system.files import replace_file

@@ -8,7 +8,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, local_project, package_name
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 
 def requirements_after(

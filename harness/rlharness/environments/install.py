@@ -17,7 +17,8 @@ from rlharness.model.stacks import Patch
 from rlharness.registries import conda
 from rlharness.registries.download_size import announce_download, size_of_wheels
 from rlharness.registries.invalid_metadata import build_repaired_wheel
-from rlharness.registries.uv import Sources, Uv, hide_secrets_of_origins
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv, hide_secrets_of_origins
 from rlharness.system import cache
 from rlharness.system.files import digest_of, replace_file
 

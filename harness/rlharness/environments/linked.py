@@ -21,7 +21,8 @@ from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import Progress, silent
 from rlharness.packages.installed import is_importable
 from rlharness.registries import conda
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv
 from rlharness.system import cache
 from rlharness.system.files import digest_of
 from rlharness.system.host import require_platform

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rlharness.environments.cached import cached_environment
 from rlharness.environments.clean import keep_environment
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.stored import read_lock
 
 

@@ -25,7 +25,7 @@ from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import Progress
 from rlharness.packages.installed import read_installed
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.cache import try_lock
 from rlharness.system.filling import is_unfinished
 from rlharness.system.host import require_platform

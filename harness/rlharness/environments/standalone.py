@@ -15,7 +15,7 @@ from rlharness.environments.install import install
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.filling import expect_files, filling_folder, require_fillable
 from rlharness.system.host import require_platform
 from rlharness.system.seal import SEAL, entries_under, file_digests, is_bytecode

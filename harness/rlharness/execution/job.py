@@ -12,7 +12,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.model.targets import Target
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.files import bundled_folder
 
 

@@ -26,7 +26,7 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Target
 from rlharness.registries.faults import disk_full
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.cache import cache_folder
 from rlharness.system.gpus import Gpu, reserve_gpu, usable_gpus
 from rlharness.system.host import describe_hardware, require_platform

@@ -17,7 +17,7 @@ from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.package_lists import package_name
 from rlharness.model.targets import PLATFORMS
 from rlharness.packages.local_projects import project_name
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 # Ends the name of the folder in which `freeze` keeps the files that are to be had nowhere else.
 KEPT_FILES = ".files"

@@ -17,7 +17,7 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import CPU, DEFAULT_PLATFORM, PLATFORMS, Target
 from rlharness.packages.local_projects import declarations
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.files import replace_file
 from rlharness.system.host import needs_container, target_here
 from rlharness.system.privacy import without_login

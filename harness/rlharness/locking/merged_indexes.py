@@ -17,7 +17,8 @@ from rlharness.model.errors import CannotRun
 from rlharness.model.package_lists import package_name
 from rlharness.process.workers import Workers
 from rlharness.registries import indexes
-from rlharness.registries.uv import Uv
+from rlharness.registries.sources import Places
+from rlharness.registries.uv import Uv, places_of
 from rlharness.system import mirrors
 from rlharness.system.files import replace_file
 
@@ -64,8 +65,8 @@ class MergedIndexes:
         given = [*self._own.sources.indexes, *mirrors.index_variables(), *mirrors.uv_settings()]
         return bool(given) and not mirrors.is_offline() and len(self._places().indexes) > 1
 
-    def _places(self) -> indexes.Places:
-        return indexes.places_of(self._own.sources, self._own.progress)
+    def _places(self) -> Places:
+        return places_of(self._own.sources, self._own.progress)
 
     def _look_up(self, names: set[str]) -> None:
         places = self._places()

@@ -20,7 +20,8 @@ from rlharness.model.targets import CPU, PLATFORMS, Target, uv_platform
 from rlharness.packages.local_projects import project_name
 from rlharness.registries import conda
 from rlharness.registries.indexes import private_first
-from rlharness.registries.uv import FOR_FOLDERS, Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import FOR_FOLDERS, Uv
 from rlharness.system import cache
 from rlharness.system.host import host_platform, require_platform
 

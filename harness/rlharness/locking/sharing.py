@@ -10,7 +10,7 @@ from msgspec import structs
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import VARIABLE, dotted, local_project
 from rlharness.model.stacks import Packages, Stack
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.files import local_path
 
 _FILE_URL = re.compile(r"(-e )?(file://[^\[\s]+)(\[.*\])?")

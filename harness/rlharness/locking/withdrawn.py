@@ -10,7 +10,8 @@ from rlharness.model.progress import Progress
 from rlharness.packages.locked_files import best_wheel, locked_among
 from rlharness.process.workers import Workers
 from rlharness.registries import conda, indexes
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Places, Sources
+from rlharness.registries.uv import places_of
 from rlharness.system.cache import scratch_folder
 
 _AT_ONCE = 8
@@ -22,7 +23,7 @@ def withdrawn_files(lock: Lock, sources: Sources, progress: Progress) -> list[st
     with scratch_folder(progress):
         gone = conda.unlisted(lock.conda, lock.platform, progress)
     found = [f"{conda.CHANNEL} has removed {package.file}" for package in gone]
-    places = indexes.places_of(sources, progress)
+    places = places_of(sources, progress)
     every = [one for package in lock.pypi for one in (package, *package.build) if not one.path]
     packages = list({package.hashed_pin: package for package in every}.values())
     with Workers(_AT_ONCE) as pool:
@@ -38,12 +39,10 @@ def withdrawn_files(lock: Lock, sources: Sources, progress: Progress) -> list[st
 
 @cache  # most locks have the same packages
 def _listed(name: str, urls: tuple[str, ...], links: tuple[str, ...]) -> list[DistributionPackage]:
-    return indexes.files_anywhere(name, indexes.Places(list(urls), list(links)))
+    return indexes.files_anywhere(name, Places(list(urls), list(links)))
 
 
-def _problems(
-    lock: Lock, sources: Sources, places: indexes.Places, package: PypiPackage
-) -> list[str]:
+def _problems(lock: Lock, sources: Sources, places: Places, package: PypiPackage) -> list[str]:
     if package.url:
         return list(_missing_at_url(sources.with_credentials(package.url)))
     listed = _listed(package.name, tuple(places.indexes), tuple(places.find_links))

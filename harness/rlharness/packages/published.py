@@ -88,7 +88,7 @@ class Published(Releases[DatedRelease]):
     def listed(self, package: str) -> list[Release]:
         """With their files' addresses, which may hold a login, and so are never stored."""
         from rlharness.packages.registry import Registry
-        from rlharness.registries.uv import Sources
+        from rlharness.registries.sources import Sources
 
         with self._locks.setdefault(package, threading.Lock()):
             if package not in self._listed:

@@ -17,7 +17,8 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.targets import DEFAULT_PLATFORM, PLATFORMS
 from rlharness.packages.releases import Release, Releases, version_of
 from rlharness.registries import indexes
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import places_of
 from rlharness.system.host import target_here
 
 _MINORS = range(5, 30)
@@ -54,7 +55,7 @@ class Registry(Releases[Release]):
             list(pool.map(self.of, self._names))
 
     def _ask(self, name: str) -> list[Release]:
-        places = indexes.places_of(self._sources, self._progress)
+        places = places_of(self._sources, self._progress)
         self._progress(f"list the releases of {name}")
         if not (files := indexes.files_of(name, places)):
             indexes.require_working(places, self._names)

@@ -6,13 +6,10 @@ import logging
 import os
 import re
 import ssl
-import sys
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -24,11 +21,9 @@ from requests.adapters import HTTPAdapter, Retry
 
 from rlharness.model.errors import BadInput, CannotRun
 from rlharness.model.package_lists import package_name
-from rlharness.model.progress import Progress
-from rlharness.model.targets import uv_platform
-from rlharness.registries.faults import RegistryFault, not_downloaded, unexplained
-from rlharness.registries.uv import Sources, Uv
-from rlharness.system import cache, mirrors
+from rlharness.registries.faults import RegistryFault, not_downloaded
+from rlharness.registries.sources import Places, Sources
+from rlharness.system import mirrors
 from rlharness.system.files import MIB, bundled_folder, is_remote, local_path, read_bytes, read_text
 
 logger = logging.getLogger(__name__)
@@ -44,42 +39,8 @@ _ADVICE = {
 }
 
 
-class Places(NamedTuple):
-    indexes: list[str]  # in the order in which uv tries them, so the default one is last
-    find_links: list[str]
-
-
-_known_places: dict[str, Places] = {}
 _trusted_hosts: set[str] = set()  # those that the stacks in use name
-_asking_uv = threading.Lock()
 _last_listed: dict[str, str] = {}  # for each index, a package that it is known to have
-
-
-def places_of(sources: Sources, progress: Progress) -> Places:
-    """Where uv looks for packages, given the user's mirrors and the stack's own sources."""
-    sources = replace(private_first(sources), direct_urls=[])
-    key = repr([sources, mirrors.uv_settings(), mirrors.uv_variables()])
-    with _asking_uv:
-        if key not in _known_places:
-            _known_places[key] = _ask_uv(sources, progress)
-        return _known_places[key]
-
-
-def _ask_uv(sources: Sources, progress: Progress) -> Places:
-    doing = "read uv's settings"
-    with cache.scratch_folder(progress) as scratch:
-        uv = Uv(Path(sys.executable), uv_platform(), sources, scratch, progress)
-        nothing = uv.file("nothing.in", []).name
-        worked, printed = uv.attempt(
-            doing, "compile", nothing, "--emit-index-url", "--emit-find-links"
-        )
-    if not worked:
-        raise unexplained(doing, sources.without_secrets(printed))
-    extra, default, links = (
-        re.findall(rf"^--{option} (.+)", printed, re.MULTILINE)
-        for option in ("extra-index-url", "index-url", "find-links")
-    )
-    return Places(list(dict.fromkeys(extra + default)), links)
 
 
 def private_first(sources: Sources) -> Sources:

@@ -1,7 +1,7 @@
 """Whose fault a failure of uv is. A package is blamed only on evidence; the rest is CannotRun."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from packaging.utils import canonicalize_version
 from pypi_simple import DistributionPackage
@@ -17,7 +17,7 @@ from rlharness.model.errors import (
 from rlharness.model.package_lists import package_name
 from rlharness.registries import indexes
 from rlharness.registries.faults import RegistryFault, machine_fault, no_upload_times, unexplained
-from rlharness.registries.uv import Uv
+from rlharness.registries.sources import Places, Sources
 
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _PACKAGE = rf"`(?P<name>{_NAME})(?:==(?P<version>[^`\s]+)| @ (?P<url>[^`\s]+))?"
@@ -55,13 +55,19 @@ _WHY_NOT_OTHERS = (
 )
 
 
-def explain_failure(uv: Uv, doing: str, printed: str) -> HarnessError:
-    """The error to raise for a run of uv that failed, and printed this."""
-    printed = uv.sources.without_secrets(printed)
+def explain_failure(
+    doing: str,
+    printed: str,
+    sources: Sources,
+    packages: Sequence[str],
+    find_places: Callable[[], Places],
+) -> HarnessError:
+    """The error to raise for a run of uv on these packages that failed, and printed this."""
+    printed = sources.without_secrets(printed)
     plain = _CHATTER.sub("", printed)
     cause = " ".join(plain[max(plain.rfind("\nerror:"), 0) :].split())
     cause = _OTHER_INDEXES.sub(_WHY_NOT_OTHERS, cause)
-    if uv.sources.no_default_index and uv.sources.indexes and _NOT_FOUND.search(cause):
+    if sources.no_default_index and sources.indexes and _NOT_FOUND.search(cause):
         cause += " --index-url takes the place of PyPI. To add to it, write --extra-index-url."
     if found := machine_fault(doing, cause):
         return found
@@ -71,9 +77,9 @@ def explain_failure(uv: Uv, doing: str, printed: str) -> HarnessError:
     if (package_fault := _package_fault(doing, cause, printed)) is None:
         return unexplained(doing, cause)
     try:
-        _require_working_registries(uv, cause)
+        _require_working_registries(cause, sources, packages, find_places())
     except CannotRun as fault:
-        return CannotRun(fault.reason, uv.sources.without_secrets(f"cannot {doing}: {fault}"))
+        return CannotRun(fault.reason, sources.without_secrets(f"cannot {doing}: {fault}"))
     return package_fault
 
 
@@ -91,8 +97,9 @@ def _package_fault(doing: str, cause: str, printed: str) -> BuildFailed | None:
     return (Unresolvable if no_solution else BuildFailed)(message, printed)
 
 
-def _require_working_registries(uv: Uv, cause: str) -> None:
-    places = indexes.places_of(uv.sources, uv.progress)
+def _require_working_registries(
+    cause: str, sources: Sources, packages: Sequence[str], places: Places
+) -> None:
     files = {name: indexes.files_of(name, places) for name in _named(_MISSING, cause)}
     for name in _named(_NOT_FOUND, cause):
         for file in (file for file in files.get(name, []) if file.package_type == "wheel"):
@@ -102,13 +109,13 @@ def _require_working_registries(uv: Uv, cause: str) -> None:
             indexes.require_archive(file.url)
     refused = _WRONG_HASH.search(cause) or _BAD_ARCHIVE.search(cause)
     if refused and refused["url"]:
-        indexes.require_archive(uv.sources.with_credentials(refused["url"]))
+        indexes.require_archive(sources.with_credentials(refused["url"]))
     elif refused:
         _require_file_as_listed(
             refused, _release_files(refused["name"], refused["version"], places)
         )
     else:
-        indexes.require_working(places, uv.packages)
+        indexes.require_working(places, packages)
 
 
 def _require_file_as_listed(refused: re.Match[str], files: list[DistributionPackage]) -> None:
@@ -122,7 +129,7 @@ def _require_file_as_listed(refused: re.Match[str], files: list[DistributionPack
             indexes.require_archive(file.url, file.digests.get("sha256"))
 
 
-def _release_files(name: str, version: str, places: indexes.Places) -> list[DistributionPackage]:
+def _release_files(name: str, version: str, places: Places) -> list[DistributionPackage]:
     files, wanted = (
         indexes.files_anywhere(package_name(name), places),
         canonicalize_version(version or ""),

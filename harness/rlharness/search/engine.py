@@ -30,7 +30,7 @@ from rlharness.model.stacks import Smoke, Stack
 from rlharness.model.targets import Target
 from rlharness.packages.published import Published
 from rlharness.process.workers import Workers
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.search.journal import Journal, Outcome
 from rlharness.system.files import digest_of, file_digest
 from rlharness.system.host import target_here

@@ -17,7 +17,7 @@ from rlharness.environments.linked import linked_environment
 from rlharness.environments.standalone import create_environment, create_from_cache
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.progress import silent
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.host import target_here
 from support import PYTHON, index, rlharness, sdist, tiny_project, wheel, write
 

@@ -7,7 +7,7 @@ from rlharness.environments.cached import cached_environment
 from rlharness.locking.lockfiles import current_lock, state
 from rlharness.model.errors import CannotRun
 from rlharness.model.targets import CPU, Target
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from support import sdist, tiny_project, wheel
 
 

@@ -8,7 +8,7 @@ import pytest
 import support
 from rlharness.model.errors import CannotRun
 from rlharness.packages.registry import Registry
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 
 @pytest.fixture(autouse=True)

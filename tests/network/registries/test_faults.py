@@ -14,7 +14,8 @@ from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model import errors
 from rlharness.model.targets import CPU, uv_platform
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv
 from support import (
     PYTHON,
     Handler,

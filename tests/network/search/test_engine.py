@@ -13,7 +13,7 @@ from rlharness.execution.local import local_executor
 from rlharness.knowledge.rules import load_rules
 from rlharness.model import errors
 from rlharness.model.stacks import Packages, Patch, Smoke, Stack
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.search.engine import Budget, BudgetSpent, Engine, Probe
 from rlharness.search.journal import Journal
 

@@ -6,7 +6,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.progress import silent
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import CPU
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from support import wheel, write
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from rlharness.model.errors import CannotRun
-from rlharness.registries.uv import Sources, hide_secrets_of_origins
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import hide_secrets_of_origins
 from support import write
 
 TOKEN = "Zx81kQp0Lm3vTr7w"

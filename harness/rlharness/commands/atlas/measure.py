@@ -26,7 +26,7 @@ from rlharness.model.placement import HERE, Placement
 from rlharness.model.progress import silent
 from rlharness.packages.registry import Registry
 from rlharness.process.workers import Workers
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.search.axes import extend_axis
 from rlharness.search.engine import Budget, BudgetSpent, Engine
 from rlharness.search.journal import Journal

@@ -14,7 +14,7 @@ from rlharness.model.targets import Device
 from rlharness.packages.companions import companions
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release, Releases
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 
 class ReleaseLists(Releases[Release]):

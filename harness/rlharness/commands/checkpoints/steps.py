@@ -19,7 +19,7 @@ from rlharness.locking.lockfiles import current_lock
 from rlharness.model.errors import BadInput, HarnessError
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Smoke, Stack
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 
 class Ending(NamedTuple):

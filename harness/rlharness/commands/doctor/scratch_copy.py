@@ -14,7 +14,8 @@ from rlharness.model.errors import CannotRun
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.progress import Progress, silent
 from rlharness.model.targets import uv_platform
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv
 from rlharness.system import cache
 
 

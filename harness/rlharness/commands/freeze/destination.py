@@ -27,7 +27,7 @@ from rlharness.model.progress import Progress
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import Target
 from rlharness.packages.installed import sha256_of
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system import cache
 from rlharness.system.files import MIB, digest_of, read_bytes, read_text, replace_file
 from rlharness.system.filling import drafting

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rlharness.commands.freeze.checkouts import top_of
 from rlharness.model.package_lists import dotted
-from rlharness.registries.indexes import Places
+from rlharness.registries.sources import Places
 from rlharness.system.privacy import (
     HIDDEN,
     server_of,

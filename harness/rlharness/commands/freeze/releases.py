@@ -28,7 +28,7 @@ from rlharness.packages.companions import companions
 from rlharness.packages.installed import Installed, sha256_of
 from rlharness.process.workers import Workers
 from rlharness.registries import conda, indexes
-from rlharness.registries.indexes import Places
+from rlharness.registries.sources import Places
 from rlharness.system.files import is_remote, local_path
 
 _AT_ONCE = 8

@@ -29,8 +29,8 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Target
 from rlharness.registries import conda
-from rlharness.registries.indexes import places_of
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import places_of
 from rlharness.system import cache
 from rlharness.system.files import MIB
 from rlharness.system.host import require_platform, target_here

@@ -21,8 +21,7 @@ from rlharness.packages.installed import Installed, code_digests, parse_record
 from rlharness.packages.locked_files import best_wheel
 from rlharness.packages.requirements import read_requirements
 from rlharness.registries import indexes, wheels
-from rlharness.registries.indexes import Places
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Places, Sources
 from rlharness.system.files import is_remote, local_path
 from rlharness.system.variables import expanded_where_set
 

@@ -19,7 +19,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import local_project
 from rlharness.model.progress import Progress
 from rlharness.packages.installed import Installed, is_compiled, sha256_of
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 _INSTALLERS = ("pip", "setuptools", "wheel")  # Debian and others put their own builds in a venv
 _PATCH = "repeat an edit under the stack's `patches`"

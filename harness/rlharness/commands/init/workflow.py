@@ -7,7 +7,8 @@ from rlharness.environments.archive.wheels import wheel_from
 from rlharness.model.progress import silent
 from rlharness.model.targets import uv_platform
 from rlharness.packages.installed import read_installed
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv
 from rlharness.system import cache
 from rlharness.system.files import create_file
 

@@ -15,7 +15,7 @@ from typing import Literal
 from msgspec import Struct
 
 from rlharness.commands.revive import workspace
-from rlharness.commands.revive.project import Project, applies, initial_recipes
+from rlharness.commands.revive.project import Project, initial_recipes
 from rlharness.commands.revive.search import SMOKE, Listener, Search
 from rlharness.knowledge.rules import load_rules
 from rlharness.matrix.entries import check_pattern
@@ -28,7 +28,8 @@ from rlharness.packages.project.find import read_project
 from rlharness.packages.project.folder import RECORDS, import_roots, require_small
 from rlharness.packages.project.readme import versions_in_readme
 from rlharness.packages.registry import Registry
-from rlharness.registries.uv import Sources
+from rlharness.packages.requirements import applies
+from rlharness.registries.sources import Sources
 from rlharness.search.best_first import Conclusion
 from rlharness.search.delivery import FolderExecutor, checked_command, delivering, write_matrix
 from rlharness.search.engine import Engine

@@ -33,7 +33,7 @@ from rlharness.model.progress import Progress, silent
 from rlharness.model.results import Finding
 from rlharness.model.stacks import Packages, Smoke, Stack
 from rlharness.packages.registry import Registry
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.search import delivery
 from rlharness.search.engine import Engine
 from rlharness.search.journal import Journal

@@ -24,7 +24,8 @@ from rlharness.model.interpreter import LOADER_FOLDER, Interpreter
 from rlharness.model.locks import Lock, render_lock
 from rlharness.model.progress import Progress
 from rlharness.registries import conda
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv
 from rlharness.system import cache
 from rlharness.system.files import MIB, decode
 from rlharness.system.filling import drafting

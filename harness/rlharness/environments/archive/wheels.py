@@ -16,7 +16,7 @@ from rlharness.environments.install import install_packages
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.packages.locked_files import best_wheel, fetch_file, locked_among
 from rlharness.registries import indexes
-from rlharness.registries.uv import Uv
+from rlharness.registries.uv import Uv, places_of
 from rlharness.system import mirrors
 from rlharness.system.files import is_remote
 
@@ -35,7 +35,7 @@ def wheel_of(package: PypiPackage, lock: Lock, uv: Uv, folder: Path) -> tuple[Pa
     Any other is made from an install of the package, which uv has checked against the lock.
     """
     if not (package.source or package.url or mirrors.is_offline()):
-        listed = indexes.files_anywhere(package.name, indexes.places_of(uv.sources, uv.progress))
+        listed = indexes.files_anywhere(package.name, places_of(uv.sources, uv.progress))
         if (file := best_wheel(locked_among(listed, package), lock)) and is_remote(file.url):
             fetch_file(file.url, path := folder / Path(file.filename).name, package.sha256)
             return path, True

@@ -4,7 +4,7 @@ from importlib import import_module
 
 from rlharness.environments.export.common import Export
 from rlharness.model.locks import Lock
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 FORMATS = ("requirements", "pylock", "conda")
 

@@ -8,7 +8,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import VARIABLE
 from rlharness.model.stacks import Patch
 from rlharness.model.targets import PLATFORMS
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.system.privacy import HIDDEN
 
 

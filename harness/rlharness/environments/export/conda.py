@@ -5,7 +5,7 @@ import yaml
 from rlharness.environments.export.common import Export, missing_from_all_formats, source_options
 from rlharness.model.locks import Lock
 from rlharness.registries.conda import CHANNEL, channel
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 
 def export(lock: Lock, sources: Sources) -> Export:

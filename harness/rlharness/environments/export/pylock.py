@@ -10,7 +10,8 @@ from rlharness.model.errors import HashMismatch
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import silent
 from rlharness.model.toml import toml_value
-from rlharness.registries.uv import Sources, Uv
+from rlharness.registries.sources import Sources
+from rlharness.registries.uv import Uv
 from rlharness.system import cache
 from rlharness.system.host import host_platform
 

@@ -2,7 +2,7 @@
 
 from rlharness.environments.export.common import Export, missing_from_pypi_formats, source_options
 from rlharness.model.locks import Lock
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 
 
 def export(lock: Lock, sources: Sources, *, hashed: bool = True) -> Export:

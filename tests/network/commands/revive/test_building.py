@@ -21,7 +21,7 @@ from rlharness.model.progress import silent
 from rlharness.packages.project.code import CommandCode
 from rlharness.packages.project.dependencies import Dependencies
 from rlharness.packages.registry import Registry
-from rlharness.registries.uv import Sources
+from rlharness.registries.sources import Sources
 from rlharness.search.locks import build_repairs
 from rlharness.search.recipe import Attempt, Recipe
 from support import PYTHON, commit, git, index, wheel, write
