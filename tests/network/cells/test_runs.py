@@ -92,16 +92,17 @@ def test_under_pytest_the_same_cells_give_the_same_files(tmp_path):
     assert subprocess.run([*command, "QR-DQN"], cwd=tmp_path, capture_output=True).returncode == 0
 
 
-def test_a_killed_run_keeps_finished_cells_and_resumes(tmp_path):
+def test_a_killed_run_keeps_finished_cells_and_resumes(tmp_path, tmp_path_factory):
+    gate = tmp_path_factory.mktemp("elsewhere") / "go"  # in the project it would be a change
     first = "open('.first-ran', 'a').write('x')"
-    second = "import os, time\nwhile not os.path.exists('.go'): time.sleep(0.01)"
+    second = f"import os, time\nwhile not os.path.exists('{gate}'): time.sleep(0.01)"
     project(tmp_path, {"first": (first, ""), "second": (second, "")})
     harness = start("smoke", "--jobs", 2, cwd=tmp_path)
     results = tmp_path / "reports/local/results.json"
     wait_until(lambda: results.exists() and '"pass"' in results.read_text())
     harness.kill()
     harness.communicate()
-    (tmp_path / ".go").touch()
+    gate.touch()
     exit_code, cells = smoke("--resume", cwd=tmp_path)
     assert (exit_code, [cell["reused"] for cell in cells]) == (0, [True, False])
     assert (tmp_path / ".first-ran").read_text() == "x"
