@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="94" failures="0" errors="0" skipped="11" time="8747.970">
+<testsuites name="rlharness" tests="116" failures="0" errors="0" time="17549.440">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -67,13 +67,13 @@ TypeError: Subscripted generics cannot be used with class and instance checks
 Repeat: rlharness smoke dopamine_jax/qdagger --stack 3.9-chex0.1.6 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="309.540">
+  <testsuite name="3.9-jax0.3.25 (cpu)" tests="12" failures="0" errors="0" skipped="1" time="334.550">
     <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed 0]" time="36.000">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/mogmpo --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="22.340">
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed 0]" time="47.350">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-jax0.3.25 --device cpu --seed 0</system-out>
@@ -211,7 +211,7 @@ TypeError: trajectory_writer() got an unexpected keyword argument 'get_signature
 Repeat: rlharness smoke acme_jax/qrdqn --stack 3.9-reverb0.7.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.9-simulators (cpu)" tests="9" failures="0" errors="0" skipped="3" time="6779.850">
+  <testsuite name="3.9-simulators (cpu)" tests="9" failures="0" errors="0" skipped="3" time="15490.350">
     <testcase classname="3.9-simulators (cpu)" name="acme_jax/mogmpo_halfcheetah [seed 0]" time="39.190">
       <system-out>updates only
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -233,12 +233,12 @@ Repeat: rlharness smoke acme_jax/mogmpo_halfcheetah_long --stack 3.9-simulators 
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon_long [seed 0]" time="1286.650">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon_long [seed 0]" time="5679.020">
       <system-out>pass
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
 Repeat: rlharness smoke acme_jax/qrdqn_balloon_long --stack 3.9-simulators --device cpu --seed 0</system-out>
     </testcase>
-    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon_long [seed 0, frozen control]" time="1406.080">
+    <testcase classname="3.9-simulators (cpu)" name="acme_jax/qrdqn_balloon_long [seed 0, frozen control]" time="5724.210">
       <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 154.8 did not beat 240, and the parameters did not change)" />
       <system-out>control
 Patched: jax/version.py: PyPI has deleted jaxlib 0.3.25, so jax 0.3.25 runs on conda-forge's jaxlib 0.3.20.
@@ -660,8 +660,8 @@ Repeat: rlharness smoke jax_torch/qrdqn_pixels --stack 3.12-jax0.11.2-torch --de
 Repeat: rlharness smoke sb3/qrdqn --stack 3.12-jax0.11.2-torch --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
-  <testsuite name="3.12-ray2.61.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="28.820">
-    <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed 0]" time="28.820">
+  <testsuite name="3.12-ray2.61.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="94.780">
+    <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed 0]" time="94.780">
       <system-out>pass
 Repeat: rlharness smoke rllib/dqn_distributed --stack 3.12-ray2.61.0 --device cpu --seed 0</system-out>
     </testcase>
@@ -697,5 +697,29 @@ Repeat: rlharness smoke plain_jax/qrdqn --stack 3.13-jax0.12.1 --device cpu --se
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn_pixels --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
     </testcase>
+  </testsuite>
+  <testsuite name="seed tables" tests="22" failures="0" errors="0" skipped="0" time="0.000">
+    <testcase classname="3.10-jax0.4.13 (cpu)" name="dopamine_jax/qdagger [seed table]" time="0" />
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex [seed table]" time="0" />
+    <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed table]" time="0" />
+    <testcase classname="3.10-ray2.8.1-torch (cpu)" name="rllib/apex_torch [seed table]" time="0" />
+    <testcase classname="3.12-brax0.14.2 (cpu)" name="brax/ppo [seed table]" time="0" />
+    <testcase classname="3.12-dopamine4.1.2 (cpu)" name="dopamine_jax/qrdqn [seed table]" time="0" />
+    <testcase classname="3.12-flax0.12.12 (cpu)" name="flax_jax/qrdqn [seed table]" time="0" />
+    <testcase classname="3.12-gymnax1.1.0 (cpu)" name="flax_jax/ppo_gymnax [seed table]" time="0" />
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed table]" time="0" />
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/d4pg [seed table]" time="0" />
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/mogmpo [seed table]" time="0" />
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qdagger [seed table]" time="0" />
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn [seed table]" time="0" />
+    <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn_pixels [seed table]" time="0" />
+    <testcase classname="3.12-jax0.11.2-torch (cpu)" name="jax_torch/qrdqn_pixels [seed table]" time="0" />
+    <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed table]" time="0" />
+    <testcase classname="3.12-sb3-2.9.2 (cpu)" name="sb3/qrdqn [seed table]" time="0" />
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/mogmpo [seed table]" time="0" />
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn [seed table]" time="0" />
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad [seed table]" time="0" />
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_jax/qrdqn_launchpad_processes [seed table]" time="0" />
+    <testcase classname="3.9-jax0.3.25 (cpu)" name="acme_tf/d4pg [seed table]" time="0" />
   </testsuite>
 </testsuites>
