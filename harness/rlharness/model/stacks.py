@@ -30,10 +30,6 @@ class Metric(Table, kw_only=True):
     tolerance: float | None = None  # how far from it the metric may end, either way
 
     @property
-    def lower_is_better(self) -> bool:
-        return self.at_most is not None and self.at_least is None
-
-    @property
     def expected_range(self) -> str:
         return f"{self.expected:g} ± {self.tolerance or 0:g}"
 

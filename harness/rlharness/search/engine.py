@@ -4,9 +4,8 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import as_completed
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,7 +28,6 @@ from rlharness.model.rules import Rule
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.model.targets import Target
 from rlharness.packages.published import Published
-from rlharness.process.workers import Workers
 from rlharness.registries.sources import Sources
 from rlharness.search.journal import Journal, Outcome
 from rlharness.system.files import digest_of, file_digest
@@ -115,18 +113,6 @@ class Engine(AbstractContextManager["Engine"]):
         asked = [probe.stack.id, probe.target, lock.content_digest, smoke, probe.seed, probe.name]
         key = digest_of([asked, self._code(smoke), self.rules is not None])
         return self._once(key, probe, lambda: self._run(probe, lock, smoke, key, progress))
-
-    def run_all(self, probes: Iterable[Probe]) -> Iterator[tuple[Probe, Outcome]]:
-        """Run as many at once as the executor takes, and yield each with its outcome as it ends.
-
-        Those that the budget does not cover are left out.
-        """
-        with Workers(self.executor.capacity) as workers:
-            progress = workers.watched(self.progress)
-            running = {workers.submit(self.run, probe, progress): probe for probe in probes}
-            for future in as_completed(running):
-                with suppress(BudgetSpent):
-                    yield running.pop(future), future.result()
 
     def _once(self, key: str, probe: Probe, work: Callable[[], Outcome]) -> Outcome:
         """The journal's outcome for `key`, or else that of `work`, which is then journaled."""

@@ -13,7 +13,7 @@ from rlharness.knowledge.atlas.records import Status
 from rlharness.packages.releases import Release, version_of
 from rlharness.search.best_first import GUESS
 from rlharness.search.locks import Locked, Locker, Releases
-from rlharness.search.recipe import Admit, Attempt, Bound, Move, Recipe, Repair
+from rlharness.search.recipe import Attempt, Bound, Move, Recipe, Repair
 
 TIME_TO_ADAPT = timedelta(days=14)  # that other packages are given, after a release
 A_WHILE = timedelta(days=180)
@@ -43,7 +43,7 @@ class Moves:
                 good = [x for x in usable if self.known_status(name, x.version) == "works"]
                 nearest = [x for x in good if x.version > now][:1]
                 nearest += [x for x in good if x.version < now][-1:]
-                moves = (Repair(None, Move(name, x.version), Admit(name, x.day)) for x in nearest)
+                moves = (Repair(None, Move(name, x)) for x in nearest)
                 locked = self.locker.first(locked, moves) or locked
         return locked
 
@@ -103,8 +103,8 @@ class Moves:
         def move_to(release: Release) -> Repair:
             side = f"{'<' if release.version < now else '>'}{now}"  # so that none moves it back
             bound = Bound(name, recipe.bounds.get(name, SpecifierSet()) & side)
-            changes = bound, Move(name, release.version), Admit(name, release.day)
-            return Repair(f"moved {name} from {now} to {release.version}", *changes, cost=GUESS)
+            why = f"moved {name} from {now} to {release.version}"
+            return Repair(why, bound, Move(name, release), cost=GUESS)
 
         def can_lock(release: Release) -> bool:
             if not (self.locker and attempt.lock):

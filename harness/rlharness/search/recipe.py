@@ -23,6 +23,7 @@ from rlharness.model.results import CellResult, Finding
 from rlharness.model.rules import Rule
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Device
+from rlharness.packages.releases import Release
 from rlharness.search.best_first import SURE, Cost
 from rlharness.search.journal import Outcome
 
@@ -48,7 +49,7 @@ class Recipe:
     given: Packages = field(default_factory=Packages)  # no repair takes anything away from these
     fixed: Collection[str] = ()  # and none changes these packages
     as_of: date | None = None
-    late: dict[str, date] = field(default_factory=dict)  # packages that have a later day
+    admitted: dict[str, date] = field(default_factory=dict)
     requirements: dict[str, Requirement] = field(default_factory=dict)
     bounds: dict[str, SpecifierSet] = field(default_factory=dict)
     moved: dict[str, str] = field(default_factory=dict)
@@ -93,6 +94,12 @@ class Recipe:
         return next((x for x in self.pairings.values() if name in (x.package, x.partner)), None)
 
     @property
+    def late(self) -> dict[str, date]:
+        """The packages that have a later day than the others."""
+        uploads = {x.partner: x.uploaded for x in self.pairings.values() if x.uploaded}
+        return {x: day for x, day in (self.admitted | uploads).items() if day > (self.as_of or day)}
+
+    @property
     def notes(self) -> list[str]:
         return list(dict.fromkeys(repair.why for repair in self.history if repair.why))
 
@@ -117,7 +124,7 @@ class Recipe:
             python=self.python,
             folder=folder,
             as_of=self.as_of,
-            as_of_packages={x: day for x, day in recipe.late.items() if day > (self.as_of or day)},
+            as_of_packages=self.late,
             packages=combine(self.given, packages),
         )
 
@@ -196,12 +203,13 @@ class Bound(PackageChange):
 
 @dataclass(frozen=True)
 class Move(PackageChange):
-    """It has this version, if anything brings it."""
+    """It has this release, if anything brings it."""
 
-    version: Version
+    release: Release
 
     def applied_to(self, recipe: Recipe) -> Recipe:
-        return replace(recipe, moved=recipe.moved | {self.name: str(self.version)})
+        moved = recipe.moved | {self.name: str(self.release.version)}
+        return replace(Admit(self.name, self.release.day).applied_to(recipe), moved=moved)
 
 
 @dataclass(frozen=True)
@@ -217,9 +225,8 @@ class Admit(PackageChange):
     day: date | None
 
     def applied_to(self, recipe: Recipe) -> Recipe:
-        if self.day and recipe.as_of and self.day > recipe.late.get(self.name, recipe.as_of):
-            return replace(recipe, late=recipe.late | {self.name: self.day})
-        return recipe
+        days = filter(None, [self.day, recipe.admitted.get(self.name), date.min])
+        return replace(recipe, admitted=recipe.admitted | {self.name: max(days)})
 
 
 @dataclass(frozen=True)
@@ -227,8 +234,7 @@ class AsOf(Change):
     day: date | None
 
     def applied_to(self, recipe: Recipe) -> Recipe:
-        late = {name: day for name, day in recipe.late.items() if day > (self.day or day)}
-        return replace(recipe, as_of=self.day, late=late)
+        return replace(recipe, as_of=self.day)
 
 
 @dataclass(frozen=True)
@@ -304,7 +310,7 @@ class Pairing(Change):
     def pinned_in(self, recipe: Recipe) -> Recipe:
         """Only for a stack: the recipe keeps what was asked for, to pair it anew after a fix."""
         asked, pin = recipe.requirements.get(self.package), f"=={self.partner_version}"
-        changes: list[Change] = [Drop(self.partner), Admit(self.partner, self.uploaded)]
+        changes: list[Change] = [Drop(self.partner)]
         if self.version and not (asked and asked.url):
             changes.append(Require(self.package, f"=={self.version}"))
         changes += [Supply([self.partner + pin]) if self.from_conda else Require(self.partner, pin)]

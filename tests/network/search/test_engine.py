@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -155,7 +156,9 @@ def test_only_the_same_probe_of_the_same_code_is_reused(project):
 def test_the_budget_stops_new_probes_and_not_journaled_ones(project):
     probes = [probe(project, "lib==1", seed=seed) for seed in range(4)]
     with engine_of(project, budget=Budget(probes=2)) as engine:
-        assert [one.seed for one, _ in engine.run_all(probes)] == [0, 1]
+        assert all(engine.run(one).passed for one in probes[:2])
+        with pytest.raises(BudgetSpent):
+            engine.run(probes[2])
     with engine_of(project, budget=Budget(seconds=0)) as engine:
         assert engine.run(probes[1]).passed
         with pytest.raises(BudgetSpent):
@@ -175,9 +178,13 @@ def test_probes_run_at_once(project):
     """
     support.write(project / "train.py", code)
     probes = [probe(project, f"lib=={seed + 1}", seed=seed) for seed in (0, 1)]
-    with local_executor(2) as executor, engine_of(project, executor=executor) as engine:
-        reasons = {one.seed: outcome.result.reason for one, outcome in engine.run_all(probes)}
-    assert reasons == {0: None, 1: "import"}
+    with (
+        local_executor(2) as executor,
+        engine_of(project, executor=executor) as engine,
+        ThreadPoolExecutor(2) as pool,
+    ):
+        reasons = [outcome.result.reason for outcome in pool.map(engine.run, probes)]
+    assert reasons == [None, "import"]
 
 
 def test_it_frees_the_environments_that_it_built_and_no_other(project):

@@ -19,7 +19,7 @@ RELEASES = {
     "numpy 1.24.0": ("2022-12-18", ""),
     "six 1": ("2024-01-01", ""),
     "forgetful 1": ("2025-01-01", "import six"),
-    "gymnasium 1": ("2025-01-01", "", "retired"),
+    "tabulate 1": ("2025-01-01", "", "retired"),
     "retired 1": ("2024-01-01", ""),
     "keeper 1": ("2025-01-01", "import retired", "retired"),
     "codec 1": ("2024-01-01", "def decode(): pass"),
@@ -112,8 +112,8 @@ def test_a_late_pin_takes_along_only_what_it_needs(registry, tmp_path):
 
 @pytest.mark.slow
 def test_a_fix_whose_dependency_does_not_build_gets_its_wheel(registry, tmp_path):
-    write(tmp_path / "train.py", "import gymnasium")
-    assert verify(tmp_path, ["calm"], registry) == (3, {"gymnasium": "1", "retired": "1"})
+    write(tmp_path / "train.py", "import tabulate")
+    assert verify(tmp_path, ["calm"], registry) == (3, {"tabulate": "1", "retired": "1"})
 
 
 @pytest.mark.slow

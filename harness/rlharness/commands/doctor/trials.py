@@ -22,7 +22,7 @@ from rlharness.model.stacks import Smoke
 from rlharness.model.targets import Target
 from rlharness.packages.catalogue import main_names
 from rlharness.search.best_first import Cost
-from rlharness.search.recipe import Admit, Attempt, Bound, Move, Recipe, Repair, Require
+from rlharness.search.recipe import Attempt, Bound, Move, Recipe, Repair, Require, WheelsOnly
 
 # A smoke starts without these, but the user's command must fail as it does for them.
 _THE_USERS_OWN = ("PYTHONPATH", "HOME", "LD_", "XDG_", "JAX_", "XLA_", "TF_", "RAY_", "OMP_")
@@ -60,8 +60,10 @@ class Trials:
         match repair.changes:
             case [Require(name, versions, extras)] | [Require(name, versions, extras), Bound()]:
                 fix = f"{name}[{','.join(extras)}]{versions}"
-            case [Bound(), Move(name, version), Admit()]:
-                fix = f"{name}=={version}"
+            case [Bound(), Move(name, release)]:
+                fix = f"{name}=={release.version}"
+            case [WheelsOnly(name)] if name not in attempt.recipe.requirements:
+                return attempt.repaired(repair)
             case _:
                 return None
         assert attempt.installation
