@@ -124,10 +124,10 @@ class Search:
             packages.requirements.append("-e .")
             settled = {*map(package_name, packages.overrides), *packages.exclude}
             for name in dict.fromkeys(one.name for one in self.project.declared.requirements):
-                if name not in settled:
-                    (packages.overrides if name in ours else packages.exclude).append(
-                        ours.get(name, name)
-                    )
+                if name in ours.keys() - settled:
+                    packages.overrides.append(ours[name])
+                elif name not in settled:
+                    packages.exclude.append(name)
         cuda = Cuda(requirements=builds.cuda_builds(recipe)) if recipe.device == "cuda" else None
         return replace(stack, cuda=cuda, smokes=[SMOKE])
 
@@ -266,10 +266,8 @@ class Search:
         cured = [x for x in self.runs if x.recipe.after and x.depth > x.recipe.after.depth]
         if not cured:
             return recipe
-        proven, day = (
-            max(reversed(cured), key=lambda run: run.depth).recipe,
-            recipe.as_of or date.today(),
-        )
+        proven = max(reversed(cured), key=lambda run: run.depth).recipe
+        day = recipe.as_of or date.today()
         recipe = recipe.with_supplies_of(proven)
         for name, bounds in proven.bounds.items() - recipe.bounds.items():
             found = BUNDLED.matching(name, bounds) or self.registry.matching(name, bounds)
