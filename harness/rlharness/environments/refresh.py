@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from rlharness.environments.archive.restore import whole_path
 from rlharness.environments.cached import cached_environment
 from rlharness.environments.clone import copy_files, relocate
 from rlharness.environments.drift import Baseline, Difference, differences, packages_in
@@ -63,7 +64,7 @@ def refresh_environment(
 ) -> Refreshed:
     """Put back what is lost, and move from the `old` lock to the `new`. The user's changes stay."""
     require_platform(new.platform, new.glibc)
-    require_fit_path(prefix := folder.absolute())
+    require_fit_path(prefix := whole_path(folder))
     if (old.conda, old.patches) != (new.conda, new.patches):
         raise BadInput(
             f"the Python or the patches of {new.stack} have changed since {folder} was made: "

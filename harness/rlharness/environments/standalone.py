@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from rlharness.environments.archive.restore import problem_with
+from rlharness.environments.archive.restore import problem_with, whole_path
 from rlharness.environments.bytecode import COMPILED, compile_imports
 from rlharness.environments.cached import RECEIPT, cached_environment
 from rlharness.environments.clean import bound_cache
@@ -27,7 +27,7 @@ def require_empty(folder: Path) -> None:
 
 
 def require_fit_path(folder: Path) -> None:
-    if problem := problem_with(str(folder.absolute())):
+    if problem := problem_with(str(whole_path(folder))):
         raise BadInput(problem)
 
 
@@ -86,4 +86,4 @@ def filling(folder: Path, lock: Lock) -> Iterator[Path]:
     require_platform(lock.platform, lock.glibc)
     require_empty(folder)
     with filling_folder(folder, lock.sha256):
-        yield folder.absolute()
+        yield whole_path(folder)

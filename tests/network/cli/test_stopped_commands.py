@@ -48,7 +48,7 @@ main()
 TRAIN = """
 import alpha, os, sys
 if sys.argv[1:]:
-    open(os.environ["RLHARNESS_CHECKPOINT"] + "/weights", "a").close()
+    open(os.environ["RLHARNESS_CHECKPOINT"] + "/weights", {"save": "w", "load": "r"}[sys.argv[1]])
     open(os.environ["RLHARNESS_OUTPUTS"], "w").write("[1.0]")
 assert alpha.VERSION == "1.0"
 print("return:", 1 + int(os.environ.get("RLHARNESS_SEED", 0)))
@@ -92,7 +92,9 @@ CASES = {
     "env": Case("env tiny out", "out/bin/activate", "out", ".rlharness/unfinished"),
     "restore": Case("env ../a.zip out", "out/bin/activate", "out", ".rlharness/unfinished", True),
     "pack": Case("pack tiny tiny.zip", "tiny.zip", once=True),
-    "freeze": Case("freeze --python ../env", "lockfiles/frozen.cpu.toml", "lockfiles", once=True),
+    "freeze": Case(
+        "freeze --python ../env --exclude pip", "lockfiles/frozen.cpu.toml", "lockfiles", once=True
+    ),
     "lock": Case("lock --upgrade", "lockfiles/tiny.cpu.toml", "lockfiles"),
     "init": Case("init", "noxfile.py"),
     "doctor": Case(f"doctor --python ../env --verify {RUN}", "train.py"),

@@ -1,6 +1,7 @@
 import random
+from pathlib import Path
 
-from rlharness.environments.archive.restore import LONGEST_PATH, relocated
+from rlharness.environments.archive.restore import LONGEST_PATH, relocated, whole_path
 
 
 def test_a_binary_keeps_its_layout_through_any_moves():
@@ -17,3 +18,10 @@ def test_a_binary_keeps_its_layout_through_any_moves():
         new = "/" + "".join(chance.choices("ab. +(", k=chance.randrange(8, LONGEST_PATH)))
         assert relocated(binary(prefix), prefix, new) == binary(new)
         prefix = new
+
+
+def test_an_environments_path_does_not_lead_through_the_current_folder(tmp_path, monkeypatch):
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+    assert whole_path(Path("../env")) == tmp_path / "env"
+    assert whole_path(Path("env")) == tmp_path / "project/env"

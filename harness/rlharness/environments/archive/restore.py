@@ -43,6 +43,11 @@ class Refused(Exception):
     """The archive, or the folder, cannot be used."""
 
 
+def whole_path(folder: Path) -> Path:
+    """The path to write into an environment. With `..`, it would depend on the current folder."""
+    return folder.resolve() if ".." in folder.parts else folder.absolute()
+
+
 def problem_with(prefix: str) -> str | None:
     # conda writes the path into Python's own source as it is, and PATH splits at colons.
     if set(prefix) & set("'\"\\:\n"):
@@ -218,7 +223,7 @@ def main(arguments: list[str]) -> None:
         arguments = ["", *arguments]
     if len(arguments) != 3:
         sys.exit(__doc__)
-    path, prefix = Path(arguments[1]), Path(arguments[2]).absolute()
+    path, prefix = Path(arguments[1]), whole_path(Path(arguments[2]))
     place, existed = prefix / STAGE, prefix.exists()
     is_taken = existed and not place.is_dir() and (prefix.is_file() or any(prefix.iterdir()))
     if problem_with(str(prefix)) or is_taken:
