@@ -5,7 +5,7 @@ import json
 from packaging.version import Version
 
 from rlharness.cells.plan import Selection, plan
-from rlharness.cells.schedule import cells_of_shard
+from rlharness.cells.run import cells_of_shard
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.results import Shard

@@ -12,7 +12,7 @@ from statistics import median
 from typing import NamedTuple
 
 from rlharness.commands.bisect.boundary import find_boundary
-from rlharness.commands.bisect.bounds import error_rate, meets_bound
+from rlharness.commands.bisect.criteria import error_rate, meets_bound
 from rlharness.commands.bisect.subsets import find_causes
 from rlharness.commands.bisect.trials import (
     Batches,

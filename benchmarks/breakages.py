@@ -17,7 +17,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from rlharness.commands.doctor.scratch_copy import copy_environment
+from rlharness.commands.doctor.trials import copy_environment
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.environments.standalone import create_environment
 from rlharness.knowledge.atlas.store import Atlas

@@ -8,8 +8,7 @@ import msgspec
 from packaging.utils import canonicalize_name
 
 from rlharness.knowledge.diagnosis.installation import Installation, requirement
-from rlharness.knowledge.proofs import RECORD, ProofResult, digest, is_proven, recorded
-from rlharness.knowledge.rules import load_rules
+from rlharness.knowledge.rules import RECORD, ProofResult, digest, is_proven, load_rules, recorded
 from rlharness.logs.signatures import find_signature, shows_in
 from rlharness.logs.tracebacks import read_log, root_cause
 from rlharness.model import names

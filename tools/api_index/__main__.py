@@ -17,7 +17,7 @@ from packaging.version import Version
 
 from rlharness.knowledge.api_history import INDEX, History
 from rlharness.model.targets import DEFAULT_PLATFORM
-from rlharness.packages import definitions, imports, uses
+from rlharness.packages import python_source
 from rlharness.packages.catalogue import CATALOGUE, PACKAGE_DATA, Package, to_row
 from rlharness.packages.companions import companions
 from rlharness.packages.published import parsed_requirements
@@ -102,8 +102,7 @@ def _cache_path(name: str, wanted: Wanted, found: list[DatedRelease]) -> Path:
     """A package is read again only if it has a new release, or its reader has changed."""
     files = [file.filename for file in map(archive_of, found) if file]
     digest = hashlib.sha256(repr([wanted, files, companions()]).encode())
-    for module in (definitions, imports, uses):
-        digest.update(Path(module.__file__ or "").read_bytes())
+    digest.update(Path(python_source.__file__).read_bytes())
     for reader in _IMPORT_READER if wanted.read == "import" else _SOURCE_READER:
         digest.update((Path(__file__).parent / f"{reader}.py").read_bytes())
     return cache_folder() / "index" / f"{name}-{digest.hexdigest()[:16]}.json"

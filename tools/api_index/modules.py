@@ -4,9 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rlharness.packages.definitions import DYNAMIC, Definitions, parse
-from rlharness.packages.imports import absolute_name
-from rlharness.packages.uses import Uses
+from rlharness.packages.python_source import DYNAMIC, Definitions, Uses, absolute_name, parse
 
 _STATEMENT = re.compile(r"^(?=def |class |@)", re.MULTILINE)
 

@@ -18,7 +18,7 @@ from rlharness.model.interpreter import Interpreter
 from rlharness.model.results import EXTERNAL, CellResult, RunKey
 from rlharness.model.stacks import Smoke, Stack, Tier
 from rlharness.model.targets import DEFAULT_PLATFORM, Device, Target
-from rlharness.system.commits import commit_of
+from rlharness.system.git import commit_of
 from rlharness.system.host import host_platform, target_here
 
 FROZEN = "frozen"

@@ -8,9 +8,16 @@ from msgspec import structs
 from rlharness.cells.changes import renewed
 from rlharness.cells.plan import FROZEN, Cell
 from rlharness.locking.lockfiles import current_lock
-from rlharness.model.controls import OVER_THRESHOLD, beat_threshold, has_not_learned
-from rlharness.model.copies import digest_of_numbers
-from rlharness.model.results import CellResult, Results, SeedRun, SeedTable
+from rlharness.model.numbers import digest_of_numbers
+from rlharness.model.results import (
+    OVER_THRESHOLD,
+    CellResult,
+    Results,
+    SeedRun,
+    SeedTable,
+    beat_threshold,
+    has_not_learned,
+)
 from rlharness.model.stacks import Stack
 
 

@@ -5,9 +5,14 @@ from pathlib import Path
 
 import click
 
-from rlharness.cli.options import json_option, load_atlas, matrix_option, verbose_option
-from rlharness.cli.placement import placement_options
-from rlharness.model.placement import Placement
+from rlharness.cli.options import (
+    json_option,
+    load_atlas,
+    matrix_option,
+    placement_options,
+    verbose_option,
+)
+from rlharness.model.targets import Placement
 
 
 @click.group("atlas")
@@ -84,8 +89,7 @@ def measure(
     import msgspec
 
     from rlharness.commands.atlas.measure import Measured, surveying
-    from rlharness.commands.atlas.summary import select_pairs, summarise
-    from rlharness.commands.atlas.text import measured_line, summary_text
+    from rlharness.commands.atlas.text import measured_line, select_pairs, summarise, summary_text
     from rlharness.environments.clean import LIMIT_VARIABLE
 
     def report(measured: Measured) -> None:

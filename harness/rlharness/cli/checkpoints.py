@@ -7,8 +7,7 @@ import click
 from rlharness.cli.display import Display
 from rlharness.cli.options import PATH, jobs_option, json_option, matrix_option, offline_option
 from rlharness.commands.checkpoints.plan import pairs_of, plan_savers, unfinished
-from rlharness.commands.checkpoints.recording import PairRecording
-from rlharness.commands.checkpoints.run import reusable, run_pairs
+from rlharness.commands.checkpoints.run import PairRecording, reusable, run_pairs
 from rlharness.execution.local import local_executor
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.results import PairResult, Results

@@ -15,9 +15,9 @@ from rlharness.cli.options import (
     json_option,
     matrix_option,
     offline_option,
+    placement_options,
     seed_option,
 )
-from rlharness.cli.placement import placement_options
 from rlharness.commands.compare import page as comparison_page
 from rlharness.commands.compare import text as comparison_text
 from rlharness.commands.compare.answer import Comparisons
@@ -27,8 +27,7 @@ from rlharness.commands.compare.sides import RecordedSide, left_out, read_sides,
 from rlharness.execution.executors import open_executor
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.logs.numbers import read_number
-from rlharness.model.placement import Placement
-from rlharness.model.targets import Device
+from rlharness.model.targets import Device, Placement
 from rlharness.scores.decision import ERROR_RATE, MOST_SEEDS, USUAL_SEEDS
 from rlharness.system.output import DEFAULT_OUT, claim_output, write_output
 

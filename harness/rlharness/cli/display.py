@@ -10,7 +10,7 @@ from typing import Self
 
 import click
 
-from rlharness.model.copies import REMEDY, describe_copies, distinct
+from rlharness.model.numbers import REMEDY, describe_copies, distinct
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Smoke
 

@@ -10,14 +10,18 @@ from rlharness.cells.plan import smokes_of
 from rlharness.cli.choose import named_lock, named_path, named_stack
 from rlharness.cli.display import Display
 from rlharness.cli.options import PATH, device_option, matrix_option, offline_option
-from rlharness.environments.extend import requirements_after, with_packages
 from rlharness.environments.furnish import LOCK_FILE
 from rlharness.environments.refresh import (
     Refreshed,
     holding,
     refresh_environment,
 )
-from rlharness.environments.standalone import create_from_cache, require_empty
+from rlharness.environments.standalone import (
+    create_from_cache,
+    require_empty,
+    requirements_after,
+    with_packages,
+)
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.model import Matrix

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from rlharness.model.targets import PLATFORMS
+from rlharness.model.targets import PLATFORMS, Placement
 from rlharness.system.mirrors import OFFLINE
 from rlharness.system.privacy import without_credentials, without_secrets
 
@@ -158,3 +158,23 @@ def request_options(about_python: str) -> Callable[[F], F]:
     )
     python = click.option("--python", callback=_minor_python, metavar="X.Y", help=about_python)
     return lambda function: requirements(files(python(function)))
+
+
+def placement_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives the command one argument, `where`."""
+
+    @click.option(
+        "--executor",
+        type=click.Choice(["local", "ray"], case_sensitive=False),
+        default="local",
+        show_default=True,
+        help="Run jobs on this machine, or on a Ray cluster.",
+    )
+    @click.option("--address", metavar="HOST:PORT", help="The Ray cluster's head.")
+    @wraps(command)
+    def placed(executor: str, address: str | None, **others: Any) -> None:
+        if address is not None and executor != "ray":
+            raise click.UsageError("--address needs --executor ray.")
+        command(where=Placement(executor == "ray", address), **others)
+
+    return placed

@@ -8,17 +8,17 @@ import click
 
 from rlharness.cells import seeds as tables
 from rlharness.cells.plan import Cell, Selection, plan
-from rlharness.cells.schedule import run_cells
+from rlharness.cells.run import run_cells
 from rlharness.cli import options
 from rlharness.cli.display import Display, describe, was_exposed
-from rlharness.cli.placement import placement_options
+from rlharness.cli.options import placement_options
 from rlharness.execution.executors import open_executor
 from rlharness.execution.job import Executor
 from rlharness.knowledge.rulebook import load_matrix
-from rlharness.model.copies import REMEDY
 from rlharness.model.errors import BadInput
-from rlharness.model.placement import Placement
+from rlharness.model.numbers import REMEDY
 from rlharness.model.results import Results, SeedTable
+from rlharness.model.targets import Placement
 from rlharness.reports import write_reports
 from rlharness.reports.seeds import table_rate
 from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output, remove_output

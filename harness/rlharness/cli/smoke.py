@@ -9,22 +9,21 @@ import click
 
 from rlharness.cells.changes import reusable, touched_since
 from rlharness.cells.plan import Cell, Selection, plan
-from rlharness.cells.run import log_name
-from rlharness.cells.schedule import cells_of_shard, run_cells
+from rlharness.cells.run import cells_of_shard, log_name, run_cells
 from rlharness.cli.display import Display, describe, tally, was_exposed
 from rlharness.cli.options import (
     PATH,
     json_option,
     matrix_option,
     offline_option,
+    placement_options,
     selection_options,
 )
-from rlharness.cli.placement import placement_options
 from rlharness.execution.executors import open_executor
 from rlharness.execution.job import Executor
 from rlharness.knowledge.rulebook import load_matrix
-from rlharness.model.placement import Placement
 from rlharness.model.results import CellResult, Results, Shard
+from rlharness.model.targets import Placement
 from rlharness.reports.recording import Recording
 from rlharness.reports.text import counted
 from rlharness.system.output import DEFAULT_OUT, REPORT_FILES, claim_output

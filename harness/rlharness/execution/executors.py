@@ -8,7 +8,7 @@ from rlharness.environments.cached import cached_environment
 from rlharness.execution.job import Executor
 from rlharness.execution.local import Environment, local_executor
 from rlharness.model.errors import BadInput
-from rlharness.model.placement import OWN, Placement
+from rlharness.model.targets import OWN, Placement
 
 
 def open_executor(

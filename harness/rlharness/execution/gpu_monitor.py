@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from rlharness.execution.evidence import GpuUse
+from rlharness.execution.job import GpuUse
 from rlharness.system.cache import DOWNLOADS, cache_folder
 from rlharness.system.files import digest_of
 from rlharness.system.gpus import Gpu, processes_on

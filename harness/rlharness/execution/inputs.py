@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from rlharness.model.stacks import Smoke
-from rlharness.packages.imports import absolute_name, files_loaded_by, imports_in
+from rlharness.packages.python_source import absolute_name, files_loaded_by, imports_in
 from rlharness.system.project_files import files_under
 
 CODE_SUFFIXES = (".py", ".sh", ".gin", ".toml", ".yaml", ".yml", ".cfg", ".ini", ".xml", ".urdf")

@@ -1,19 +1,54 @@
-"""A job, and the contract of whatever runs one."""
+"""A job, all that is observed of it, and the contract of whatever runs one."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 from msgspec import Struct
 
-from rlharness.execution.evidence import Evidence
+from rlharness.execution.accesses import Accesses
+from rlharness.execution.training import Training
+from rlharness.model.errors import HarnessError
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress, silent
+from rlharness.model.results import Hardware, Numerics, Seconds
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.model.targets import Target
 from rlharness.registries.sources import Sources
 from rlharness.system.files import bundled_folder
+from rlharness.system.privacy import Scrubber
+
+# `listed`: the driver named one of the job's processes. `never`: none of them loaded the driver.
+GpuUse = Literal["listed", "never", "unknown"]
+
+
+class Fault(NamedTuple):
+    reason: str  # one of those that results.json lists, such as `crash`
+    detail: str
+
+
+@dataclass(kw_only=True)
+class Evidence:
+    target: Target
+    scrub: Scrubber  # the texts here are as they were printed; this makes them fit to publish
+    error: HarnessError | None = None  # what kept the job from starting, or from going on
+    lock: Lock | None = None
+    python: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)
+    hardware: Hardware = field(default_factory=Hardware)
+    numerics: Numerics | None = None
+    accesses: Accesses = field(default_factory=Accesses)
+    seconds: Seconds = field(default_factory=Seconds)
+    training: Training = field(default_factory=Training)
+    log: str = ""
+    isolated: bool = False
+    exit_code: int | None = None
+    stopped_for: Fault | None = None
+    reached_run_for: bool = False  # it was still running at its `run-for`, and was stopped then
+    ran_out_of_memory: bool = False  # the kernel killed a process for want of memory meanwhile
+    gpu_use: GpuUse | None = None
 
 
 class Job(Struct, kw_only=True):

@@ -5,14 +5,13 @@ import re
 import signal
 from typing import NamedTuple
 
-from rlharness.execution.evidence import Evidence, Fault
+from rlharness.execution.job import Evidence, Fault
 from rlharness.execution.training import Training
 from rlharness.logs.numbers import read_number
 from rlharness.logs.signatures import shows_in
 from rlharness.logs.tracebacks import Failure, root_cause
-from rlharness.model.controls import NO_NUMBER
 from rlharness.model.errors import BuildFailed, CannotRun, NotInStack
-from rlharness.model.results import Outcome, ProofKind
+from rlharness.model.results import NO_NUMBER, Outcome, ProofKind
 from rlharness.model.rules import Rule
 from rlharness.model.stacks import Metric, Smoke
 from rlharness.model.targets import Device

@@ -1,4 +1,4 @@
-"""The executor that runs jobs on this machine."""
+"""The executor that runs jobs on this machine, and shares its cores between them."""
 
 import errno
 import sys
@@ -11,13 +11,11 @@ from pathlib import Path
 
 from rlharness.environments.cached import cached_environment
 from rlharness.execution.accesses import read_accesses
-from rlharness.execution.evidence import Evidence
 from rlharness.execution.gpu_monitor import GpuMonitor
-from rlharness.execution.job import Job
+from rlharness.execution.job import Evidence, Job
 from rlharness.execution.launch import prepare_launch
 from rlharness.execution.log import RunLog
 from rlharness.execution.numerics import read_numerics
-from rlharness.execution.slots import Slots
 from rlharness.execution.watch import watch_run
 from rlharness.model.errors import BuildFailed, CannotRun, HarnessError
 from rlharness.model.interpreter import Interpreter
@@ -27,11 +25,42 @@ from rlharness.model.stacks import Smoke
 from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Target
 from rlharness.registries.faults import disk_full
 from rlharness.registries.sources import Sources
-from rlharness.system.cache import cache_folder
+from rlharness.system.cache import cache_folder, locked, try_lock
 from rlharness.system.gpus import Gpu, reserve_gpu, usable_gpus
 from rlharness.system.host import describe_hardware, require_platform
 from rlharness.system.privacy import Scrubber
 from rlharness.system.resources import default_jobs
+
+
+@dataclass(frozen=True)
+class Slots:
+    folder: Path
+    count: int
+
+    @contextmanager
+    def take(self, smoke: Smoke, progress: Progress) -> Iterator[None]:
+        """Wait for as many cores as the smoke declares, and hold them until the block ends."""
+        needed = self.count if smoke.cores == "all" else min(smoke.cores, self.count)
+        taken: list[int] = []
+        with ExitStack() as held:
+            # One at a time gathers slots, so small cells cannot starve a large one.
+            with locked(self.folder / "queue", "a free core", progress):
+                while True:
+                    for number in range(self.count):
+                        if len(taken) < needed and self._try(number, held):
+                            taken.append(number)
+                    if len(taken) == needed:
+                        break
+                    progress("wait for a free core")
+                    time.sleep(0.05)
+            yield
+
+    def _try(self, number: int, held: ExitStack) -> bool:
+        with ExitStack() as attempt:
+            if free := attempt.enter_context(try_lock(self.folder / str(number))):
+                held.push(attempt.pop_all())
+            return free
+
 
 Environment = Callable[[Lock, Sources, Progress], AbstractContextManager[Interpreter]]
 

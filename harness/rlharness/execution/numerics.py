@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from rlharness.model.numbers import DETERMINISTIC_XLA
 from rlharness.model.results import Numerics
-from rlharness.model.stacks import Smoke
-from rlharness.model.variables import with_variables
+from rlharness.model.stacks import Smoke, with_variables
 from rlharness.system.files import MIB
 from rlharness.system.host import cpu_features, visible_threads
 from rlharness.system.privacy import Scrubber

@@ -8,8 +8,7 @@ from pathlib import Path, PurePath
 import msgspec
 from msgspec.structs import asdict, replace
 
-from rlharness.execution.evidence import Evidence
-from rlharness.execution.job import Executor, Job
+from rlharness.execution.job import Evidence, Executor, Job
 from rlharness.execution.judge import Verdict, judge
 from rlharness.logs.numbers import read_number
 from rlharness.model.errors import CannotRun

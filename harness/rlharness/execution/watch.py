@@ -3,11 +3,10 @@
 import math
 import time
 
-from rlharness.execution.evidence import Evidence, Fault
 from rlharness.execution.gpu_monitor import GpuMonitor
+from rlharness.execution.job import Evidence, Fault
 from rlharness.execution.launch import Launch
-from rlharness.execution.log import RunLog
-from rlharness.execution.narration import Narrator, command_line, ending
+from rlharness.execution.log import Narrator, RunLog, command_line, ending
 from rlharness.execution.training import Training
 from rlharness.model.errors import CannotRun
 from rlharness.model.progress import Progress

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
 
-from rlharness.knowledge import api_history, proofs
+from rlharness.knowledge import api_history
 from rlharness.knowledge.atlas.store import Atlas
-from rlharness.knowledge.rules import Placeholder, load_placeholders, load_rules
+from rlharness.knowledge.rules import Placeholder, is_proven, load_placeholders, load_rules
 from rlharness.knowledge.source_history import SourceHistory
 from rlharness.model.rules import Rule
 from rlharness.packages.published import Published
@@ -32,7 +32,7 @@ class Knowledge:
 
     def is_proven(self, rule: Rule) -> bool:
         """Whether a recorded experiment confirms the rule as it is now written."""
-        return proofs.is_proven(rule)
+        return is_proven(rule)
 
     def placeholders(self) -> Mapping[str, Placeholder]:
         """How to find the values, such as `${cuda}`, that any rule may use."""

@@ -17,7 +17,7 @@ class _Rulebook:
     def add_findings(
         self, result: CellResult, log: str, scrub: Callable[[str], str], rules: Mapping[str, Rule]
     ) -> None:
-        from rlharness.knowledge.diagnosis.runs import add_findings  # a pass need not load it
+        from rlharness.knowledge.diagnosis.diagnose import add_findings  # a pass need not load it
 
         add_findings(result, log, scrub, rules)
 

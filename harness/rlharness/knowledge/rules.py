@@ -1,5 +1,6 @@
-"""Reads and checks files of rules."""
+"""Reads and checks files of rules, and the record of those that were proven."""
 
+import hashlib
 import re
 import tomllib
 from functools import cache
@@ -88,3 +89,30 @@ def _mistake_in(rule: Rule) -> str | None:
     if rule.certain and not rule.clash:
         return "`certain` needs the versions in `clash`"
     return None
+
+
+RECORD = DATA / "proofs.json"
+
+
+class ProofResult(Struct):
+    """What the experiment for one rule showed."""
+
+    digest: str
+    error: str
+    failing: dict[str, str]  # the versions of the packages that the rule names
+    passing: dict[str, str]
+
+
+def digest(rule: Rule) -> str:
+    """A hash of the fields that a proof confirms. Rewording a rule does not change it."""
+    claims = [rule.id, rule.kind, rule.signature, rule.unless, rule.clash, rule.fix, rule.proof]
+    return hashlib.sha256(msgspec.json.encode(claims, order="sorted")).hexdigest()[:16]
+
+
+@cache
+def recorded() -> dict[str, ProofResult]:
+    return msgspec.json.decode(RECORD.read_bytes(), type=dict[str, ProofResult])
+
+
+def is_proven(rule: Rule) -> bool:
+    return rule.id in recorded() and recorded()[rule.id].digest == digest(rule)

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from rlharness.packages.definitions import DYNAMIC, Definitions, Function, parse
-from rlharness.packages.imports import absolute_name
 from rlharness.packages.published import ReleaseFiles
+from rlharness.packages.python_source import DYNAMIC, Definitions, Function, absolute_name, parse
 
 _MOST_STEPS = 8
 _MOST_FILES = 3

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from rlharness.locking.conda_builds import conda_builds
 from rlharness.locking.file_options import within_hashes
 from rlharness.locking.local_files import with_local_hashes
 from rlharness.locking.pypi import Resolver
+from rlharness.model.errors import Unresolvable
 from rlharness.model.locks import LOCK_FORMAT, CondaPackage, Lock
 from rlharness.model.package_lists import local_project, package_name, packages_on
 from rlharness.model.progress import Progress, silent
@@ -121,3 +121,27 @@ def _scratch_uv(
     with cache.scratch_folder(progress) as scratch:
         python = conda.shared_prefix(packages, progress) / "bin/python"
         yield Uv(python, platform, sources, scratch, progress)
+
+
+def conda_builds(
+    python: str,
+    specs: Sequence[str],
+    glibc: str,
+    held: Sequence[CondaPackage],
+    progress: Progress,
+    platform: str,
+) -> list[CondaPackage]:
+    """As `conda.solve`, but a list that names every build, and Python's too, is never refused.
+
+    Such a list is a frozen environment. The solver would refuse one that needs a GPU, one that was
+    installed by force, and one whose packages conda-forge has given tighter bounds since.
+    """
+    try:
+        return conda.solve(python, specs, glibc, held, progress, platform)
+    except Unresolvable:
+        if not any(spec.startswith((f"python={python}=", f"python={python}.")) for spec in specs):
+            raise
+        found = conda.exact_builds(specs, progress, platform)
+        if found.keys() != set(specs):
+            raise
+        return sorted(found.values(), key=lambda package: package.name)

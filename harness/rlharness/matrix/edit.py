@@ -12,9 +12,9 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 from tomlkit.items import Array
 
+from rlharness.matrix.entries import key_path
 from rlharness.matrix.model import Matrix, Rulebook
 from rlharness.matrix.read import read_matrix
-from rlharness.matrix.tables import key_path
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name

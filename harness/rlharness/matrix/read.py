@@ -7,9 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rlharness.matrix.entries import MOST_STACKS, StackEntry, read_smoke, read_stacks
+from rlharness.matrix.entries import (
+    MOST_STACKS,
+    StackEntry,
+    convert,
+    key_path,
+    read_smoke,
+    read_stacks,
+)
 from rlharness.matrix.model import Matrix, Rulebook
-from rlharness.matrix.tables import convert, key_path
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import combine, inherit

@@ -1,8 +1,9 @@
 """The lock format: all that an environment is built from, one package to a line."""
 
 import hashlib
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -10,7 +11,20 @@ from msgspec import Meta
 from rlharness.model.package_lists import pypi_name
 from rlharness.model.stacks import Patch, Table
 from rlharness.model.targets import DEFAULT_PLATFORM, Device, Target, uv_platform
-from rlharness.model.toml import is_rows, toml_value
+
+
+def is_rows(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(item, dict) for item in value)
+
+
+def toml_value(value: Any, indent: str = "") -> str:
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{k} = {toml_value(v, indent)}" for k, v in value.items()) + " }"
+    if is_rows(value):
+        rows = "".join(f"{indent}  {toml_value(row, indent + '  ')},\n" for row in value)
+        return f"[\n{rows}{indent}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")
+
 
 LOCK_FORMAT = 1
 

@@ -1,6 +1,7 @@
 """Stacks and smokes."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -9,6 +10,15 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM, Device, Target
+
+
+def with_variables(env: Mapping[str, str], variables: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """`env` with these set. XLA_FLAGS is a list, so it keeps the flags that it has."""
+    merged = dict(env)
+    for name, value in variables:
+        merged[name] = f"{merged.get(name, '')} {value}".strip() if name == "XLA_FLAGS" else value
+    return merged
+
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 _Constraint = Annotated[str, Meta(pattern=r"^\w[^\x00-\x1f]*\Z")]

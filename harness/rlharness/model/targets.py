@@ -1,4 +1,4 @@
-"""Where a stack runs: a platform, and a device on it."""
+"""Where a stack runs: a platform, a device on it, and this machine or a cluster."""
 
 from typing import Literal, NamedTuple
 
@@ -55,3 +55,14 @@ def platform_name(system: str) -> str:
 
 def uv_platform(platform: str = DEFAULT_PLATFORM, glibc: str = DEFAULT_GLIBC) -> str:
     return PLATFORMS[platform].uv_name.format(glibc=glibc.replace(".", "_"))
+
+
+OWN = "local"  # as an address, Ray's word for a new cluster of this one machine
+
+
+class Placement(NamedTuple):
+    on_ray: bool = False
+    address: str | None = None  # of the cluster's head
+
+
+HERE = Placement()

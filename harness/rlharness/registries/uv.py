@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any
 
 from rlharness.model.errors import CannotRun
+from rlharness.model.locks import toml_value
 from rlharness.model.progress import Progress
 from rlharness.model.targets import uv_platform
-from rlharness.model.toml import toml_value
 from rlharness.process.supervised import Supervised
 from rlharness.registries.faults import unexplained
 from rlharness.registries.sources import Places, Sources

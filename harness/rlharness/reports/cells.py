@@ -9,13 +9,25 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from rlharness.model.controls import casts_doubt, has_not_learned
-from rlharness.model.copies import distinct
-from rlharness.model.results import CellResult, PairResult, Results, SeedRun, SeedTable
+from rlharness.model.numbers import distinct
+from rlharness.model.results import (
+    CellResult,
+    PairResult,
+    Results,
+    SeedRun,
+    SeedTable,
+    casts_doubt,
+    has_not_learned,
+)
 from rlharness.model.targets import DEFAULT_PLATFORM
-from rlharness.reports.external import card_of, is_deterministic, is_external, stack_names
 from rlharness.reports.text import in_utc, natural
-from rlharness.reports.versions import installed
+from rlharness.reports.versions import (
+    card_of,
+    installed,
+    is_deterministic,
+    is_external,
+    stack_names,
+)
 
 PATCHED = "†"
 CONTROL_PASSED = "passed, so a pass of this smoke may not show learning"

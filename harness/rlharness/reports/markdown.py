@@ -22,14 +22,13 @@ from rlharness.reports.cells import (
 )
 from rlharness.reports.changes import Comparison
 from rlharness.reports.coverage import Coverage
-from rlharness.reports.external import ABOUT_EXTERNAL
 from rlharness.reports.grid import Row, Table, version_columns
 from rlharness.reports.long_runs import ABOUT_LONG_RUNS, returns, sparklines
 from rlharness.reports.newest import Answer
 from rlharness.reports.numbers import EXPLANATION
 from rlharness.reports.report import Report
 from rlharness.reports.text import duration, natural, one_line, printable
-from rlharness.reports.versions import headline
+from rlharness.reports.versions import ABOUT_EXTERNAL, headline
 
 # GitHub drops a job summary of more than 1 MiB, so long lists and texts are cut.
 MOST_ITEMS = 50

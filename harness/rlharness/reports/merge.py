@@ -10,7 +10,6 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from rlharness.model.controls import casts_doubt
 from rlharness.model.errors import BadInput
 from rlharness.model.results import (
     OWN_CHECK,
@@ -20,13 +19,14 @@ from rlharness.model.results import (
     SeedRun,
     SeedTable,
     Shard,
+    casts_doubt,
 )
 from rlharness.reports.cells import finish_time, run_name, subject_of
 from rlharness.reports.checkpoints import pair_name
-from rlharness.reports.external import card_of, environment_of
+from rlharness.reports.coverage import missing_shards
 from rlharness.reports.logs import copy_log, find_log
-from rlharness.reports.shards import missing_shards
 from rlharness.reports.text import counted, file_name
+from rlharness.reports.versions import card_of, environment_of
 from rlharness.system.files import read_text
 from rlharness.system.output import BOOKKEEPING, SAVED_CHECKPOINTS, is_ours, set_aside
 from rlharness.system.stored import SIZE_LIMIT, read_earlier_results, read_results, write_results

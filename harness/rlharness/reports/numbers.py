@@ -10,8 +10,8 @@ from typing import NamedTuple
 from rlharness.model.numbers import depends_on_timing, is_close
 from rlharness.model.results import CellResult
 from rlharness.reports.cells import Cell
-from rlharness.reports.external import is_deterministic
 from rlharness.reports.text import counted
+from rlharness.reports.versions import is_deterministic
 from rlharness.scores.curves import has_numbers
 
 EXPLANATION = (

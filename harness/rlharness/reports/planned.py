@@ -11,7 +11,7 @@ from rlharness.model.errors import BadInput
 from rlharness.model.results import CellResult, Results
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import Target
-from rlharness.reports.external import is_external
+from rlharness.reports.versions import is_external
 
 ABSENT = "the matrix plans this cell, and these results hold no run of it"
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rlharness.model.controls import casts_doubt
-from rlharness.model.results import CellResult, Results, SeedRun, SeedTable, Shard
+from rlharness.model.results import CellResult, Results, SeedRun, SeedTable, Shard, casts_doubt
 from rlharness.reports import checkpoints
 from rlharness.reports.cells import (
     UNEXPECTED,
@@ -18,12 +17,11 @@ from rlharness.reports.cells import (
     last_finish,
 )
 from rlharness.reports.changes import Comparison, compare
-from rlharness.reports.coverage import Coverage, cover
+from rlharness.reports.coverage import Coverage, cover, describe_missing, missing_shards
 from rlharness.reports.grid import Table, build_tables
 from rlharness.reports.newest import Answer, newest_working
 from rlharness.reports.numbers import Numbers, group_by_numbers
 from rlharness.reports.seeds import PassRate, pass_rates
-from rlharness.reports.shards import describe_missing, missing_shards
 from rlharness.reports.text import counted
 
 

@@ -4,17 +4,28 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlharness.model.controls import casts_doubt, has_not_learned
-from rlharness.model.copies import REMEDY, describe_copies, distinct, distinct_seeds
-from rlharness.model.results import CellResult, SeedRun, SeedTable
+from rlharness.model.numbers import REMEDY, describe_copies, distinct, distinct_seeds
+from rlharness.model.results import CellResult, SeedRun, SeedTable, casts_doubt, has_not_learned
 from rlharness.reports.cells import (
     CONTROL_PASSED,
     Cell,
     finish_time,
     place_name,
 )
-from rlharness.reports.rates import wilson_interval
 from rlharness.reports.text import counted, in_utc, natural
+
+_Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations
+
+
+def wilson_interval(passed: int, total: int) -> tuple[float, float]:
+    """The 95% score interval of a pass rate (Wilson, 1927). With no runs, any rate is possible."""
+    if not 0 <= passed <= total:
+        raise ValueError(f"{passed} of {total} runs cannot have passed")
+    weight = total + _Z**2
+    centre = (passed + _Z**2 / 2) / weight
+    half = _Z * math.sqrt(passed * (total - passed) / (total or 1) + _Z**2 / 4) / weight
+    return 0.0 if passed == 0 else centre - half, 1.0 if passed == total else centre + half
+
 
 EXPLANATION = (
     "How often a cell passed on different seeds. The interval is Wilson's, at 95%: fewer seeds "

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rlharness.model.controls import has_not_learned
+from rlharness.model.results import has_not_learned
 from rlharness.reports.cells import cause
 from rlharness.reports.changes import Change
 from rlharness.reports.report import Report

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.environments.standalone import build_in
-from rlharness.execution.evidence import Evidence
-from rlharness.execution.job import Job
+from rlharness.execution.job import Evidence, Job
 from rlharness.execution.local import LocalExecutor, failed_start
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.locking import sharing

@@ -30,8 +30,9 @@ from rlharness.model.targets import Target
 from rlharness.packages.published import Published
 from rlharness.registries.sources import Sources
 from rlharness.search.journal import Journal, Outcome
-from rlharness.system.files import digest_of, file_digest
+from rlharness.system.files import MIB, digest_of, file_digest, read_bytes
 from rlharness.system.host import target_here
+from rlharness.system.output import write_output
 
 logger = logging.getLogger(__name__)
 
@@ -174,7 +175,7 @@ class Engine(AbstractContextManager["Engine"]):
         result, evidence, verdict = complete_result(planned, ran), ran.evidence, ran.verdict
         logger.debug("%s: %s: %s", stack.id, result.outcome, result.detail or result.proof)
         if result.outcome == "fail" and self.rules is not None:
-            from rlharness.knowledge.diagnosis.runs import (
+            from rlharness.knowledge.diagnosis.diagnose import (
                 add_findings,  # loading the knowledge takes time
             )
 
@@ -239,3 +240,10 @@ class _Environments:
             for prefix in idle[spare:]:
                 logger.debug("freeing the environment %s", prefix)
                 free_environment(self._built.pop(prefix))
+
+
+def probe_smoke(script: str | Path, name: str, arguments: list[str], folder: Path) -> Smoke:
+    """Copy the script to `folder`, and return the smoke that runs it there."""
+    copy = f"probe-{name}.py"  # under its own name it would hide the library that it imports
+    write_output(folder / copy, read_bytes(Path(script), MIB))
+    return Smoke(name=name, command=["python", copy, *arguments])

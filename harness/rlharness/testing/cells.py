@@ -9,7 +9,7 @@ import pytest
 from rlharness.cells.plan import Cell
 from rlharness.cells.run import run_cell
 from rlharness.cli.display import Display
-from rlharness.execution.slots import Slots
+from rlharness.execution.local import Slots
 from rlharness.testing.plugin import PytestRun
 
 run = PytestRun.current()

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from rlharness.cells.plan import Selection, plan
-from rlharness.cells.schedule import cells_of_shard, in_running_order
+from rlharness.cells.run import cells_of_shard, in_running_order
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import BadInput
 from rlharness.model.results import CellResult, Results, Seconds, Shard

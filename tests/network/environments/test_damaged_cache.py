@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from rlharness import load_matrix
-from rlharness.commands.doctor.scratch_copy import install_into
+from rlharness.commands.doctor.trials import install_into
 from rlharness.environments.archive.pack import pack, unpack
 from rlharness.environments.cached import cached_environment, prefix_of
 from rlharness.environments.clean import bound_cache, free_environment

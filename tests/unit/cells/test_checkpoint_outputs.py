@@ -5,8 +5,8 @@ import math
 import pytest
 
 from rlharness import load_matrix
-from rlharness.commands.checkpoints.outputs import difference, read_outputs
 from rlharness.commands.checkpoints.plan import plan_savers
+from rlharness.commands.checkpoints.steps import difference, read_outputs
 from rlharness.model.errors import BadInput
 from support import ROOT, write
 

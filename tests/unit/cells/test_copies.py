@@ -7,7 +7,7 @@ import pytest
 
 from rlharness.cells.seeds import add_run
 from rlharness.cli.display import tally
-from rlharness.model.copies import distinct, distinct_seeds
+from rlharness.model.numbers import distinct, distinct_seeds
 from rlharness.model.results import Numerics, Results, SeedTable
 from rlharness.system.stored import read_results
 from sample_results import FAILED, FROZEN, NOT_RUN, report_of, run

@@ -11,12 +11,10 @@ from types import SimpleNamespace
 import pytest
 
 from rlharness.commands.freeze.conda_packages import conda_installed
-from rlharness.commands.freeze.contents import Contents
 from rlharness.commands.freeze.differences import Comparison
-from rlharness.commands.freeze.environment import Environment
+from rlharness.commands.freeze.environment import Contents, Environment
 from rlharness.commands.freeze.origins import pin_folder
-from rlharness.commands.freeze.plan import Plan
-from rlharness.commands.freeze.project import Project
+from rlharness.commands.freeze.plan import Plan, Project
 from rlharness.environments.archive.pack import shareable
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.locks import Lock

@@ -8,8 +8,7 @@ import pytest
 
 from rlharness import load_matrix
 from rlharness.environments.existing import inspect_interpreter
-from rlharness.execution.evidence import Evidence
-from rlharness.execution.job import Job, make_job
+from rlharness.execution.job import Evidence, Job, make_job
 from rlharness.execution.judge import judge
 from rlharness.execution.local import LocalExecutor
 from rlharness.locking.lockfiles import current_lock

@@ -1,8 +1,7 @@
 """A log tells of the command and the training, and none of that is judged."""
 
 from rlharness.execution import log as log_module
-from rlharness.execution.log import RunLog
-from rlharness.execution.narration import QUIET_SECONDS, Narrator
+from rlharness.execution.log import QUIET_SECONDS, Narrator, RunLog
 from rlharness.execution.training import Training
 from rlharness.search.journal import Outcome
 from support import run_own_smoke

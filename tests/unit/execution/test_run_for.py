@@ -2,7 +2,7 @@
 
 import pytest
 
-from rlharness.execution.evidence import Evidence
+from rlharness.execution.job import Evidence
 from rlharness.execution.judge import judge
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import CPU

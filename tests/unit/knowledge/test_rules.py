@@ -2,8 +2,7 @@ import msgspec
 import pytest
 
 from rlharness.knowledge.diagnosis.installation import Installation, requirement
-from rlharness.knowledge.proofs import is_proven, recorded
-from rlharness.knowledge.rules import DATA, load_rules, read_rules
+from rlharness.knowledge.rules import DATA, is_proven, load_rules, read_rules, recorded
 from rlharness.logs.signatures import shows_in
 from rlharness.model.errors import BadInput
 from rlharness.packages.catalogue import BUNDLED

@@ -2,7 +2,7 @@ import pytest
 from packaging.version import Version
 
 from rlharness.knowledge.switches import load_switches, switches_between
-from rlharness.model.variables import with_variables
+from rlharness.model.stacks import with_variables
 from rlharness.packages.distributions import base_name
 
 KERAS = {"tensorflow-cpu": "2.16.1", "tf-keras": "2.16.0"}

@@ -2,7 +2,7 @@ import pytest
 from packaging.version import Version
 
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.knowledge.diagnosis.sources.pairs import mismatched_companions
+from rlharness.knowledge.diagnosis.sources.binaries import mismatched_companions
 from rlharness.model.errors import BuildFailed
 from rlharness.packages.catalogue import catalogue
 from rlharness.packages.companions import companions, group_of, in_step, pair_of, pairs_among

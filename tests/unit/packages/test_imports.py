@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from rlharness.packages.imports import absolute_name, imports_in, imports_of
+from rlharness.packages.python_source import absolute_name, imports_in, imports_of
 
 STATEMENTS = [
     "import a.b, c as d",

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from rlharness.packages.project.readme import versions_in_readme
+from rlharness.packages.project.find import versions_in_readme
 
 
 def versions(folder, text, encoding="utf-8"):

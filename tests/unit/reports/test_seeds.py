@@ -7,7 +7,7 @@ import pytest
 from rlharness.model.results import Results, Seconds
 from rlharness.reports import badges, markdown, terminal, write_reports
 from rlharness.reports.merge import merge, write_merged
-from rlharness.reports.rates import wilson_interval
+from rlharness.reports.seeds import wilson_interval
 from sample_results import FAILED, FROZEN, NOT_RUN, report_of, run, saved, seed_table
 
 

@@ -22,8 +22,8 @@ from rlharness.knowledge.atlas.grid import Position
 from rlharness.knowledge.atlas.records import Measurement
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Table
-from rlharness.model.placement import HERE, Placement
 from rlharness.model.progress import silent
+from rlharness.model.targets import HERE, Placement
 from rlharness.packages.registry import Registry
 from rlharness.process.workers import Workers
 from rlharness.registries.sources import Sources

@@ -23,10 +23,9 @@ from rlharness.packages.companions import companion_pair
 from rlharness.packages.distributions import base_name
 from rlharness.packages.registry import Registry
 from rlharness.search.axes import companion_of
-from rlharness.search.engine import Engine, Probe
+from rlharness.search.engine import Engine, Probe, probe_smoke
 from rlharness.search.locks import Locked, Locker
 from rlharness.search.moves import A_WHILE, TIME_TO_ADAPT, Moves
-from rlharness.search.probes import probe_smoke
 from rlharness.search.recipe import AsOf, Attempt, Recipe, Repair, Require
 from rlharness.search.repairs import Repairs
 

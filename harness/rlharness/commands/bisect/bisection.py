@@ -21,11 +21,11 @@ from rlharness.commands.bisect.criteria import (
 from rlharness.commands.bisect.pinning import Locked
 from rlharness.commands.bisect.plan import Plan
 from rlharness.commands.bisect.trials import Batches, SingleRuns, Trials, Verdict, WrongEnds
-from rlharness.model.copies import distinct, reads_seed
 from rlharness.model.errors import BuildFailed, PatchDoesNotApply
 from rlharness.model.locks import render_lock
+from rlharness.model.numbers import distinct, reads_seed
 from rlharness.model.results import CellResult
-from rlharness.model.variables import with_variables
+from rlharness.model.stacks import with_variables
 from rlharness.scores.curves import has_numbers
 from rlharness.search.engine import Engine, Probe
 from rlharness.search.journal import Outcome

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from rlharness.execution.evidence import Fault
+from rlharness.execution.job import Fault
 from rlharness.execution.judge import fails_by_rule
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import analyse

@@ -9,8 +9,7 @@ from msgspec import structs
 from packaging.version import Version
 
 from rlharness.commands.bisect.answer import Change
-from rlharness.commands.bisect.conda_pins import conda_pin, conda_spec
-from rlharness.commands.bisect.pinning import OVERRIDES, Locked
+from rlharness.commands.bisect.pinning import OVERRIDES, Locked, conda_pin, conda_spec
 from rlharness.model.errors import BuildFailed
 from rlharness.model.package_lists import combine, local_project, package_name, pypi_name
 from rlharness.model.stacks import Packages

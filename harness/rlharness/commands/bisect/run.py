@@ -5,20 +5,20 @@ from functools import partial
 
 import msgspec
 
-from rlharness.commands.bisect.answer import Answer, Change, Found, Skipped, Step, changes
+from rlharness.commands.bisect.answer import Answer, Change, Found, Skipped, Step, Switched, changes
 from rlharness.commands.bisect.bisection import Bisection, Candidate, Listener
-from rlharness.commands.bisect.by_date import DateSearch
-from rlharness.commands.bisect.by_release import ReleaseSearch
 from rlharness.commands.bisect.by_stack import StackSearch
+from rlharness.commands.bisect.candidates import DateSearch, ReleaseSearch
 from rlharness.commands.bisect.criteria import SameFailure, SameNumbers
-from rlharness.commands.bisect.ends import wrong_ends
 from rlharness.commands.bisect.plan import ALL, Request, make_plan
 from rlharness.commands.bisect.rule import as_toml, draft_rule
 from rlharness.commands.bisect.subsets import Cause, Subset
-from rlharness.commands.bisect.switching import try_switches
+from rlharness.commands.bisect.text import wrong_ends
 from rlharness.commands.bisect.trials import Unconfirmed, WrongEnds
 from rlharness.knowledge.rules import load_rules
+from rlharness.knowledge.switches import switches_between
 from rlharness.matrix.model import Matrix
+from rlharness.model.stacks import with_variables
 from rlharness.search.engine import Engine
 from rlharness.search.journal import Journal
 from rlharness.system.output import claim_output, remove_output, write_output
@@ -265,3 +265,31 @@ def _switch(
     if any(one and one.restores for one in tries) and tried != {bisection.step(ends[1]).content}:
         tries.append(try_switches(bisection, *ends))
     answer.switches = [one for one in tries if one]
+
+
+def try_switches(bisection: Bisection, good: Candidate, bad: Candidate) -> Switched | None:
+    """Run `bad` with each switch that lies between the two, and then with all of them.
+
+    Returns the first try that was good, or else the last. None if no switch is known.
+    """
+    known = switches_between(bisection.step(good).packages, bisection.step(bad).packages)
+    found = None
+    for switches in [[one] for one in known] + [known] * (len(known) > 1):
+        variables = with_variables({}, (item for one in switches for item in one.variables.items()))
+        setting = " ".join(f"{name}={value}" for name, value in variables.items())
+        switched = Candidate(f"{bad.name} with {setting}", bad.lock, tuple(variables.items()))
+        try:
+            restores = bisection.trials.confirm(bad, switched)
+        except Unconfirmed:  # its runs show neither
+            continue
+        found = Switched(
+            candidate=bad.name,
+            variables=variables,
+            restores=restores,
+            detail=bisection.telling_step(switched).detail,
+            why=" ".join(one.why for one in switches),
+            sources=[one.source for one in switches],
+        )
+        if found.restores:
+            break
+    return found

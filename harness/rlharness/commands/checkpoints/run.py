@@ -1,18 +1,21 @@
-"""Running every pair: each stack with its own checkpoint first, and then with the others'."""
+"""Running and recording every pair: each stack with its own checkpoint, then with the others'."""
 
 from collections.abc import Callable, Generator
 from concurrent.futures import as_completed
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from rlharness.cells.plan import Cell
 from rlharness.cells.reuse import Records
-from rlharness.commands.checkpoints.pairs import PairRunner, joint_fingerprint
+from rlharness.commands.checkpoints.pairs import PairRunner, Saved, joint_fingerprint
 from rlharness.commands.checkpoints.plan import pairs_of, unfinished, with_commands
-from rlharness.commands.checkpoints.saved import Saved
 from rlharness.execution.job import Executor
 from rlharness.model.results import PairKey, PairResult
 from rlharness.process.workers import Workers
+from rlharness.reports import write_reports
+from rlharness.system.stored import read_earlier_results, write_results
 
 
 def run_pairs(
@@ -66,3 +69,21 @@ def reusable(cells: list[Cell], out: Path, earlier: list[PairResult]) -> list[Pa
 
 def _key(saver: Cell, loader: Cell) -> PairKey:
     return unfinished(saver, loader).key
+
+
+class PairRecording:
+    """A pair counts as not run until it ends. Any cells in the folder's results are kept."""
+
+    def __init__(self, planned: list[PairResult], out: Path) -> None:
+        self._out, self._by_key = out, {pair.key: pair for pair in planned}
+        self.earlier = read_earlier_results(out)
+
+    @property
+    def pairs(self) -> list[PairResult]:
+        return list(self._by_key.values())
+
+    def add(self, *pairs: PairResult) -> None:
+        self._by_key |= {pair.key: pair for pair in pairs}
+        results = replace(self.earlier, checkpoints=self.pairs)
+        write_reports(results, self._out)
+        write_results(results, self._out / "results.json")

@@ -4,9 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rlharness.scores.curves import Estimate, Parting
+from rlharness.scores.curves import Changed, Estimate, Parting
 from rlharness.scores.decision import Verdict
-from rlharness.scores.differences import Changed
 
 SAME: tuple[Verdict, ...] = ("identical", "close", "equivalent")
 

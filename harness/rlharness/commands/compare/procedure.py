@@ -8,14 +8,12 @@ from typing import Literal, NamedTuple
 from rlharness.commands.compare.answer import SideSummary, SmokeComparison
 from rlharness.commands.compare.runs import Runs, Side
 from rlharness.commands.compare.verdicts import Answer, early_answer, last_answer
-from rlharness.model.copies import REMEDY
-from rlharness.model.numbers import same_start
+from rlharness.model.numbers import REMEDY, same_start
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Smoke
 from rlharness.scores import curves
-from rlharness.scores.curves import Estimate
+from rlharness.scores.curves import Estimate, changed_packages, changed_settings
 from rlharness.scores.decision import ERROR_RATE, Margin, levels, looks, scores_of
-from rlharness.scores.differences import changed_packages, changed_settings
 from rlharness.scores.statistics import difference_interval, interquartile_mean
 
 SideName = Literal["a", "b"]

@@ -23,8 +23,7 @@ from rlharness.knowledge.switches import switches_between
 from rlharness.model.errors import BadInput, CannotRun
 from rlharness.model.numbers import same_start
 from rlharness.model.results import CellResult, Results
-from rlharness.model.stacks import Smoke
-from rlharness.model.variables import with_variables
+from rlharness.model.stacks import Smoke, with_variables
 from rlharness.process.workers import Workers
 from rlharness.scores.decision import MOST_SEEDS, USUAL_SEEDS
 from rlharness.system.stored import write_results

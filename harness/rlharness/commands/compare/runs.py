@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rlharness.execution.judge import bound_fault
-from rlharness.model import copies
-from rlharness.model.controls import ENDED_BADLY, NO_NUMBER
-from rlharness.model.results import CellResult
+from rlharness.model.numbers import distinct, reads_seed, stays_at_limits
+from rlharness.model.results import ENDED_BADLY, NO_NUMBER, CellResult
 from rlharness.model.stacks import Metric, Smoke
 from rlharness.scores import curves
 from rlharness.scores.decision import Ending, Pairs, State
@@ -75,13 +74,13 @@ class Runs:
         """Whether the runs report anything but the limits of the task."""
         ends = {run.curve[-1][1] for run in self.of_a if run.curve}
         runs = [*self.of_a, *self.of_b]
-        return len(ends) > 2 or not all(map(copies.stays_at_limits, runs))
+        return len(ends) > 2 or not all(map(stays_at_limits, runs))
 
     def _side(self, name: str, runs: Sequence[CellResult], others: Sequence[CellResult]) -> Side:
         whole = list(filter(curves.has_numbers, runs))
         # One command runs on both sides, so either may show that it asks for its seed.
-        is_seeded = any(map(copies.reads_seed, (*runs, *others)))
-        own = copies.distinct(whole, is_seeded=is_seeded, limits=_limits_shown_by(others))
+        is_seeded = any(map(reads_seed, (*runs, *others)))
+        own = distinct(whole, is_seeded=is_seeded, limits=_limits_shown_by(others))
         repeats = {run.seed for run in whole} - {run.seed for run in own}
         if self._are_two_constants:
             repeats = {run.seed for run in whole[1:]}
@@ -124,5 +123,5 @@ def _merit(metric: Metric, score: float) -> float:
 def _limits_shown_by(runs: Sequence[CellResult]) -> list[float]:
     """The lowest or highest score of runs that differ, if several of them stop at it."""
     whole = [run for run in runs if curves.has_numbers(run) and run.curve]
-    counts = Counter(run.curve[-1][1] for run in copies.distinct(whole))
+    counts = Counter(run.curve[-1][1] for run in distinct(whole))
     return [x for x in (min(counts), max(counts)) if counts[x] > 1] if len(counts) > 1 else []

@@ -17,7 +17,7 @@ from rlharness.model.errors import BadInput
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Smoke, Stack
 from rlharness.model.targets import Device
-from rlharness.system.commits import commit_of
+from rlharness.system.git import commit_of
 from rlharness.system.host import host_platform, target_here
 from rlharness.system.stored import read_results
 

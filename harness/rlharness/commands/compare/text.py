@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from rlharness.commands.compare.answer import SAME, Comparisons, SideSummary, SmokeComparison
 from rlharness.reports.text import counted, one_line, printable
 from rlharness.reports.versions import COLUMNS
-from rlharness.scores.curves import Parting
-from rlharness.scores.differences import Changed
+from rlharness.scores.curves import Changed, Parting
 
 MOST_CHANGES = 12
 CURVE_ROWS = 6

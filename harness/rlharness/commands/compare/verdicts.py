@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rlharness.commands.compare.runs import Runs, Side
-from rlharness.model.copies import describe_copies
+from rlharness.model.numbers import describe_copies
 from rlharness.scores import curves, decision
 from rlharness.scores.decision import FAILING_SHARE, FIRST_LOOK, Margin, Verdict
 from rlharness.scores.statistics import difference_interval

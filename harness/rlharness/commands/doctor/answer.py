@@ -5,13 +5,13 @@ import textwrap
 from msgspec import UNSET, Struct, UnsetType
 
 from rlharness.knowledge.base import Knowledge
-from rlharness.knowledge.diagnosis.conflicts import unasked_packages
 from rlharness.knowledge.diagnosis.diagnose import diagnose
 from rlharness.knowledge.diagnosis.fixes import (
     install_command,
     install_requirements,
     obstacle,
     plan_fix,
+    unasked_packages,
 )
 from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.locking.nearest import nearest_lock

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from rlharness.commands.freeze.plan import Gap, Plan
-from rlharness.locking.conda_builds import conda_builds
+from rlharness.locking.resolve import conda_builds
 from rlharness.model.errors import BadInput, Unresolvable
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.locks import Lock

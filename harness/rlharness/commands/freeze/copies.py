@@ -5,15 +5,15 @@ from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from rlharness.commands.freeze.checkouts import is_ignored
-from rlharness.commands.freeze.contents import Contents, Files, files_under
 from rlharness.commands.freeze.differences import Difference
+from rlharness.commands.freeze.environment import Contents, Files, files_under
 from rlharness.commands.freeze.plan import Copy, Plan, some
 from rlharness.environments.archive.wheels import OUTSIDE, wheel_stem, wheel_tag, write_wheel
 from rlharness.model.locks import Lock
 from rlharness.packages.installed import Installed, is_compiled
 from rlharness.packages.locked_files import wheel_tags
 from rlharness.system.files import MIB
+from rlharness.system.git import is_ignored
 from rlharness.system.privacy import without_secrets
 
 LARGEST_COPY = 10**8  # GitHub takes no larger file

@@ -10,7 +10,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_version
 
 from rlharness.commands.freeze.conda_packages import CondaInstalled
-from rlharness.commands.freeze.contents import Contents, Files, conda_key
+from rlharness.commands.freeze.environment import Contents, Files, conda_key
 from rlharness.commands.freeze.plan import some
 from rlharness.environments.archive.wheels import OUTSIDE, SHEBANG, launchers
 from rlharness.packages.installed import Installed, is_compiled, is_importable

@@ -1,20 +1,23 @@
 """A lock of the planned packages and of no others, whatever they declare."""
 
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from rlharness.commands.freeze.declared import departures
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion
+
 from rlharness.commands.freeze.plan import Plan
 from rlharness.locking.resolve import resolve
 from rlharness.model.errors import BuildFailed, SourceBuildFailed
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import local_project
+from rlharness.model.package_lists import local_project, package_name
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Target
 from rlharness.packages.installed import Installed
+from rlharness.packages.requirements import applies
 
 
 @dataclass
@@ -111,3 +114,31 @@ class ExactLock:
                 # `==1.0` also accepts `1.0+cpu`.
                 pins[one.name] = pin if "===" in pin else pin.replace("==", "===")
         return before != (self._unwanted, pins)
+
+
+def departures(
+    packages: Mapping[str, Installed], kept: Set[str], python: str
+) -> tuple[set[str], set[str]]:
+    """Of what the `kept` packages require: the names at another version, and those not kept."""
+    other, absent = set(), set()
+    pending, seen = [(name, "") for name in kept], set()
+    while pending:
+        if (entry := pending.pop()) in seen:
+            continue
+        seen.add(entry)
+        user, extra = entry
+        for need in (one for one in packages[user].requires if applies(one, python, [extra])):
+            if (name := package_name(need.name)) not in kept:
+                absent.add(name)
+                continue
+            if need.url or not _is_met(need, packages[name].version):
+                other.add(name)
+            pending += [(name, extra) for extra in need.extras]
+    return other, absent
+
+
+def _is_met(need: Requirement, version: str) -> bool:
+    try:
+        return need.specifier.contains(version, prereleases=True)
+    except InvalidVersion:
+        return False

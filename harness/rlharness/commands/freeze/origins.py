@@ -6,20 +6,19 @@ from urllib.parse import urlsplit
 
 from packaging.direct_url import DirectUrl
 
-from rlharness.commands.freeze.checkouts import (
+from rlharness.commands.freeze.plan import Plan, Project
+from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import local_project
+from rlharness.packages.installed import Installed
+from rlharness.packages.local_projects import is_project
+from rlharness.system.files import local_path
+from rlharness.system.git import (
     git,
     is_clean_submodule,
     is_ignored,
     published_at,
     top_of,
 )
-from rlharness.commands.freeze.plan import Plan
-from rlharness.commands.freeze.project import Project
-from rlharness.model.errors import BadInput
-from rlharness.model.package_lists import local_project
-from rlharness.packages.installed import Installed
-from rlharness.packages.local_projects import is_project
-from rlharness.system.files import local_path
 
 
 def pin_git(plan: Plan, package: Installed, origin: DirectUrl, project: Project) -> str | None:

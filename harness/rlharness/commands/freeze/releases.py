@@ -8,9 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_version
 from pypi_simple import DistributionPackage
 
-from rlharness.commands.freeze.checkouts import is_ignored
-from rlharness.commands.freeze.plan import Plan
-from rlharness.commands.freeze.project import Project
+from rlharness.commands.freeze.plan import Plan, Project
 from rlharness.commands.freeze.search import (
     Found,
     Likeness,
@@ -19,8 +17,8 @@ from rlharness.commands.freeze.search import (
     is_on_server,
     search,
 )
-from rlharness.locking.conda_builds import conda_builds
 from rlharness.locking.local_files import KEPT_FILES
+from rlharness.locking.resolve import conda_builds
 from rlharness.model.errors import CannotRun, Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.progress import Progress
@@ -30,6 +28,7 @@ from rlharness.process.workers import Workers
 from rlharness.registries import conda, indexes
 from rlharness.registries.sources import Places
 from rlharness.system.files import is_remote, local_path
+from rlharness.system.git import is_ignored
 
 _AT_ONCE = 8
 _ADVICE = "name its place with --find-links or --index"

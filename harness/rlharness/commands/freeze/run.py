@@ -8,15 +8,19 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from rlharness.commands.freeze import entry
 from rlharness.commands.freeze.conda_packages import nearest_python, pin_conda
 from rlharness.commands.freeze.copies import Copier
-from rlharness.commands.freeze.destination import Destination
+from rlharness.commands.freeze.destination import (
+    Destination,
+    cuda_keys,
+    glibc_for,
+    smokes_for,
+    stack_keys,
+)
 from rlharness.commands.freeze.environment import Environment, read_environment
 from rlharness.commands.freeze.exact_lock import ExactLock
 from rlharness.commands.freeze.origins import pin_folder, pin_git
-from rlharness.commands.freeze.plan import Copy, Gap, Plan
-from rlharness.commands.freeze.project import Project
+from rlharness.commands.freeze.plan import Copy, Gap, Plan, Project
 from rlharness.commands.freeze.releases import pin_releases
 from rlharness.commands.freeze.search import Source, given_sources, likely_sources
 from rlharness.commands.freeze.trial import Outcome, Trial
@@ -76,25 +80,23 @@ def freeze(request: Request, progress: Progress = silent) -> Frozen:
     modules = sorted({module for smoke in matrix.smokes.values() for module in smoke.imports})
     environment = read_environment(request.python, modules)
     interpreter = environment.interpreter
-    smokes = entry.smokes_for(matrix, request.name, request.smokes, interpreter.modules)
+    smokes = smokes_for(matrix, request.name, request.smokes, interpreter.modules)
     # rlharness is often installed beside the code that it tests, and no smoke needs it.
     unwanted = environment.named(request.exclude, "--exclude") | {"rlharness"}
     wanted = [one for one in environment.packages.values() if one.name not in unwanted]
-    glibc = entry.glibc_for(
-        [x.glibc_minor for x in wanted] + [x.glibc_minor for x in environment.conda]
-    )
+    glibc = glibc_for([x.glibc_minor for x in wanted] + [x.glibc_minor for x in environment.conda])
 
     folder = matrix.folder.resolve()
     project = Project(folder, interpreter.prefix.resolve(), places_of(Sources(folder), progress))
     with cache.scratch_folder(progress) as scratch:
         python = nearest_python(interpreter.version, glibc, platform, progress)
-        base = destination.stack_with(entry.stack_keys(python, glibc, Packages(), smokes))
+        base = destination.stack_with(stack_keys(python, glibc, Packages(), smokes))
         work = _Freezing(environment, unwanted, base, destination, scratch, progress)
         work.pin(sources, project)
         packages, lock, outcome = work.lock()
-        keys = entry.stack_keys(python, glibc, packages, smokes)
+        keys = stack_keys(python, glibc, packages, smokes)
         if platform == DEFAULT_PLATFORM:  # no other has CUDA locks
-            keys |= entry.cuda_keys([*packages.requirements, *packages.conda], base.cuda)
+            keys |= cuda_keys([*packages.requirements, *packages.conda], base.cuda)
         plan = work.plan
         gaps, notes = (
             work.gaps(outcome, project),

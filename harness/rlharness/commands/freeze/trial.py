@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from rlharness.commands.freeze.checkouts import is_tracked
 from rlharness.commands.freeze.conda_packages import CondaInstalled
-from rlharness.commands.freeze.contents import Contents
 from rlharness.commands.freeze.copies import Copier
 from rlharness.commands.freeze.differences import Comparison, Difference, shown
-from rlharness.commands.freeze.environment import Environment, read_environment
+from rlharness.commands.freeze.environment import Contents, Environment, read_environment
 from rlharness.commands.freeze.plan import Gap, Plan, Reason, some
 from rlharness.environments.cached import cached_environment
 from rlharness.model.errors import HashMismatch, SourceBuildFailed, TwoOwners
@@ -20,6 +18,7 @@ from rlharness.model.package_lists import local_project
 from rlharness.model.progress import Progress
 from rlharness.packages.installed import Installed, is_compiled, sha256_of
 from rlharness.registries.sources import Sources
+from rlharness.system.git import is_tracked
 
 _INSTALLERS = ("pip", "setuptools", "wheel")  # Debian and others put their own builds in a venv
 _PATCH = "repeat an edit under the stack's `patches`"

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from rlharness.knowledge.atlas.choices import released_pythons
-from rlharness.knowledge.atlas.span import HUB, oldest_and_newest
+from rlharness.knowledge.atlas.constraints import HUB, oldest_and_newest
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import BadInput

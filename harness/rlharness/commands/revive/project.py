@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 
-from rlharness.commands.revive.history import last_change
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.code_dates import period_of_names
 from rlharness.model.locks import Lock
@@ -29,6 +28,7 @@ from rlharness.packages.releases import python_of
 from rlharness.packages.requirements import applies
 from rlharness.search.recipe import Bound, Exclude, Recipe, Repair, Require
 from rlharness.search.repairs import known_provider
+from rlharness.system.git import last_change
 from rlharness.system.privacy import without_credentials
 
 _GPU_PLACE = re.compile(r"jax-releases|download\.pytorch\.org|nvidia\.com")

@@ -24,9 +24,8 @@ from rlharness.model.results import Finding
 from rlharness.model.stacks import Smoke
 from rlharness.model.targets import Device
 from rlharness.packages.project.code import OLDEST_PYTHON, command_code
-from rlharness.packages.project.find import read_project
+from rlharness.packages.project.find import read_project, versions_in_readme
 from rlharness.packages.project.folder import RECORDS, import_roots, require_small
-from rlharness.packages.project.readme import versions_in_readme
 from rlharness.packages.registry import Registry
 from rlharness.packages.requirements import applies
 from rlharness.registries.sources import Sources

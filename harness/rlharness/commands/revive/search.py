@@ -11,7 +11,6 @@ from msgspec import structs
 from packaging.version import Version
 
 from rlharness.commands.revive import builds, own_code, workspace
-from rlharness.commands.revive.history import url_as_of
 from rlharness.commands.revive.project import Project, for_constraints, with_imports
 from rlharness.commands.revive.substitutes import fit_to_registry, substitutes
 from rlharness.knowledge.rules import load_rules
@@ -38,6 +37,7 @@ from rlharness.search.recipe import (
     what_runs,
 )
 from rlharness.search.repairs import Proposal, Repairs, missing_module
+from rlharness.system.git import url_as_of
 from rlharness.system.host import target_here
 
 SMOKE = "revived"

@@ -8,7 +8,6 @@ from datetime import date
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
-from rlharness.commands.revive.history import url_as_of
 from rlharness.model.errors import SourceBuildFailed, TwoOwners
 from rlharness.packages.companions import is_deleted_from_pypi, is_hard_to_get
 from rlharness.packages.distributions import is_known, name_table
@@ -27,6 +26,7 @@ from rlharness.search.recipe import (
     Require,
     uv_cause,
 )
+from rlharness.system.git import url_as_of
 from rlharness.system.privacy import without_credentials
 
 _NAME = r"(?P<name>[A-Za-z0-9][\w.-]*)(?:\[[\w,.-]*\])?(?:\{[^}]*\})?"

@@ -14,7 +14,7 @@ from rlharness.knowledge.atlas.wishes import Wish
 from rlharness.model.locks import Lock
 from rlharness.model.stacks import Smoke
 from rlharness.packages.distributions import base_name
-from rlharness.search.probes import probe_smoke
+from rlharness.search.engine import probe_smoke
 from rlharness.system.files import bundled_folder
 
 COMMAND = "command"

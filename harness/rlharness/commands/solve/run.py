@@ -18,7 +18,7 @@ from rlharness.commands.solve.proofs import (
 )
 from rlharness.commands.solve.search import Build, Search
 from rlharness.commands.solve.sets import Sets
-from rlharness.environments.export.requirements import export
+from rlharness.environments.export import as_requirements
 from rlharness.knowledge.atlas.advice import known_clashes
 from rlharness.knowledge.atlas.choices import released_pythons
 from rlharness.knowledge.atlas.clash import Clash, find_clash
@@ -138,7 +138,7 @@ def _deliver(
     out = environment.parent
     stack, lock = moved(stack, lock, out, out)
     paths = delivery.write_matrix(out, stack, lock, smokes, environment)
-    text = export(lock, Sources.of(stack, "cpu"), hashed=False).text
+    text = as_requirements(lock, Sources.of(stack, "cpu"), hashed=False).text
     write_output(listing := out / "requirements.txt", text)
     solution.python, solution.packages = lock.python_minor, lock.versions
     solution.matrix, solution.lock = map(str, paths)

@@ -1,15 +1,19 @@
 """Handing jobs to Ray, which places them, and running them again if their node is lost."""
 
 import itertools
+import logging
 import queue
 import signal
+import socket
+import sys
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+from urllib.parse import urlsplit
 
 import ray
 from ray.exceptions import GetTimeoutError, OutOfMemoryError, RayError, RayTaskError
@@ -21,21 +25,22 @@ from ray.util.scheduling_strategies import (
 
 from rlharness.environments.cached import prefix_of
 from rlharness.execution.cluster import node, parcels
-from rlharness.execution.cluster.connection import Resources, connected, living_nodes
-from rlharness.execution.evidence import Evidence
-from rlharness.execution.job import Job
+from rlharness.execution.job import Evidence, Job
 from rlharness.execution.local import Environment, failed_start
 from rlharness.model.errors import BadInput, CannotRun, HarnessError
-from rlharness.model.placement import OWN
 from rlharness.model.progress import Progress, silent
+from rlharness.model.targets import OWN
 from rlharness.system.mirrors import is_offline
 from rlharness.system.output import write_output, writing_output
+from rlharness.system.resources import default_jobs
 
 RETRIES = 5
 RETRIES_FOR_MEMORY = 1  # Ray may have killed it for what another job took
 WAIT_FOR_NODE = 600  # seconds, in which an autoscaler can add one
 _POLL = 0.2
 _FROM_OUTSIDE = (None, -signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP)
+
+Resources = dict[str, float]  # under Ray's names: CPU, GPU and memory
 
 
 class RayExecutor:
@@ -249,3 +254,42 @@ def _own_error(error: HarnessError | OSError | RayError) -> HarnessError | OSErr
         )
     lines = str(cause).strip().splitlines() or [""]
     return CannotRun("cluster", f"Ray could not run it: {type(cause).__name__}: {lines[-1]}")
+
+
+@contextmanager
+def connected(address: str, cores: int | None) -> Iterator[None]:
+    """At the address OWN, start a cluster of this one machine."""
+    own = {"num_cpus": cores or default_jobs(), "include_dashboard": False}
+    if address not in ("auto", OWN):
+        _require_listening(address)
+    quiet = {"logging_level": logging.ERROR, "log_to_driver": False}
+    with redirect_stdout(sys.stderr):  # Ray prints its news of lost nodes, which would spoil JSON
+        try:
+            ray.init(address, **quiet, **(own if address == OWN else {}))
+        except (ConnectionError, RuntimeError) as error:  # no token, or another Ray or Python
+            raise CannotRun("cluster", f"the Ray cluster cannot be joined: {error}") from error
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _require_listening(address: str) -> None:
+    """Ray would go on trying for minutes."""
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not (host and port):
+        raise BadInput(f"{address!r} is no address of a Ray cluster: give HOST:PORT, or `auto`")
+    try:
+        socket.create_connection((host, port), timeout=10).close()
+    except (OSError, UnicodeError) as error:
+        raise CannotRun("cluster", f"no Ray cluster answers at {address}: {error}") from error
+
+
+def living_nodes() -> dict[str, Resources]:
+    """Those that take jobs, by their ids."""
+    nodes = ray.nodes()
+    return {x["NodeID"]: x["Resources"] for x in nodes if x["Alive"] and x["Resources"].get("CPU")}

@@ -13,8 +13,7 @@ import ray
 
 from rlharness.environments.cached import read_receipt
 from rlharness.execution.cluster.parcels import Parcel, unpacked
-from rlharness.execution.evidence import Evidence
-from rlharness.execution.job import Job
+from rlharness.execution.job import Evidence, Job
 from rlharness.execution.local import Environment, LocalExecutor
 from rlharness.model.errors import CannotRun
 from rlharness.system.cache import cache_folder

@@ -9,8 +9,7 @@ from packaging.specifiers import SpecifierSet
 
 from rlharness.knowledge.atlas.records import AxisRelease
 from rlharness.knowledge.atlas.wishes import Wish
-from rlharness.knowledge.proofs import is_proven
-from rlharness.knowledge.rules import load_rules
+from rlharness.knowledge.rules import is_proven, load_rules
 from rlharness.model.rules import Rule
 from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.companions import companions

@@ -1,5 +1,6 @@
 """Bounds for `pip install -c`, from the atlas alone. Nothing is built, so they are cautious."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from rlharness.knowledge.atlas.choices import Choice, Chooser, companion_bounds,
 from rlharness.knowledge.atlas.clash import Clash, find_clash
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import Wish
+from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages
 from rlharness.packages.companions import companion_pair
 
@@ -91,3 +93,29 @@ def _as_measured(atlas: Atlas, choice: Choice) -> Choice:
             within = [x for x in window if Version(x.version).release[:2] <= limit.release[:2]]
             windows[name] = within or window[:1]
     return replace(choice, windows=windows)
+
+
+HUB = "jax"
+
+
+def oldest_and_newest(
+    atlas: Atlas, asked: Packages, pythons: Sequence[str]
+) -> dict[str, Constraints]:
+    """By jax's version. Empty if the packages do not use jax, or none is known to suit them."""
+    chooser = Chooser(atlas, asked.requirements, asked.constraints, pythons, pypi_only=True)
+    if not any(HUB in chooser.hubs(chooser.wishes(python)) for python in pythons):
+        return {}
+    first: dict[Version, Choice] = {}
+    for choice in chooser.choices(sure=True):
+        if HUB in choice.windows:
+            first.setdefault(Version(choice.windows[HUB][0].version), choice)
+    ends = [min(first), max(first)] if first else []
+    return {str(x): _constraints(atlas, first[x], asked) for x in ends}
+
+
+def _constraints(atlas: Atlas, choice: Choice, asked: Packages) -> Constraints:
+    """Without bounds on libraries that were not asked for, and that nothing is known to need."""
+    found = constraints_of(atlas, choice, asked, choice.python)
+    needed = {name for x in choice.windows for one in atlas.releases(x) for name in one.requires}
+    needed |= set(map(package_name, [*found.install, *choice.advice.needed, *choice.advice.wise]))
+    return found._replace(lines=[line for line in found.lines if package_name(line) in needed])

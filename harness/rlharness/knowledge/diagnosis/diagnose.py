@@ -1,12 +1,14 @@
 """The entry point: asks each source of findings in turn, from the surest to the least sure."""
 
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import NamedTuple
 
 from msgspec import UNSET, structs
+from packaging.version import Version
 
 from rlharness.knowledge.base import Knowledge
-from rlharness.knowledge.diagnosis.dating import with_dates
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure, analyse
 from rlharness.knowledge.diagnosis.fixes import is_possible, smallest_first
 from rlharness.knowledge.diagnosis.installation import Installation
@@ -15,12 +17,9 @@ from rlharness.knowledge.diagnosis.sources import (
     atlas,
     binaries,
     declared,
-    environment_ids,
-    gym_eras,
-    imports,
+    gym,
     installs,
     messages,
-    pairs,
     rules,
     source_defaults,
     source_errors,
@@ -29,9 +28,13 @@ from rlharness.knowledge.diagnosis.sources import (
     standard_library,
     tracebacks,
 )
-from rlharness.knowledge.diagnosis.sources.replacements import add_replacement
-from rlharness.logs.tracebacks import Failure, Log, read_log
-from rlharness.model.results import Finding
+from rlharness.knowledge.diagnosis.sources.messages import add_replacement
+from rlharness.knowledge.source_history import is_telling
+from rlharness.logs.signatures import shows_in
+from rlharness.logs.tracebacks import Failure, Log, read_log, root_cause
+from rlharness.model.results import CellResult, Finding
+from rlharness.model.rules import Rule
+from rlharness.packages.published import Published
 
 _MOST_READ = 2  # of the failures in a log, for which releases are read
 _MOST_FAILURES = 12
@@ -73,7 +76,7 @@ def diagnose(log_text: str, installation: Installation, knowledge: Knowledge) ->
         add_replacement(found[0], analysed[0], knowledge)
     if not failures:
         found += [*_predict(installation, knowledge), *installs.pip_conflicts(log)]
-    found += [*pairs.overlapping_packages(installation), *matches.warnings]
+    found += [*binaries.overlapping_packages(installation), *matches.warnings]
     return Diagnosis(_tidy(found, installation, knowledge), installation)
 
 
@@ -144,9 +147,9 @@ def _from_evidence(
         binaries.explain_undefined_symbol(*asking)
         or standard_library.explain_by_python(*asking)
         or source_names.explain_from_source(*asking)
-        or environment_ids.explain_unknown_id(*asking)
+        or gym.explain_unknown_id(*asking)
         or messages.version_named_in_error(*asking)
-        or gym_eras.explain_by_move_to_gymnasium(*asking)
+        or gym.explain_by_move_to_gymnasium(*asking)
         or atlas.explain_by_pair(*asking)
         or binaries.explain_cuda_wheels(failure, installation)
     )
@@ -173,7 +176,7 @@ def _mismatched_companion(failure: AnalysedFailure, installation: Installation) 
     """The mismatch between the package that raised the error and its companion, if any."""
     if not failure.type.endswith(_ERRORS_OF_MISMATCHED_COMPANIONS):
         return None
-    mismatches = pairs.mismatched_companions(installation)
+    mismatches = binaries.mismatched_companions(installation)
     return next((one for one in mismatches if failure.raised_by in one.packages), None)
 
 
@@ -181,11 +184,11 @@ def _predict(installation: Installation, knowledge: Knowledge) -> list[Finding]:
     """The clashes that the versions alone show. A rule replaces other findings on its packages."""
     by_rule = list(rules.rules_matching_versions(installation, knowledge))
     covered = [set(finding.packages) for finding in by_rule]
-    others = list(pairs.mismatched_companions(installation))
+    others = list(binaries.mismatched_companions(installation))
     measured = list(atlas.failing_pairs(installation, knowledge))
     measured = [] if measured and atlas.is_a_working_stack(installation) else measured
     others += [finding for finding in measured if finding.confidence == "proven"]
-    others += [*imports.failing_imports(installation, knowledge), *measured]
+    others += [*api_changes.failing_imports(installation, knowledge), *measured]
     return by_rule + [finding for finding in others if set(finding.packages) not in covered]
 
 
@@ -193,11 +196,64 @@ def _tidy(found: list[Finding], installation: Installation, knowledge: Knowledge
     """The findings without repeats, each with only its possible fixes, in the order to try."""
     distinct: dict[object, Finding] = {}
     for finding in found:
-        pairs.add_jax_to_jaxlib_clash(finding)
-        pairs.add_tensorflow_to_keras_clash(finding)
+        binaries.add_jax_to_jaxlib_clash(finding)
+        binaries.add_tensorflow_to_keras_clash(finding)
         finding.fix = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
         if finding.source or finding.rule:  # a guess already has its likeliest fix first
             finding.fix = smallest_first(finding.fix, installation, knowledge)
         key = frozenset(finding.packages) if finding.kind == "drift" else finding.explanation
         distinct.setdefault(key, finding)
     return list(distinct.values())
+
+
+_MOST_PACKAGES = 2
+_MOST_FRAMES = 3
+
+
+def with_dates(
+    installation: Installation, failure: AnalysedFailure, knowledge: Knowledge
+) -> Installation:
+    """A copy with the packages nearest to the error dated, where no version was given."""
+
+    def versions_of(package: str) -> tuple[Version, Version] | None:
+        own = [one for one in failure.frames if one.package == package and is_telling(one.frame)]
+        frames = list(dict.fromkeys((one.file, one.frame) for one in reversed(own)))
+        if not frames or not (history := knowledge.sources(package)):
+            return None
+        releases, python = history.releases, installation.python
+        among = [place for place, one in enumerate(releases) if one.runs_on(python)]
+        fit = history.quoted_by(frames[:_MOST_FRAMES], among)
+        return (releases[fit[0]].version, releases[fit[-1]].version) if fit else None
+
+    unknown = [name for name in failure.packages[:_MOST_PACKAGES] if not installation.version(name)]
+    if not knowledge.published or not unknown:
+        return installation
+    with ThreadPoolExecutor() as pool:
+        found = zip(unknown, pool.map(versions_of, unknown), strict=True)
+    return replace(installation, dated={name: ends for name, ends in found if ends})
+
+
+def add_findings(
+    result: CellResult,
+    log: str,
+    scrub: Callable[[str], str],
+    rules: Mapping[str, Rule],
+    published: Published | None = None,
+) -> None:
+    """Give `result` its three best findings. Those that do not explain its failure come last."""
+    if not result.traceback and result.reason in ("no-learning", "not-finite"):
+        return  # a run that only learned too little has no error to diagnose
+    if result.device == "cpu":
+        rules = {name: rule for name, rule in rules.items() if not rule.gpu_only}
+    installation, knowledge = Installation.of(result.packages, result.python), Knowledge(rules)
+    findings = diagnose(log, installation, replace(knowledge, published=published)).findings
+    from_versions_alone = diagnose("", installation, knowledge).findings
+    for finding in findings:
+        if rule := rules.get(finding.rule or ""):
+            finding.explains = shows_in(rule, (result.detail or "") if rule.warning else log)
+        elif finding in from_versions_alone:
+            finding.explains = finding.kind == "drift" and root_cause(log) is not None
+        finding.explanation = scrub(finding.explanation)
+    result.findings = sorted(findings, key=lambda finding: not finding.explains)[:3]
+    if result.findings and result.findings[0].explains:
+        result.rule = result.rule or result.findings[0].rule

@@ -10,9 +10,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
-from rlharness.packages.imports import files_loaded_by, imports_of
 from rlharness.packages.project.folder import import_roots
-from rlharness.packages.uses import Uses
+from rlharness.packages.python_source import Uses, files_loaded_by, imports_of
 from rlharness.system.files import MIB
 
 OLDEST_PYTHON = 7

@@ -1,4 +1,4 @@
-"""Which of a project's files say what it needs."""
+"""Which of a project's files say what it needs, its README among them."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from rlharness.model.errors import BadInput
-from rlharness.packages.project.dependencies import ON_DISK, Dependencies
+from rlharness.packages.project.dependencies import ON_DISK, Dependencies, parse
 from rlharness.packages.project.lists import read_conda_environment, read_list
 from rlharness.packages.project.pyproject import read_pyproject
 from rlharness.packages.project.setup import read_setup_cfg, read_setup_py
@@ -93,3 +95,21 @@ def _is_conda_list(path: Path) -> bool:
     with suppress(BadInput):
         return bool(re.search(r"^(dependencies:|[\w.-]+==?\d)", read_text(path), re.MULTILINE))
     return False
+
+
+_INSTALL = re.compile(r"\bpip3? +install +([^\n`#;&|]*)")
+_VERSIONED = re.compile(r"[A-Za-z][\w.-]*(\[[\w,-]*\])?[<>=~]=?\d[\w.*+,<>=!]*")
+
+
+def versions_in_readme(project: Path) -> list[Requirement]:
+    """What its `pip install` lines give a version for. Any other word may be prose."""
+    words = []
+    for path in sorted(project.iterdir()):
+        if path.stem.lower() == "readme" and path.is_file():
+            with suppress(BadInput):
+                words += " ".join(_INSTALL.findall(read_text(path))).split()
+    found = []
+    for word in filter(_VERSIONED.fullmatch, (word.strip("'\".,") for word in words)):
+        with suppress(BadInput):
+            found.append(parse(word, "README"))
+    return found

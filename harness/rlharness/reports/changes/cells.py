@@ -4,8 +4,14 @@ import math
 from collections.abc import Iterator
 from statistics import median
 
-from rlharness.model.controls import ENDED_BADLY, casts_doubt, has_not_learned
-from rlharness.model.results import AppliedPatch, CellResult, MetricBounds
+from rlharness.model.results import (
+    ENDED_BADLY,
+    AppliedPatch,
+    CellResult,
+    MetricBounds,
+    casts_doubt,
+    has_not_learned,
+)
 from rlharness.reports.cells import WORKING, Cell, Status, cause, run_name, status_of
 from rlharness.reports.changes.change import (
     BROKE,
@@ -30,7 +36,7 @@ from rlharness.reports.changes.change import (
 )
 from rlharness.reports.changes.numbers import SeedTables, number_news
 from rlharness.reports.numbers import told_apart
-from rlharness.scores.differences import changed_settings
+from rlharness.scores.curves import changed_settings
 
 # Both must be passed, so that the noise of a short run or of a shared machine is not news.
 SLOWER_RATIO = 1.25

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rlharness.model.results import CellResult, PairResult
 from rlharness.reports.cells import Cell, Subject
 from rlharness.reports.versions import COLUMNS, installed
-from rlharness.scores.differences import Changed, changed_packages
+from rlharness.scores.curves import Changed, changed_packages
 
 # Each kind, the most pressing first, and how a summary says it of some cells.
 KINDS = {

@@ -7,17 +7,15 @@ from typing import NamedTuple, TypeVar
 
 from rlharness.model.results import Results, SeedTable
 from rlharness.reports.cells import Cell, finish_time, group_cells, last_finish, subject_of
-from rlharness.reports.changes.answers import answer_changes
 from rlharness.reports.changes.cells import cell_changes
 from rlharness.reports.changes.change import ADDED, KINDS, REMOVED, Change
 from rlharness.reports.changes.numbers import SeedTables
-from rlharness.reports.changes.pairs import pair_changes
-from rlharness.reports.changes.seed_tables import table_news
+from rlharness.reports.changes.tables import answer_changes, pair_changes, table_news
 from rlharness.reports.checkpoints import mark_of, pair_name, pair_subjects
-from rlharness.reports.external import environment_of
 from rlharness.reports.newest import Answer, newest_working
 from rlharness.reports.seeds import table_rate
 from rlharness.reports.text import counted
+from rlharness.reports.versions import environment_of
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rlharness.model.controls import ENDED_BADLY
-from rlharness.model.copies import distinct_seeds
-from rlharness.model.numbers import depends_on_timing, same_start
-from rlharness.model.results import CellResult, SeedTable
+from rlharness.model.numbers import depends_on_timing, distinct_seeds, same_start
+from rlharness.model.results import ENDED_BADLY, CellResult, SeedTable
 from rlharness.reports.changes.change import (
     BEYOND_SPREAD,
     OTHER_NUMBERS,
@@ -18,7 +16,7 @@ from rlharness.reports.changes.change import (
 )
 from rlharness.reports.numbers import end_of, readings, told_apart
 from rlharness.reports.text import counted
-from rlharness.scores.differences import changed_settings
+from rlharness.scores.curves import changed_settings
 
 
 class Spread(NamedTuple):

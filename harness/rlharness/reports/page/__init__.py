@@ -7,9 +7,8 @@ from markupsafe import Markup
 
 from rlharness.reports import checkpoints, long_runs, numbers, seeds, site
 from rlharness.reports.cells import AGENTS, PATCHED, count_statuses, listed_order
-from rlharness.reports.page.evidence import cell_evidence
+from rlharness.reports.page.evidence import PackageSets, cell_evidence
 from rlharness.reports.page.overview import overview
-from rlharness.reports.page.packages import PackageSets
 from rlharness.reports.report import Report
 from rlharness.reports.templating import as_json, render_page
 from rlharness.reports.text import counted

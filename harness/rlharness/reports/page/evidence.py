@@ -17,9 +17,28 @@ from rlharness.reports.cells import (
     status_of,
 )
 from rlharness.reports.logs import find_log, read_excerpt
-from rlharness.reports.page.packages import PackageSets
 from rlharness.reports.text import duration, printable
 from rlharness.reports.versions import installed
+
+_Pin = tuple[str, str]
+
+
+class PackageSets:
+    def __init__(self) -> None:
+        self._sets: dict[tuple[_Pin, ...], int] = {}
+
+    def number_of(self, packages: dict[str, str]) -> int:
+        return self._sets.setdefault(tuple(packages.items()), len(self._sets))
+
+    def as_data(self) -> dict[str, object]:
+        """Every name and version, and each set as their places in that list."""
+        pins = sorted({pin for packages in self._sets for pin in packages})
+        place = {pin: number for number, pin in enumerate(pins)}
+        return {
+            "pins": pins,
+            "packageSets": [sorted(map(place.__getitem__, x)) for x in self._sets],
+        }
+
 
 LOG_BUDGET = 4_000_000  # characters for all the logs of a page; the others are only linked
 _NOT_SHOWN = {"stack", "smoke", "platform", "device", "python", "fingerprint", "first_losses"}

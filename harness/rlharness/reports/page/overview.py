@@ -6,16 +6,14 @@ from rlharness.reports.cells import AGENTS, FRAMEWORKS, NOT_THE_CAUSE, PATCHED, 
 from rlharness.reports.changes import Change
 from rlharness.reports.checkpoints import PairTable, count_marks, mark_of
 from rlharness.reports.coverage import Coverage
-from rlharness.reports.external import ABOUT_EXTERNAL
 from rlharness.reports.grid import Table, build_tables, stack_packages
 from rlharness.reports.newest import Answer
 from rlharness.reports.numbers import Group
-from rlharness.reports.page.evidence import log_link
-from rlharness.reports.page.packages import PackageSets
+from rlharness.reports.page.evidence import PackageSets, log_link
 from rlharness.reports.report import Report
 from rlharness.reports.seeds import PassRate
 from rlharness.reports.text import printable
-from rlharness.reports.versions import NICKNAMES, installed
+from rlharness.reports.versions import ABOUT_EXTERNAL, NICKNAMES, installed
 
 _Index = dict[tuple[str, str, str, str], int]
 

@@ -5,8 +5,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 import support
+from rlharness.commands.bisect.candidates import ReleaseLists
 from rlharness.commands.bisect.plan import Request, make_plan
-from rlharness.commands.bisect.release_lists import ReleaseLists
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.progress import silent
 

@@ -9,9 +9,8 @@ from packaging.version import Version
 import support
 from rlharness.cli import main
 from rlharness.commands.bisect.bisection import Listener
-from rlharness.commands.bisect.by_release import ReleaseSearch
+from rlharness.commands.bisect.candidates import ReleaseSearch, choose_python
 from rlharness.commands.bisect.plan import Request, make_plan
-from rlharness.commands.bisect.pythons import choose_python
 from rlharness.commands.bisect.run import bisect
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import BadInput

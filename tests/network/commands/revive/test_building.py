@@ -7,7 +7,6 @@ from datetime import date
 import pytest
 from packaging.requirements import Requirement
 
-from rlharness.commands.revive.history import last_change, url_as_of
 from rlharness.commands.revive.project import Project, initial_recipes, with_requirements
 from rlharness.commands.revive.search import earlier_commits
 from rlharness.commands.revive.substitutes import fit_to_registry, substitutes
@@ -24,6 +23,7 @@ from rlharness.packages.registry import Registry
 from rlharness.registries.sources import Sources
 from rlharness.search.locks import build_repairs
 from rlharness.search.recipe import Attempt, Recipe
+from rlharness.system.git import last_change, url_as_of
 from support import PYTHON, commit, git, index, wheel, write
 
 # A build backend that hands over the wheel that its source archive holds.

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from rlharness.commands.bisect.bounds import meets_bound
+from rlharness.commands.bisect.criteria import meets_bound
 from rlharness.scores import statistics
 
 

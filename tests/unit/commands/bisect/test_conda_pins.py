@@ -1,6 +1,6 @@
 import pytest
 
-from rlharness.commands.bisect.conda_pins import conda_pin, conda_spec
+from rlharness.commands.bisect.pinning import conda_pin, conda_spec
 from rlharness.model.stacks import Packages
 
 

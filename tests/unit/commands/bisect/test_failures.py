@@ -3,7 +3,7 @@ import pytest
 from rlharness.commands.bisect.answer import Change
 from rlharness.commands.bisect.failures import Symptom
 from rlharness.commands.bisect.rule import as_toml, draft_rule
-from rlharness.execution.evidence import Fault
+from rlharness.execution.job import Fault
 from rlharness.knowledge.rules import read_rules
 from rlharness.logs.signatures import shows_in
 from rlharness.logs.tracebacks import root_cause

@@ -4,7 +4,7 @@ import random
 import subprocess
 import sys
 
-from rlharness.commands.doctor.scratch_copy import copy_environment
+from rlharness.commands.doctor.trials import copy_environment
 from rlharness.environments.existing import inspect_interpreter
 
 

@@ -1,6 +1,6 @@
 from datetime import date
 
-from rlharness.commands.revive.history import url_as_of
+from rlharness.system.git import url_as_of
 from support import commit, write
 
 

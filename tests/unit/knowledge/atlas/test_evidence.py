@@ -12,8 +12,7 @@ from rlharness.knowledge.atlas.choices import companion_bounds
 from rlharness.knowledge.atlas.records import choose_python
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import may_meet
-from rlharness.knowledge.proofs import is_proven
-from rlharness.knowledge.rules import load_rules
+from rlharness.knowledge.rules import is_proven, load_rules
 from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.distributions import base_name
 

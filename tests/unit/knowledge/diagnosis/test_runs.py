@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rlharness.knowledge.diagnosis.runs import add_findings
+from rlharness.knowledge.diagnosis.diagnose import add_findings
 from rlharness.knowledge.rules import load_rules
 from rlharness.model.rules import Rule
 

@@ -1,4 +1,7 @@
-"""Findings with exact versions, for a name that an indexed package added or removed."""
+"""Findings for a name that an indexed package added or removed, from an error or a package list."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 
 from rlharness.knowledge.api_history import ApiHistory, NameHistory
 from rlharness.knowledge.base import Knowledge
@@ -11,10 +14,59 @@ from rlharness.knowledge.diagnosis.sources.name_clashes import (
     uses_in_index,
     uses_in_source,
 )
-from rlharness.knowledge.diagnosis.sources.name_owners import find_name
+from rlharness.knowledge.survey import ReleaseSet
 from rlharness.logs.missing import Missing
 from rlharness.model.results import Finding
 from rlharness.packages.catalogue import catalogue, owner_of
+
+
+def find_name(
+    missing: Missing, failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> NameHistory | None:
+    """The history of the missing name, or None if no indexed package clearly owns it."""
+    if missing.kind not in ("name", "module"):
+        return _most_likely(missing, failure, installation, knowledge) if missing.name else None
+    history = knowledge.history(owner_of(missing.dotted) or "")
+    if not history.is_indexed or not owner_of(missing.scope):  # the package itself may be missing
+        return None
+    return history.find_in_modules(
+        missing, history.release_set(installation.version(history.package))
+    )
+
+
+def _most_likely(
+    missing: Missing, failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> NameHistory | None:
+    """An error names a class or a function without its module, so other clues must decide."""
+    caller = failure.caller.package if failure.caller else None
+    if missing.kind == "arguments" and not caller:
+        return None  # the user may simply have left the argument out
+    named = owner_of((missing.is_call and missing.module_in_source) or missing.scope)
+    candidates = []
+    for package in [named] if named else catalogue():
+        history = knowledge.history(package)
+        find = history.find_in_functions if missing.is_call else history.find_in_classes
+        for found in find(missing):
+            installed = history.release_set(installation.version(package))
+            if installed and not installed & found.absent:
+                continue
+            was_removed = found.absent.bit_length() > found.present.bit_length()
+            if not installed and missing.kind == "member" and not was_removed:
+                continue  # an object can lack an attribute of its class for many reasons
+            is_used = bool(caller and knowledge.history(caller).spellings_of(missing, package))
+            is_in_traceback = any(frame.package == package for frame in failure.frames)
+            clues = (package == named, is_used, bool(installed), is_in_traceback)  # strongest first
+            # Many classes have a method of the same name, so a bare one needs more clues.
+            is_bare = missing.is_call and "." not in missing.scope
+            is_ambiguous = is_bare and (missing.kind == "arguments" or "." in found.name)
+            clues_needed = (2 if caller else 1) if is_ambiguous else 0
+            # A keyword of several words is seldom another package's.
+            if missing.kind == "keyword" and "_" in missing.name and not installation.is_complete:
+                clues_needed = 0
+            if package == named or is_used or (package != caller and sum(clues) >= clues_needed):
+                candidates.append((clues, found))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
 
 SOURCE = "the index of releases"
 
@@ -122,3 +174,46 @@ def _damaged_install(
         "you use one."
     )
     return inferred("setup", [package], explanation, source=SOURCE)
+
+
+def failing_imports(
+    installation: Installation, knowledge: Knowledge, among: Collection[str] | None = None
+) -> Iterator[Finding]:
+    """One finding for each package that needs, on import, a name that another package lacks.
+
+    With `among`, one of the two packages must be among those.
+    """
+    exact = {name: _exact_release(knowledge.history(name), installation) for name in catalogue()}
+    for caller in filter(exact.get, catalogue()):
+        owners = catalogue() if among is None or caller in among else among
+        lacking: dict[str, list[NameHistory]] = defaultdict(list)
+        for name, using in knowledge.history(caller).uses_on_import.items():
+            owner = owner_of(name) if using & exact[caller] else None
+            if owner and owner in owners and exact[owner]:
+                found = knowledge.history(owner).find_dotted(name)
+                if found.present and found.absent & exact[owner]:
+                    lacking[owner].append(found)
+        for owner, names in lacking.items():
+            # The name that is furthest away sets the bound.
+            found = max(names, key=lambda one: _distance(exact[owner], one.present))
+            scope, _, name = found.name.rpartition(".")
+            user = PackageFrame(caller, catalogue()[caller].modules[0])
+            uses = uses_in_index(user, Missing("name", scope, name), owner, knowledge)
+            finding = name_clash(found, exact[owner], uses, installation, SOURCE)
+            finding.explanation += f" So `import {user.module}` will fail."
+            yield finding
+
+
+def _exact_release(history: ApiHistory, installation: Installation) -> ReleaseSet:
+    """The installed release, or 0 for any other build: one from git may contain anything."""
+    listed = installation.packages.get(history.package, "").partition("+")[0]
+    if not listed or not history.is_indexed:
+        return 0
+    found = history.release_set(installation.version(history.package))
+    return found if found and str(history.releases[found.bit_length() - 1].version) == listed else 0
+
+
+def _distance(release: ReleaseSet, others: ReleaseSet) -> int:
+    """How many releases lie between one release and the nearest of the others."""
+    positions = (bit for bit in range(others.bit_length()) if others >> bit & 1)
+    return min(abs(bit + 1 - release.bit_length()) for bit in positions)

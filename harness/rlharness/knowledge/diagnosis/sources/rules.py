@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import analyse
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.knowledge.diagnosis.sources.pairs import pair_fixes
+from rlharness.knowledge.diagnosis.sources.binaries import pair_fixes
 from rlharness.logs.signatures import find_signature
 from rlharness.logs.tracebacks import Failure, Log
 from rlharness.model.results import Finding

@@ -10,7 +10,7 @@ from rlharness.knowledge.diagnosis.sources.findings import inferred
 from rlharness.knowledge.diagnosis.sources.source_names import places_to_read
 from rlharness.knowledge.source_lookup import ReleaseSource
 from rlharness.model.results import Finding
-from rlharness.packages.definitions import Function, parse
+from rlharness.packages.python_source import Function, parse
 
 
 def explain_by_new_default(

@@ -15,7 +15,7 @@ from rlharness.knowledge.source_history import SourceHistory, is_telling
 from rlharness.knowledge.source_lookup import ReleaseSource, module_of_file
 from rlharness.logs.tracebacks import Frame
 from rlharness.model.results import Finding
-from rlharness.packages.definitions import parse
+from rlharness.packages.python_source import parse
 from rlharness.packages.releases import DatedRelease
 
 SAYS_IT_CHANGED = re.compile(

@@ -27,7 +27,7 @@ from rlharness.logs.missing import Missing, expand_alias
 from rlharness.model.results import Finding
 from rlharness.packages.catalogue import catalogue, index_of
 from rlharness.packages.distributions import is_known, name_table
-from rlharness.packages.imports import absolute_name, imports_in
+from rlharness.packages.python_source import absolute_name, imports_in
 
 _MOST_CANDIDATES = 6
 _SHORT_LIST = 12

@@ -12,8 +12,7 @@ from rlharness.knowledge.diagnosis.sources.source_names import places_to_read
 from rlharness.knowledge.source_lookup import ReleaseSource
 from rlharness.model.results import Finding
 from rlharness.packages.catalogue import index_of
-from rlharness.packages.definitions import parse
-from rlharness.packages.uses import Uses
+from rlharness.packages.python_source import Uses, parse
 
 _REMOVED_MODULES = {
     *("aifc", "asynchat", "asyncore", "audioop", "binhex", "cgi", "cgitb", "chunk", "crypt", "imp"),

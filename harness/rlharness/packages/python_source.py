@@ -1,11 +1,66 @@
-"""What a piece of Python defines, read without running it."""
+"""What a piece of Python imports, defines and uses, read without running it."""
 
 import ast
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from rlharness.packages.imports import imports_of
+_STATEMENT = re.compile(
+    r"(?:^|[;:])[ \t]*(?:lazy )?"
+    r"((?:from[ \t]+[\w.]+[ \t\\\n]+)?import\b[ \t]*"
+    r"(?:\((?:[^)#]|#.*+)*+\)|(?:[^\n;]*\\\n)*[^\n;]*))",  # in brackets, or to the line's end
+    re.MULTILINE,
+)
+
+
+class Import(NamedTuple):
+    """One imported name. `from . import nets as n` is Import(".nets", "n", ".nets")."""
+
+    name: str  # dotted, with leading dots if it is relative
+    bound_as: str  # the variable that it sets
+    bound_to: str  # what that variable holds: for `import os.path`, only `os`
+
+
+def imports_of(statement: ast.AST) -> Iterator[Import]:
+    """What one statement imports. That is nothing, unless it is an `import` statement."""
+    if isinstance(statement, ast.Import):
+        for alias in statement.names:
+            held = alias.name if alias.asname else alias.name.partition(".")[0]
+            yield Import(alias.name, alias.asname or held, held)
+    elif isinstance(statement, ast.ImportFrom):
+        for alias in statement.names:
+            name = "." * statement.level + ".".join(filter(None, [statement.module, alias.name]))
+            yield Import(name, alias.asname or alias.name, name)
+
+
+def imports_in(source: str) -> Iterator[Import]:
+    """All that a file may import, at any depth.
+
+    Only the import statements are parsed, so the rest may be written for a newer Python.
+    """
+    for text in _STATEMENT.findall(source):
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            yield from list(imports_of(ast.parse(text).body[0]))
+
+
+def absolute_name(name: str, package: str) -> str:
+    """The full name of what a module in `package` imports as `name`, which may be relative."""
+    rest = name.lstrip(".")
+    if not (dots := len(name) - len(rest)):
+        return name
+    parts = package.split(".")
+    return ".".join(filter(None, [*parts[: max(len(parts) + 1 - dots, 0)], rest]))
+
+
+def files_loaded_by(name: str) -> list[str]:
+    """The relative paths of the files that importing this name would load, if they exist."""
+    parts = name.split(".")
+    stems = ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
+    return [f"{stem}{ending}" for stem in stems for ending in ("/__init__.py", ".py")]
+
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 DYNAMIC = re.compile(r"globals\(\)|^def __getattr__|sys\.modules\[|^__getattr__.*lazy", re.M)
@@ -120,3 +175,76 @@ def _attributes_set(method: Function) -> list[str]:
         return []
     stored = [node for node in ast.walk(method) if isinstance(node, ast.Attribute)]
     return [node.attr for node in stored if isinstance(node.ctx, ast.Store)]
+
+
+_GUARD = re.compile(r"hasattr|version|TYPE_CHECKING|__main__", re.IGNORECASE)
+
+
+@dataclass
+class Uses:
+    """Dotted names as they are written. Those behind a `try` or a version check are left out."""
+
+    aliases: dict[str, str] = field(default_factory=dict)
+    # Each maps to when it is needed: on "import", in an "annotation" read on import, or "later".
+    imports: set[tuple[str, str]] = field(default_factory=set)
+    names: set[tuple[str, str]] = field(default_factory=set)
+
+    def read(self, node: ast.AST, when: str = "import") -> None:
+        match node:
+            case ast.Constant() | ast.Name():
+                pass
+            case ast.Import() | ast.ImportFrom():
+                self._read_import(node, when)
+            case ast.Attribute() if dotted := _dotted(node):
+                if when != "guarded" and isinstance(node.ctx, ast.Load):
+                    self.names.add((dotted, when))
+            case _:
+                if isinstance(node, ast.Call) and node.keywords and when != "guarded":
+                    self._read_keywords(node)
+                for part, value in ast.iter_fields(node):
+                    for child in value if isinstance(value, list) else [value]:
+                        if isinstance(child, ast.AST) and child._fields:
+                            self.read(child, _when(node, part, when))
+
+    def resolved(self, parent: str) -> dict[str, bool]:
+        """Each full dotted name, and whether it is needed on import. `parent` is the package."""
+        has_lazy_annotations = ("__future__.annotations", "import") in self.imports
+        written = set(self.imports)
+        for dotted, when in self.names:
+            root = re.split(r"[.(]", dotted, maxsplit=1)[0]
+            if root in self.aliases and not (when == "annotation" and has_lazy_annotations):
+                written.add((self.aliases[root] + dotted.removeprefix(root), when))
+        resolved: dict[str, bool] = {}
+        for dotted, when in written:
+            name = absolute_name(dotted, parent)
+            resolved[name] = resolved.get(name, False) or when != "later"
+        return resolved
+
+    def _read_keywords(self, node: ast.Call) -> None:
+        if called := _dotted(node.func):
+            self.names.update((f"{called}({word.arg})", "later") for word in node.keywords)
+
+    def _read_import(self, node: ast.Import | ast.ImportFrom, when: str) -> None:
+        for one in imports_of(node):
+            self.aliases[one.bound_as] = one.bound_to
+            if when != "guarded":
+                self.imports.add((one.name.removesuffix(".*"), when))
+
+
+def _when(node: ast.AST, part: str, when: str) -> str:
+    if when == "guarded" or (isinstance(node, ast.Try) and node.handlers):
+        return "guarded"
+    if isinstance(node, ast.If | ast.IfExp) and part != "test":
+        return "guarded" if _GUARD.search(ast.unparse(node.test)) else "later"
+    if part in ("annotation", "returns"):
+        return "annotation" if when == "import" else "guarded"
+    is_deferred = isinstance(node, Function | ast.Lambda) and part == "body"
+    return "later" if is_deferred or isinstance(node, ast.BoolOp) else when
+
+
+def _dotted(node: ast.expr) -> str | None:
+    parts = []
+    while isinstance(node, ast.Attribute):
+        parts.append(node.attr)
+        node = node.value
+    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else None
