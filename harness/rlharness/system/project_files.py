@@ -26,7 +26,8 @@ def files_under(places: Iterable[Path], project: Path, *, hidden: bool = False) 
     With `hidden`, hidden files are listed too, and so is each link to a folder, beside its files.
     The search ends once it has found more than MOST_PROJECT_FILES.
     """
-    ours = {project / "matrix.toml", project / DEFAULT_OUT, *project.glob("lockfiles/*.toml")}
+    ours = {project / "matrix.toml", project / DEFAULT_OUT}
+    locks = project / "lockfiles"  # they are not listed beforehand: other cells write theirs
     pending, visited = list(places), {cache_folder()}
     files: list[Path] = []
     while pending and len(files) <= MOST_PROJECT_FILES:
@@ -34,7 +35,8 @@ def files_under(places: Iterable[Path], project: Path, *, hidden: bool = False) 
             continue
         visited.add(real)
         for path in _entries(place, is_top=place == project):
-            if path in ours or (path.name.startswith(".") and not hidden):
+            is_lock = place == locks and path.suffix == ".toml"
+            if path in ours or is_lock or (path.name.startswith(".") and not hidden):
                 continue
             if is_folder := os.path.isdir(path):  # noqa: PTH112
                 pending.append(path)
