@@ -7,12 +7,16 @@ from pathlib import Path
 
 from rlharness.knowledge import api_history
 from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.fingerprints.diff import changes_between
+from rlharness.knowledge.fingerprints.store import FingerprintStore
 from rlharness.knowledge.rules import Placeholder, is_proven, load_placeholders, load_rules
 from rlharness.knowledge.source_history import SourceHistory
+from rlharness.model.changes import SilentChange
 from rlharness.model.rules import Rule
 from rlharness.packages.published import Published
 
 _bundled_atlas = cache(Atlas)
+_bundled_fingerprints = cache(FingerprintStore)
 
 
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that answers from it can be cached
@@ -29,6 +33,14 @@ class Knowledge:
     @cached_property
     def atlas(self) -> Atlas:
         return Atlas(self.project) if self.project else _bundled_atlas()
+
+    @cached_property
+    def fingerprints(self) -> FingerprintStore:
+        return FingerprintStore(self.project) if self.project else _bundled_fingerprints()
+
+    def changes_between(self, old: Mapping[str, str], new: Mapping[str, str]) -> list[SilentChange]:
+        """The measured changes of behaviour that lie between two sets of versions."""
+        return changes_between(self.fingerprints, old, new)
 
     def is_proven(self, rule: Rule) -> bool:
         """Whether a recorded experiment confirms the rule as it is now written."""

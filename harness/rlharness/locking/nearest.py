@@ -1,11 +1,13 @@
 """The known-good lock that is most like a set of installed packages."""
 
 from collections.abc import Mapping, Set
+from operator import itemgetter
 
 from packaging.version import InvalidVersion, Version
 
 from rlharness.locking.lockfiles import stored_lock
 from rlharness.matrix.model import Matrix
+from rlharness.model.changes import ChangesBetween, none_known, releases_crossed
 from rlharness.model.package_lists import package_name
 from rlharness.model.results import Difference, NearestLock
 from rlharness.model.targets import CPU, Device, Target
@@ -18,10 +20,12 @@ def nearest_lock(
     python: str | None = None,
     device: Device = "cpu",
     having: Set[str] = frozenset(),
+    changes_between: ChangesBetween = none_known,
 ) -> NearestLock | None:
     """The known-good stack most like `packages`, going by those that stacks ask for by name.
 
-    It must have all the packages in `having`.
+    It must have all the packages in `having`. The nearest gives way to one that has as many of
+    the packages, and lies across fewer changes of behaviour.
     """
     stacks = [
         stack
@@ -30,7 +34,7 @@ def nearest_lock(
     ]
     named = {package_name(r) for stack in stacks for r in stack.packages.requirements}
     compared = sorted(named & packages.keys())
-    best: tuple[tuple[float, int], NearestLock] | None = None
+    found: list[tuple[tuple[float, int], dict[str, str], NearestLock]] = []
     for stack in stacks:
         lock = stored_lock(stack, Target(device=device)) or stored_lock(stack, CPU)
         if lock is None or not (locked := lock.versions).keys() & compared:
@@ -45,9 +49,13 @@ def nearest_lock(
             if locked.get(name) != packages.get(name)
         ]
         rank = (round(distance, 6), len(differences))
-        if best is None or rank < best[0]:
-            best = rank, NearestLock(stack=stack.id, differences=differences)
-    return best[1] if best else None
+        found.append((rank, locked, NearestLock(stack=stack.id, differences=differences)))
+    if not found:
+        return None
+    found.sort(key=itemgetter(0))
+    shared = found[0][1].keys() & compared
+    rivals = [(locked, nearest) for _, locked, nearest in found if shared <= locked.keys()]
+    return min(rivals, key=lambda rival: releases_crossed(changes_between(packages, rival[0])))[1]
 
 
 def _distance(locked: str | None, installed: str) -> float:

@@ -5,7 +5,13 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 REPORT, ATLAS, COMPARISON = "index.html", "atlas.html", "comparison.html"
-_TITLES = {REPORT: "Report", ATLAS: "Atlas", COMPARISON: "Comparison"}
+CHANGES = "release-changes.html"
+_TITLES = {
+    REPORT: "Report",
+    ATLAS: "Atlas",
+    CHANGES: "What releases changed",
+    COMPARISON: "Comparison",
+}
 _MOST_COMPARISONS = 6
 
 
@@ -24,7 +30,7 @@ def links(page: str, folder: Path | None) -> list[Link]:
     is_below = page == COMPARISON and not _has_report(folder) and _has_report(folder.parent)
     root, current = folder.parent if is_below else folder, folder / page
     pages = [root / REPORT] if page != COMPARISON or _has_report(root) else []
-    pages += [root / ATLAS] if page == ATLAS or (root / ATLAS).is_file() else []
+    pages += [root / name for name in (ATLAS, CHANGES) if page == name or (root / name).is_file()]
     found = sorted([*root.glob(COMPARISON), *root.glob(f"*/{COMPARISON}")])[:_MOST_COMPARISONS]
     comparisons = sorted({*found, *[current] * (page == COMPARISON)})
     return [

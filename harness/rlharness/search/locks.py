@@ -7,13 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
+from msgspec import structs
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name, is_normalized_name
 
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, TwoOwners
 from rlharness.model.interpreter import PythonVersion
-from rlharness.model.locks import Lock
+from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.rules import Rule
+from rlharness.model.stacks import Packages
 from rlharness.packages.releases import Release
 from rlharness.search.best_first import search
 from rlharness.search.engine import Engine, Probe
@@ -34,6 +36,8 @@ from rlharness.search.recipe import (
 _OLD_TOOLS = ("setuptools<66", "wheel<0.39", "cython<3")
 _TOOLS_WITH_2TO3 = ("setuptools<58", "wheel<0.38", "cython<3")
 _HIDDEN_BY_DATE = re.compile(r"`([\w.-]+)` was filtered by `exclude-newer")
+# Source packages with their build tools, by pin and Python. Learning those takes a whole build.
+Built = dict[tuple[str, str], PypiPackage]
 
 
 class Releases(Protocol):
@@ -100,6 +104,22 @@ def _for_late_packages(recipe: Recipe, error: BuildFailed) -> Iterator[Repair]:
         yield Repair(why, *(Admit(name, day) for name in names))
     if names or (isinstance(error, SourceBuildFailed) and error.package in recipe.late):
         yield Repair(f"moved the date to {day}, for {', '.join(recipe.late)}", AsOf(day))
+
+
+def installable(engine: Engine, recipe: Recipe, lock: Lock, built: Built) -> Lock:
+    """A lock of versions only, with the tools that its source packages need."""
+    for package in lock.pypi:
+        if package.source and (key := (package.hashed_pin, recipe.python)) not in built:
+            alone = Packages(
+                requirements=[package.pin],
+                exclude=sorted(lock.versions.keys() - {package.name}),
+                build_constraints=list(recipe.build_tools),
+            )
+            stack = replace(recipe.stack("probe", engine.project), packages=alone)
+            full = engine.lock(Probe(stack=stack))
+            built[key] = next(x for x in full.pypi if x.name == package.name)
+    pypi = [built.get((package.hashed_pin, recipe.python), package) for package in lock.pypi]
+    return structs.replace(lock, pypi=pypi)
 
 
 class Locked(NamedTuple):

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.knowledge.atlas.records import Status
+from rlharness.model.changes import ChangesBetween, none_known
 from rlharness.packages.releases import Release, version_of
 from rlharness.search.best_first import GUESS
 from rlharness.search.locks import Locked, Locker, Releases
@@ -25,6 +26,7 @@ class Moves:
     locker: Locker | None = None  # with one, a package moves only as far as the others allow
     days: Sequence[date] = ()  # whose releases to try when the error does not show what is lacking
     known_status: Callable[[str, Version], Status] = lambda *_: "unknown"  # in this company
+    changes_between: ChangesBetween = none_known  # a first move stops short of these
 
     def propose(self, attempt: Attempt) -> Iterator[Repair]:
         recipe = attempt.recipe
@@ -111,6 +113,13 @@ class Moves:
                 return True
             return bool(self.locker.first(Locked(recipe, attempt.lock), [move_to(release)]))
 
+        def keeps_behaviour(release: Release) -> bool:
+            moved = {**attempt.versions, name: str(release.version)}
+            return not self.changes_between(attempt.versions, moved)
+
+        short = next(filter(keeps_behaviour, way), None) if name not in recipe.moved else None
+        if short and short is not way[0] and can_lock(short):
+            return move_to(short)
         if way and not can_lock(way[0]):
             way = way[bisect_left(way, True, 1, key=can_lock) :]
         return move_to(way[0]) if way else None

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import pairwise
 
 import msgspec
 
 from rlharness.commands.bisect.answer import Answer, Change, Found, Skipped, Step, Switched, changes
 from rlharness.commands.bisect.bisection import Bisection, Candidate, Listener
+from rlharness.commands.bisect.boundary import find_boundary
 from rlharness.commands.bisect.by_stack import StackSearch
 from rlharness.commands.bisect.candidates import DateSearch, ReleaseSearch
 from rlharness.commands.bisect.criteria import SameFailure, SameNumbers
@@ -15,9 +17,11 @@ from rlharness.commands.bisect.rule import as_toml, draft_rule
 from rlharness.commands.bisect.subsets import Cause, Subset
 from rlharness.commands.bisect.text import wrong_ends
 from rlharness.commands.bisect.trials import Unconfirmed, WrongEnds
+from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.rules import load_rules
 from rlharness.knowledge.switches import switches_between
 from rlharness.matrix.model import Matrix
+from rlharness.model.changes import in_brief
 from rlharness.model.stacks import with_variables
 from rlharness.search.engine import Engine
 from rlharness.search.journal import Journal
@@ -110,7 +114,7 @@ def _search_line(
     bisection: Bisection,
 ) -> None:
     named = {one.name: one for one in candidates}
-    found = _find(answer.package, named, bisection)
+    found = _find(answer.package, named, answer, bisection)
     good, bad = named[found.last_good], named[found.first_bad]
     _rests_on(answer, bisection, bad, good)
     if isinstance(search, DateSearch):
@@ -169,7 +173,7 @@ def _narrow(
     pairs = []
     for package, named in search.releases(cause):
         try:
-            answer.releases.append(found := _find(package, named, bisection))
+            answer.releases.append(found := _find(package, named, answer, bisection))
         except Unconfirmed as pair:
             why = _not_shown(pair, answer, bisection)
             answer.notes.append(f"No release of {package} is blamed: {why}.")
@@ -195,9 +199,19 @@ def _unexplained(search: StackSearch, bisection: Bisection) -> str | None:
     return None
 
 
-def _find(package: str, named: Mapping[str, Candidate], bisection: Bisection) -> Found:
+def _find(
+    package: str, named: Mapping[str, Candidate], answer: Answer, bisection: Bisection
+) -> Found:
     names = list(named)
-    boundary = bisection.search(list(named.values()))
+    knowledge = Knowledge(project=bisection.plan.project)
+    steps = [knowledge.changes_between({package: a}, {package: b}) for a, b in pairwise(names)]
+    # A change of numbers does not explain a crash.
+    is_crash = isinstance(bisection.criterion, SameFailure)
+    measured = [[x for x in step if x.kind == "stops-working" or not is_crash] for step in steps]
+    likely = [number for number, changes in enumerate(measured, 1) if changes]
+    boundary = find_boundary(list(named.values()), bisection.trials, likely)
+    crossed = in_brief(x for step in measured[boundary.good : boundary.bad] for x in step)
+    answer.notes += [f"The atlas has measured that {phrase}." for phrase in dict.fromkeys(crossed)]
     return Found(
         package=package,
         last_good=names[boundary.good],

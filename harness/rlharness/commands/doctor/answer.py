@@ -7,6 +7,7 @@ from msgspec import UNSET, Struct, UnsetType
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.diagnose import diagnose
 from rlharness.knowledge.diagnosis.fixes import (
+    crossed_by,
     install_command,
     install_requirements,
     obstacle,
@@ -17,6 +18,7 @@ from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.locking.nearest import nearest_lock
 from rlharness.logs.tracebacks import root_cause
 from rlharness.matrix.model import Matrix
+from rlharness.model.changes import CROSSING, SilentChange, in_brief
 from rlharness.model.results import Difference, Finding, NearestLock
 
 _HEADINGS = {"drift": "Version clash", "setup": "Setup", "code": "Your code"}
@@ -41,7 +43,9 @@ class Report(Struct, kw_only=True):
     findings: list[Finding]
     commands: dict[str, str]  # for each fix
     obstacles: dict[str, str]  # for each fix whose command is not enough
+    crosses: dict[str, list[SilentChange]] = {}  # for each fix that changes behaviour too
     nearest_stack: str | None
+    stack_crosses: list[SilentChange] = []
     differences: list[Difference]  # from that stack, among the packages that were listed
     packages: dict[str, str]
     python: str | None
@@ -52,6 +56,7 @@ class Report(Struct, kw_only=True):
     # Only under --verify:
     verified: bool | UnsetType = UNSET
     install: list[str] | UnsetType = UNSET
+    install_crosses: list[SilentChange] | UnsetType = UNSET
     why: str | UnsetType = UNSET
     tries: list[Try] | UnsetType = UNSET
 
@@ -65,7 +70,10 @@ def build_report(log: str, given: Installation, matrix: Matrix, knowledge: Knowl
     for finding in findings:
         finding.install = pins[finding.fix[0]] if finding.fix else []
     cause = root_cause(log)
-    nearest = _nearest_stack(matrix, installation, findings) if findings or not cause else None
+    is_wanted = findings or not cause
+    nearest = _nearest_stack(matrix, installation, findings, knowledge) if is_wanted else None
+    locked = {x.package: x.locked for x in nearest.differences if x.locked} if nearest else {}
+    crosses = {fix: crossed_by(moves, installation, knowledge) for fix, moves in plans.items()}
     published = knowledge.published
     unchecked = sorted(published.unchecked) if published else []
     return Report(
@@ -73,7 +81,11 @@ def build_report(log: str, given: Installation, matrix: Matrix, knowledge: Knowl
         findings=findings,
         commands={fix: install_command(one) for fix, one in pins.items()},
         obstacles={fix: text for fix, text in obstacles.items() if text},
+        crosses={fix: changes for fix, changes in crosses.items() if changes},
         nearest_stack=nearest.stack if nearest else None,
+        stack_crosses=knowledge.changes_between(
+            installation.packages, {**installation.packages, **locked}
+        ),
         differences=[one for one in nearest.differences if one.installed] if nearest else [],
         packages=dict(installation.packages),
         python=installation.python,
@@ -85,7 +97,7 @@ def build_report(log: str, given: Installation, matrix: Matrix, knowledge: Knowl
 
 
 def _nearest_stack(
-    matrix: Matrix, installation: Installation, findings: list[Finding]
+    matrix: Matrix, installation: Installation, findings: list[Finding], knowledge: Knowledge
 ) -> NearestLock | None:
     """None unless it could replace the user's: it must have their frameworks, and what clashes."""
     versions = {name: version for name, version in installation.packages.items() if version}
@@ -93,7 +105,13 @@ def _nearest_stack(
     if not frameworks or any(one.kind != "drift" for one in findings[:1]):
         return None
     needed = frameworks.union(*(one.packages for one in findings[:1]))
-    return nearest_lock(matrix, versions, installation.python, having=needed)
+    return nearest_lock(
+        matrix,
+        versions,
+        installation.python,
+        having=needed,
+        changes_between=knowledge.changes_between,
+    )
 
 
 def as_text(report: Report, *, has_log: bool) -> str:
@@ -144,6 +162,7 @@ def _finding(finding: Finding, report: Report) -> str:
         lines += [f"  {label} {fix}", f"      {report.commands[fix]}"]
         if fix in report.obstacles:
             lines.append(_wrap(f"But {report.obstacles[fix]}.", "      "))
+        lines += _crossing(report.crosses.get(fix, []), "      ")
     if finding.replacement:
         lines.append(_wrap(f"Or change your own line. {finding.replacement}", "  "))
     if finding.source:
@@ -151,10 +170,15 @@ def _finding(finding: Finding, report: Report) -> str:
     return "\n".join(lines)
 
 
+def _crossing(changes: list[SilentChange], indent: str) -> list[str]:
+    return [_wrap(f"{CROSSING} {'; '.join(in_brief(changes))}.", indent)] if changes else []
+
+
 def _verdict(report: Report) -> str:
     if not report.install:
         return _wrap(report.why or "")
-    return f"{_wrap(report.why or '')}\n      {install_command(report.install)}"
+    lines = [_wrap(report.why or ""), f"      {install_command(report.install)}"]
+    return "\n".join(lines + _crossing(report.install_crosses or [], "  "))
 
 
 def _how_to_find_out(report: Report) -> str:
@@ -195,5 +219,6 @@ def _nearest(report: Report) -> str:
     if shown:
         ending = f", and {more} more differences." if more else "."
         lines.append(_wrap(f"It has {', '.join(shown)}{ending}", "  "))
+    lines += _crossing(report.stack_crosses, "  ")
     lines.append("  This command installs that tested set of packages in the folder ./env:")
     return "\n".join([*lines, f"      rlharness env {report.nearest_stack} ./env"])

@@ -122,7 +122,7 @@ class _Search:
         odd_ones = moves_by_date(installation, self._involved(trial, installation))
         for name, version in islice(odd_ones, _MOST_GUESSES):
             yield Repair(None, Require(name, f"=={version}"), cost=GUESS)
-        yield from Moves(installation).propose(trial)
+        yield from Moves(installation, changes_between=knowledge.changes_between).propose(trial)
 
     def _involved(self, trial: Trial, installation: Installation) -> list[str]:
         names: list[str | None] = []

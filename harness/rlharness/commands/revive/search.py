@@ -13,6 +13,7 @@ from packaging.version import Version
 from rlharness.commands.revive import builds, own_code, workspace
 from rlharness.commands.revive.project import Project, for_constraints, with_imports
 from rlharness.commands.revive.substitutes import fit_to_registry, substitutes
+from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.rules import load_rules
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
@@ -94,7 +95,7 @@ class Search:
         pythons = [f"3.{minor}" for minor in project.pythons if not project.excludes(f"3.{minor}")]
         self._repairs = Repairs(self.registry, pythons, project.to_install_for)
         locker = Locker(partial(self._lock, versions_only=True), self.registry)
-        self._moves = Moves(self.registry, locker)
+        self._moves = Moves(self.registry, locker, changes_between=Knowledge().changes_between)
 
     def run(self, starts: Iterable[Recipe], budget: int) -> Conclusion[Attempt]:
         proposers: list[Proposer[Attempt, Repair]] = [

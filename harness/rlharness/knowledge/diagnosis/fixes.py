@@ -16,6 +16,7 @@ from rlharness.knowledge.diagnosis.sources.api_changes import failing_imports
 from rlharness.knowledge.diagnosis.sources.atlas import failing_pairs
 from rlharness.knowledge.diagnosis.sources.declared import spelt
 from rlharness.knowledge.survey import AT_ONCE, survey
+from rlharness.model.changes import SilentChange, releases_crossed
 from rlharness.packages.catalogue import catalogue, index_of, main_names
 from rlharness.packages.companions import Pair, companions
 from rlharness.packages.distributions import is_known
@@ -238,15 +239,20 @@ def obstacle(moves: Plan, installation: Installation) -> str | None:
     return next(map(str, new_conflicts(moves, installation)), None)
 
 
-def smallest_first(fixes: list[str], installation: Installation, knowledge: Knowledge) -> list[str]:
-    """The fixes sorted by their obstacles, by how many packages move, and by how far in time."""
+def crossed_by(moves: Plan, installation: Installation, knowledge: Knowledge) -> list[SilentChange]:
+    return knowledge.changes_between(installation.packages, installation.after(moves).packages)
 
-    def cost(fix: str) -> tuple[bool, bool, int, int]:
+
+def smallest_first(fixes: list[str], installation: Installation, knowledge: Knowledge) -> list[str]:
+    """Sorted by obstacles, by changes of behaviour, by how many packages move, and how far."""
+
+    def cost(fix: str) -> tuple[bool, bool, int, int, int]:
         moves = plan_fix(fix, installation, knowledge)
         known = [(new, old) for name, new in moves.items() if (old := installation.release(name))]
         days = max((abs((new.day - old.day).days) for new, old in known), default=10**6)
         has_conflict = bool(_undeclared_conflict(moves, installation))
-        return has_conflict, bool(obstacle(moves, installation)), len(moves) or 9, days
+        crossed = releases_crossed(crossed_by(moves, installation, knowledge))
+        return has_conflict, bool(obstacle(moves, installation)), crossed, len(moves) or 9, days
 
     return sorted(fixes, key=cost) if len(fixes) > 1 else fixes
 

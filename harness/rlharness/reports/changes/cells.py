@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from statistics import median
 
+from rlharness.model.changes import ChangesBetween, in_brief
 from rlharness.model.results import (
     ENDED_BADLY,
     AppliedPatch,
@@ -27,6 +28,7 @@ from rlharness.reports.changes.change import (
     OTHER_SEEDS,
     OTHER_SETTINGS,
     OTHER_VERSIONS,
+    SILENT,
     SLOWER,
     STRONGER,
     WEAKER,
@@ -50,7 +52,9 @@ _OF_THE_DAY = ("commit", "CPU", "CPU features", "threads")
 _Pairs = list[tuple[CellResult, CellResult]]
 
 
-def cell_changes(before: Cell, after: Cell, tables: SeedTables) -> list[Change]:
+def cell_changes(
+    before: Cell, after: Cell, tables: SeedTables, changes_between: ChangesBetween
+) -> list[Change]:
     old, new = before.deciding, after.deciding
     findings = old.findings + new.findings
     blamed = {package for finding in findings if finding.explains for package in finding.packages}
@@ -60,6 +64,8 @@ def cell_changes(before: Cell, after: Cell, tables: SeedTables) -> list[Change]:
         news.append((OTHER_PATCHES, patches))
     if moves and not news:  # any other news names the packages too
         news.append((OTHER_VERSIONS, f"{after.status.label} in both runs"))
+    if moves and (crossed := changes_between(old.packages, new.packages)):
+        news.append((SILENT, "; ".join(in_brief(crossed))))
     if not news and (settings := "; ".join(_other_settings(old, new))):
         news.append((OTHER_SETTINGS, settings))
     return [

@@ -18,6 +18,7 @@ KINDS = {
     (UNEXPLAINED := "Other numbers on the same lock"): "gave other numbers on the same lock",
     (UNKNOWN_SPREAD := "Other numbers, spread unknown"): "moved with no seed table to go by",
     (WEAKER := "Weaker proof"): "proved less",
+    (SILENT := "A release is known to behave differently"): "crossed a measured change",
     (FIXED := "Fixed"): "fixed",
     (HIGHER_RATE := "Higher pass rate"): "passed more often",
     (OTHER_FAILURE := "Other failure"): "failed in another way",

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
+from rlharness.model.changes import ChangesBetween, none_known
 from rlharness.model.results import Results, SeedTable
 from rlharness.reports.cells import Cell, finish_time, group_cells, last_finish, subject_of
 from rlharness.reports.changes.cells import cell_changes
@@ -83,7 +84,11 @@ class Comparison:
 
 
 def compare(
-    results: Results, cells: list[Cell], answers: list[Answer], against: Results
+    results: Results,
+    cells: list[Cell],
+    answers: list[Answer],
+    against: Results,
+    changes_between: ChangesBetween = none_known,
 ) -> Comparison:
     """`cells` and `answers` are those of `results`."""
     # Long trainings run only on request, so a run with none has not lost what they showed.
@@ -92,7 +97,7 @@ def compare(
     earlier = [cell for cell in every if cell.deciding.tier in tiers]
     tables = SeedTables(against.seed_tables, results.seed_tables)
     parts = [
-        _cells(earlier, cells, tables),
+        _cells(earlier, cells, tables, changes_between),
         Part("long training", 0, 0, len(every) - len(earlier), [], []),
         _tables(tables),
         _pairs(against, results),
@@ -101,9 +106,11 @@ def compare(
     return Comparison(parts, recommendations, last_finish(results), last_finish(against))
 
 
-def _cells(earlier: list[Cell], now: list[Cell], tables: SeedTables) -> Part:
+def _cells(
+    earlier: list[Cell], now: list[Cell], tables: SeedTables, changes_between: ChangesBetween
+) -> Part:
     pairs = list(_matched(earlier, now))
-    changes = [change for pair in pairs for change in cell_changes(*pair, tables)]
+    changes = [change for pair in pairs for change in cell_changes(*pair, tables, changes_between)]
     old, new = {before.key for before, _ in pairs}, {after.key for _, after in pairs}
     removed, added = [x for x in earlier if x.key not in old], [x for x in now if x.key not in new]
     others = [*_of_stacks(REMOVED, removed), *_of_stacks(ADDED, added)]

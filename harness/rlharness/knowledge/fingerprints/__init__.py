@@ -1,0 +1,1 @@
+"""Fingerprints: which release changed a task, the random numbers or a default."""

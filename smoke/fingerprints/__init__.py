@@ -1,0 +1,1 @@
+"""Probes that also record numbers, so that two releases can be compared."""
