@@ -23,6 +23,8 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+import preloaded
+
 ROOT = Path(__file__).parents[1]
 PYTHON = "3.12"  # one interpreter for all tiny stacks, so that it is downloaded once
 RLHARNESS = [sys.executable, "-P", "-m", "rlharness"]
@@ -33,9 +35,12 @@ needs_namespaces = pytest.mark.skipif(
 
 
 def rlharness(*arguments, cwd, env=None, **options):
-    command = [*RLHARNESS, *map(str, arguments)]
-    env = os.environ | (env or {})
-    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, **options)
+    arguments, env = [*map(str, arguments)], os.environ | (env or {})
+    options |= {"cwd": cwd, "env": env, "capture_output": True, "text": True}
+    if preloaded.can_serve(env):
+        done = preloaded.run(arguments, **options)
+    else:
+        done = subprocess.run([*RLHARNESS, *arguments], **options)
     assert 'rlharness/cli/__init__.py", line' not in done.stderr, done.stderr
     return done
 
