@@ -32,7 +32,9 @@ def shared_prefix(packages: Sequence[CondaPackage], progress: Progress) -> Path:
             prefix, is_there = intact_copy(stem)
             if not is_there:
                 shutil.rmtree(prefix, ignore_errors=True)
-                install(packages, prefix, progress)
+                # Each build moves the ctime of linked files, which the seal must then read again.
+                is_small = not any(package.python_package for package in packages)
+                install(packages, prefix, progress, copy=is_small)
                 seal(prefix)
                 note_growth([prefix], linked=False)
     return prefix
