@@ -99,7 +99,11 @@ class PrintingListener(Listener):
 @device_option
 @click.option("--rule", metavar="ID", help="The failure to look for. Default: the bad end's.")
 @click.option("--any-failure", is_flag=True, help="Count every failure as bad.")
-@click.option("--metric", metavar="REGEX", help="Finds the command's number, in one (group).")
+@click.option(
+    "--metric",
+    metavar="REGEX|TABLE",
+    help="The command's number: one (group), or a log as in the matrix.",
+)
 @click.option("--same", is_flag=True, help="Bad is a number other than the good end's.")
 @click.option(
     "--tolerance", type=click.FloatRange(0), metavar="X", help="What --same lets a metric move by."

@@ -51,7 +51,11 @@ class PrintingListener(Listener):
 @click.option("--from", "files", type=PATH, multiple=True, metavar="FILE", help="Read only these.")
 @click.option("--with", "extra", multiple=True, metavar="REQUIREMENT", help="Install this too.")
 @click.option("--for", "run_for", type=SECONDS, metavar="SECONDS", help="Stop a long training.")
-@click.option("--progress", metavar="REGEX", help="Its (group) is a number that must keep rising.")
+@click.option(
+    "--progress",
+    metavar="REGEX|TABLE",
+    help="A number that must keep rising: one (group), or a log.",
+)
 @click.option("--timeout", type=SECONDS, default=600, metavar="SECONDS", help="Default: 600.")
 @click.option("--attempts", type=click.IntRange(1, 100), default=12, help="Default: 12.")
 @click.option("--network", is_flag=True, help="Let the command reach the network.")

@@ -83,6 +83,8 @@ def variable_digests(variables: Mapping[str, str], asked_for: Collection[str]) -
 class Accesses:
     read: dict[Path, str] = field(default_factory=dict)  # before any write, with the stamp then
     written: set[Path] = field(default_factory=set)  # a folder stands for all that is in it
+    # How it wrote them: `append`, `empty` (or delete, or replace), `make` a folder, or `write`.
+    ways: dict[Path, set[str]] = field(default_factory=dict)
     listed: set[Path] = field(default_factory=set)
     staged: set[str] = field(default_factory=set)  # the files of a module's copy that it read
     variables: set[str] = field(default_factory=set)
@@ -94,6 +96,14 @@ class Accesses:
             return False
         real = Path(os.path.realpath(path))
         return not self.written.isdisjoint((real, *real.parents))
+
+    def emptied(self, path: Path) -> bool:
+        """Whether the run did away with what this file held before."""
+        real = Path(os.path.realpath(path))
+        return any("empty" in self.ways.get(x, ()) for x in (real, *real.parents))
+
+    def only_appended(self, path: Path) -> bool:
+        return self.ways.get(Path(os.path.realpath(path))) == {"append"} and not self.emptied(path)
 
     def files(self, project: Path) -> list[Seen]:
         """What it read, less what it also wrote in the project. One that was edited never holds."""
@@ -132,8 +142,9 @@ def read_accesses(scratch: Path) -> Accesses:
             found.staged.add(path.relative_to(scratch / "staged").as_posix())
         elif any(map(path.is_relative_to, ours)):
             continue
-        elif kind == "write":
-            found.written.add(Path(os.path.realpath(path)))
+        elif kind in ("append", "empty", "make", "write"):
+            found.written.add(real := Path(os.path.realpath(path)))
+            found.ways.setdefault(real, set()).add(kind)
         elif kind == "list":
             found.listed.add(path)
         elif not found.wrote(path):

@@ -120,8 +120,11 @@ def _progress_fault(smoke: Smoke, evidence: Evidence) -> Fault | None:
     highest, rose_at = evidence.training.highest_count, evidence.training.count_rose_at
     if smoke.progress is None:
         return None
-    if highest is None:
+    if highest is None and isinstance(smoke.progress, str):
         return Fault("no-updates", f"it printed no number that matches {smoke.progress!r}")
+    if highest is None:
+        unflushed = "its log had no count while it ran: have it flush the file after each line"
+        return Fault("no-updates", evidence.training.why_no_count or unflushed)
     if rose_at is None:
         return Fault("no-updates", f"its progress never rose from {highest:g}")
     if evidence.reached_run_for and rose_at < (smoke.run_for or 0) * 2 / 3:
@@ -183,12 +186,13 @@ def _learning_fault(training: Training) -> Fault | None:
 
 def _metric_fault(metric: Metric, training: Training) -> Fault | None:
     if (text := training.last_metric) is None:
-        return Fault(NO_NUMBER, f"it printed no number that matches {metric.pattern!r}")
+        unprinted = f"it printed no number that matches {metric.pattern!r}"
+        return Fault(NO_NUMBER, training.why_no_metric or unprinted)
     if (value := read_number(text)) is None:
         return Fault(
             NO_NUMBER,
-            f"the last metric that it printed, {text!r}, is not one plain number such as 9.5: "
-            "change what it prints, or the metric's pattern",
+            f"{'the last' if metric.last == 1 else 'a'} metric that it printed, {text!r}, is not "
+            "one plain number such as 9.5: change what it prints, or the metric's pattern",
         )
     if not math.isfinite(value):
         return Fault("not-finite", f"the metric is {value}")

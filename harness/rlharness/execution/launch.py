@@ -13,6 +13,7 @@ from rlharness.execution.job import Job
 from rlharness.execution.numerics import stage_recorder
 from rlharness.model.errors import NotInStack
 from rlharness.model.interpreter import Interpreter
+from rlharness.model.stacks import filled
 from rlharness.system.gpus import Gpu
 
 # These would change what runs, or hand the smoke a registry's credentials.
@@ -45,6 +46,7 @@ def inherited_variables(*, is_locked: bool) -> dict[str, str]:
 def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch: Path) -> Launch:
     smoke, home, events = job.smoke, scratch / "home", scratch / "events"
     home.mkdir()
+    (out := scratch / "out").mkdir()
     is_locked = job.lock is not None
     variables = inherited_variables(is_locked=is_locked)
     variables |= interpreter.variables | {
@@ -66,6 +68,7 @@ def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch:
         variables |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(smoke.cores))
     variables |= _device_variables(gpu, interpreter)
     command = ["python", "-m", smoke.module] if smoke.module else smoke.command
+    command = [filled(word, job.seed, out) for word in (*command, *smoke.args)]
     folder = job.project
     if smoke.module or job.files:  # a module's `save` and `load` are commands that import it
         for name, content in job.files.items():
@@ -76,11 +79,14 @@ def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch:
         folder = home
     if command[0] in ("python", "python3"):
         command = [str(interpreter.executable), *command[1:]]
-    variables |= smoke.env
+    if any(source.wandb for source in smoke.logs):
+        variables |= {} if smoke.network else {"WANDB_MODE": "offline"}
+        variables.pop("WANDB_DIR", None)  # the user's lies where a run's files are not looked for
+    variables |= {name: filled(value, job.seed, out) for name, value in smoke.env.items()}
     variables |= _proxy_exceptions(variables)
     variables["PYTHONPATH"] = _joined(str(stage_recorder(scratch)), variables.get("PYTHONPATH"))
     _require_in_stack(command[0], folder, variables["PATH"], interpreter)
-    return Launch([*command, *smoke.args], folder, variables, events)
+    return Launch(command, folder, variables, events)
 
 
 def _require_in_stack(name: str, folder: Path, path: str, interpreter: Interpreter) -> None:

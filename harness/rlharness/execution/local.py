@@ -17,6 +17,8 @@ from rlharness.execution.launch import prepare_launch
 from rlharness.execution.log import RunLog
 from rlharness.execution.numerics import read_numerics
 from rlharness.execution.watch import watch_run
+from rlharness.execution.workspace import workspace_for
+from rlharness.execution.written_logs import WrittenLogs
 from rlharness.model.errors import BuildFailed, CannotRun, HarnessError
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.locks import Lock
@@ -71,6 +73,7 @@ class LocalExecutor:
 
     slots: Slots | None = None
     environment: Environment = cached_environment
+    shares_project: bool = True  # False if each job comes with a copy of its own
 
     @property
     def capacity(self) -> int:
@@ -106,7 +109,11 @@ class LocalExecutor:
             evidence.scrub.learn(labels, interpreter.packages)
             monitor = GpuMonitor(gpu, interpreter.packages, scratch) if gpu else None
             launch = prepare_launch(job, interpreter, gpu, scratch)
-            watch_run(job.smoke, launch, monitor, evidence, log, progress)
+            space = held.enter_context(
+                workspace_for(job, evidence, progress, is_shared=self.shares_project)
+            )
+            logs = WrittenLogs(job.smoke.logs, job.seed, space, scratch)
+            watch_run(job.smoke, launch, logs, monitor, evidence, log, progress)
             evidence.numerics = read_numerics(scratch, launch.variables, evidence.scrub)
             evidence.accesses = read_accesses(scratch)
 

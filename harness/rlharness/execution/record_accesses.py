@@ -49,7 +49,8 @@ def _opened(place: str, flags: int, caller: str) -> None:
         if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             _note("read", place)
         if flags & (os.O_WRONLY | os.O_RDWR):
-            _note("write", place)
+            is_emptied = flags & os.O_TRUNC
+            _note("empty" if is_emptied else "append" if flags & os.O_APPEND else "write", place)
 
 
 class _StaleBytecode(OSError):
@@ -87,12 +88,12 @@ def _take(event: str, place: str, arguments: "tuple[object, ...]", caller: str) 
             _note("list", place)
     elif event == "os.mkdir":
         if not os.path.lexists(place):
-            _note("write", place)
+            _note("make", place)
     elif event == "shutil.rmtree" or arguments[-1] in (-1, None):  # not relative to a descriptor
-        _note("write", place)
+        _note("empty", place)
         target = _place(arguments[1]) if event == "os.rename" else None
         if target is not None:
-            _note("write", target)
+            _note("empty", target)
 
 
 _EVENTS = {

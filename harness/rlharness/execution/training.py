@@ -1,11 +1,12 @@
-"""What a smoke reports of its training: the events of `smoke/events.py`, or printed numbers."""
+"""What a smoke reports of its training: the events of `smoke/events.py`, or a command's numbers."""
 
 import math
 import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from statistics import mean
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,6 +15,9 @@ from rlharness.logs.lines import without_colour
 from rlharness.logs.numbers import read_number
 from rlharness.model.stacks import Smoke
 from rlharness.system.files import MIB
+
+if TYPE_CHECKING:
+    from rlharness.logs.metrics.series import Series
 
 EVENTS_LIMIT = 16 * MIB
 FIRST_LOSSES = 3
@@ -70,7 +74,12 @@ class Training:
     agreement: Agreement | None = None
     not_finite: str | None = None
     garbled: str | None = None
-    last_metric: str | None = None  # as it was printed
+    last_metrics: list[str] = field(default_factory=list)  # those of its score, as printed
+    has_steps: bool = False  # `returns` has the steps of a log, and not a count of readings
+    digest_of_log: str | None = None  # of all the metric's values, of which `returns` may lack some
+    latest: tuple[int | None, float] | None = None  # the log's newest point, while it runs
+    why_no_metric: str | None = None  # what is wrong with its logs
+    why_no_count: str | None = None
     highest_count: float | None = None  # of the numbers that a command's `progress` finds
     count_rose_at: float | None = None  # seconds into the run, when that last rose
     _consumed: int = 0
@@ -78,7 +87,32 @@ class Training:
     @property
     def progress(self) -> tuple[object, ...]:
         """A value that changes when the training moves on, and not when it repeats itself."""
-        return self.started_at, self.steps, self.updates, self.returns[-1:], self.digests[-1:]
+        newest = self.returns[-1:], self.digests[-1:], repr(self.latest)
+        return self.started_at, self.steps, self.updates, *newest
+
+    @property
+    def last_metric(self) -> str | None:
+        """A command's score, or else the first of its values that is no finite number."""
+        values = []
+        for text in self.last_metrics:
+            if (value := read_number(text)) is None or not math.isfinite(value):
+                return text
+            values.append(value)
+        return repr(mean(values)) if values else None
+
+    def take(self, series: "Series") -> None:
+        self.returns, self.last_metrics = series.curve, list(map(repr, series.last))
+        self.has_steps, self.digest_of_log = series.has_steps, series.digest
+
+    def count(self, value: float, seconds: float) -> None:
+        """Take a number of a command's `progress`, from `seconds` into its run."""
+        if not math.isfinite(value):
+            return
+        if self.highest_count is None:
+            self.highest_count = value
+        elif value > self.highest_count:
+            self.highest_count, self.count_rose_at = value, seconds
+            self.updates = int(min(max(value, 0), 2**62))
 
     def read_events(self, path: Path, *, last: bool = False) -> None:
         try:
@@ -100,26 +134,22 @@ class Training:
 
     def read_output(self, smoke: Smoke, lines: str, seconds: float) -> None:
         """Take a command's metric and progress from whole lines, printed `seconds` into its run."""
-        if smoke.metric:
+        if smoke.metric and smoke.metric.pattern:
             self._read_metric(smoke.metric.pattern, without_colour(lines))
-        if smoke.progress:
+            del self.last_metrics[: -smoke.metric.last]
+        if isinstance(smoke.progress, str):
             self._read_count(smoke.progress, without_colour(lines), seconds)
 
     def _read_count(self, pattern: str, lines: str, seconds: float) -> None:
         for match in re.finditer(pattern, lines, re.MULTILINE):
             value = read_number(re.sub(r"[,\s]", "", match[1] or ""))  # a count has no decimals
-            if value is None or not math.isfinite(value):
-                continue
-            if self.highest_count is None:
-                self.highest_count = value
-            elif value > self.highest_count:
-                self.highest_count, self.count_rose_at = value, seconds
-                self.updates = int(min(max(value, 0), 2**62))
+            if value is not None:
+                self.count(value, seconds)
 
     def _read_metric(self, pattern: str, lines: str) -> None:
         for match in re.finditer(pattern, lines, re.MULTILINE):
-            self.last_metric = (match[1] or "")[:200]
-            if (value := read_number(self.last_metric)) is not None and math.isfinite(value):
+            self.last_metrics.append(text := (match[1] or "")[:200])
+            if (value := read_number(text)) is not None and math.isfinite(value):
                 number = self.returns[-1][0] + 1 if self.returns else 0
                 self.returns.append((number, value))
         if len(self.returns) > 100_000:

@@ -8,6 +8,7 @@ from rlharness.execution.job import Evidence, Fault
 from rlharness.execution.launch import Launch
 from rlharness.execution.log import Narrator, RunLog, command_line, ending
 from rlharness.execution.training import Training
+from rlharness.execution.written_logs import LogWatch, WrittenLogs
 from rlharness.model.errors import CannotRun
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Smoke
@@ -22,6 +23,7 @@ _LONGEST_COMPILE = 3600
 def watch_run(
     smoke: Smoke,
     launch: Launch,
+    logs: WrittenLogs,
     monitor: GpuMonitor | None,
     evidence: Evidence,
     log: RunLog,
@@ -31,11 +33,18 @@ def watch_run(
     training, clock, kills = evidence.training, _Clock(smoke), out_of_memory_kills()
     begun = checked = time.monotonic()
     last_seen, narrator = training.progress, Narrator(training)
-    log.note(command_line(smoke, launch, evidence.scrub))
+    log.note(command_line(smoke, launch, evidence.scrub), *filter(None, [logs.space.note]))
+    files, overlay = LogWatch(smoke, logs, training), logs.space.overlay
     variables = launch.variables | (monitor.variables if monitor else {})
     with Supervised(
-        launch.command, variables=variables, folder=launch.folder, isolate=not smoke.network
+        launch.command,
+        variables=variables,
+        folder=launch.folder,
+        isolate=not smoke.network,
+        overlay=(logs.space.project, overlay) if overlay else None,
     ) as process:
+        if overlay and not process.has_overlay:
+            raise CannotRun("system", "cannot give the run an overlay of the project")
         evidence.isolated = process.isolated
         for chunk in process.output(_CHECK_EVERY):
             if evidence.reached_run_for:  # what it prints as it is ended is no evidence
@@ -47,6 +56,7 @@ def watch_run(
             if now - checked < _CHECK_EVERY:
                 continue
             training.read_events(launch.events)
+            files.look(now - begun)
             log.note(*narrator.news(now - begun))
             clock.tick(training.progress != last_seen, monitor.compiled_at if monitor else None)
             progress("compile GPU kernels" if clock.is_compiling else _status(smoke, training))
@@ -60,11 +70,13 @@ def watch_run(
             elif now - begun > (smoke.run_for or math.inf):
                 evidence.reached_run_for = True
                 log.write(f"\n[rlharness] stopped after {smoke.run_for:g} s\n".encode())
-                process.stop()
+                files.stop(now - begun)
+                process.stop(gently=bool(smoke.logs))  # writers flush their logs at the exit
     ended = time.monotonic()
     if smoke.metric or smoke.progress:  # the last line may have no newline
         training.read_output(smoke, log.write(b"\n"), ended - begun)
     training.read_events(launch.events, last=True)
+    files.end(ended - begun, is_finished=process.exit_code == 0)
     log.note(*narrator.news(ended - begun, last=True))
     log.note_at_end(ending(process.exit_code))
     started = min(training.started_at or ended, ended) if smoke.module else begun
@@ -91,6 +103,7 @@ def _reason_to_stop(
 
 def _status(smoke: Smoke, training: Training) -> str:
     latest = f"{training.returns[-1][1]:.4g}" if training.returns else None
+    latest = f"{training.latest[1]:.4g}" if training.latest else latest
     if not smoke.module:
         return f"run, metric {latest}" if latest else "run"
     if training.started_at is None:

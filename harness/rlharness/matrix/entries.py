@@ -4,6 +4,7 @@ import itertools
 import json
 import math
 import re
+import tomllib
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import cache
@@ -17,7 +18,7 @@ from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Word
 from rlharness.model.package_lists import VARIABLE
-from rlharness.model.stacks import Cuda, Metric, Packages, Patch, Smoke
+from rlharness.model.stacks import LOG_KINDS, OUT, Cuda, Metric, Packages, Patch, Smoke, Source
 from rlharness.packages.requirements import check_requirement
 from rlharness.system.privacy import without_credentials
 
@@ -68,6 +69,16 @@ MOST_STACKS = 1000
 # Ids become file names, nox sessions and arguments, so none may look like a path or an option.
 _WORD = r"[^\W_][\w.+-]{0,79}"
 _WORD_IS = "up to 80 letters, digits and . _ + -, starting with a letter or a digit"
+# For each kind of source, the keys that it needs, and those that it may have.
+_KEYS: dict[str, tuple[list[str], list[str]]] = {
+    "tensorboard": ([], ["files"]),
+    "csv": (["column"], ["step"]),
+    "jsonl": (["key"], ["step"]),
+    "wandb": ([], ["files", "step"]),
+    "pattern": ([], []),
+}
+_EXAMPLE = '{ tensorboard = "charts/episodic_return" }'
+_Source = TypeVar("_Source", bound=Source)
 
 
 class StackEntry(Packages, kw_only=True):
@@ -108,7 +119,7 @@ def read_smoke(name: str, table: object) -> Smoke:
     if smoke.metric:
         _check_metric(smoke.metric, f"{where}.metric")
     if smoke.progress is not None:
-        check_pattern(smoke.progress, f"{where}.progress")
+        check_source(smoke.progress, f"{where}.progress")
     return smoke
 
 
@@ -123,10 +134,49 @@ def _check_metric(metric: Metric, where: str) -> None:
         raise BadInput(f"{where}: `expected` goes with a `tolerance`, which is zero or more")
     if None not in (metric.at_least, metric.at_most) and given[0] > given[1]:
         raise BadInput(f"{where}: `at-least` is over `at-most`, so no number could pass")
-    check_pattern(metric.pattern, f"{where}.pattern")
+    check_source(metric, where)
 
 
-def check_pattern(pattern: str, where: str) -> None:
+def source_option(text: str, shape: type[_Source], option: str) -> str | _Source:
+    """A flag's value: a pattern, or the table that the matrix would have."""
+    source: str | _Source = text
+    if re.match(r"\s*\{\s*[\w-]+\s*=.*\}\s*\Z", text) and re.search("|".join(LOG_KINDS), text):
+        try:
+            source = convert(tomllib.loads(f"table = {text}")["table"], shape, option)
+        except tomllib.TOMLDecodeError as error:
+            raise BadInput(f"{option} must be a table such as {_EXAMPLE}: {error}") from error
+    check_source(source, option)
+    return source
+
+
+def check_source(source: str | Source, where: str) -> None:
+    if isinstance(source, str):
+        return _check_pattern(source, where)
+    given = {key: getattr(source, key, None) for key in ("pattern", *Source.__struct_fields__)}
+    given = {key: value for key, value in given.items() if value is not None}
+    choices = [kind for kind in _KEYS if kind != "pattern" or isinstance(source, Metric)]
+    if len(kinds := [kind for kind in choices if kind in given]) != 1:
+        raise BadInput(f"{where}: give exactly one of {', '.join(f'`{x}`' for x in choices)}")
+    needed, allowed = _KEYS[kind := kinds[0]]
+    if odd := sorted(given.keys() - {kind, *needed, *allowed}):
+        instead = f"; give `{needed[0]}`" if needed and needed[0] not in given else ""
+        raise BadInput(f"{where}: `{odd[0]}` does not go with `{kind}`{instead}")
+    if needed and needed[0] not in given:
+        raise BadInput(f"{where}: `{kind}` names the files, so give the `{needed[0]}` too")
+    if kind == "pattern":
+        return _check_pattern(str(given[kind]), f"{where}.pattern")
+    if empty := [key for key, value in given.items() if not str(value).strip(" ./")]:
+        raise BadInput(f"{where}.{empty[0]} is empty")
+    glob = PurePosixPath(source.glob)
+    if glob.is_absolute() or ".." in glob.parts or "\\" in source.glob:
+        raise BadInput(
+            f"{where}: {source.glob!r} must be a path with / inside {OUT}, the project or ~, since "
+            f"only there can a run's files be told from another's: have it write to {OUT}"
+        )
+    return None
+
+
+def _check_pattern(pattern: str, where: str) -> None:
     try:
         groups = re.compile(pattern).groups
     except re.error as error:

@@ -39,8 +39,9 @@ def same_start(a: CellResult, b: CellResult) -> bool:
 
 _Run = TypeVar("_Run", CellResult, SeedRun)
 REMEDY = (
-    "Seed the command from RLHARNESS_SEED. If it is seeded, and every seed reaches the task's "
-    "limit, give the smoke that number as `best`, or print the metric before training too."
+    "Give the command its seed, as {seed} or from RLHARNESS_SEED. If it is seeded, and every seed "
+    "reaches the task's limit, give the smoke that number as `best`, or print the metric before "
+    "training too."
 )
 _DIGITS = 5  # beyond these, even one seed's runs differ by the order of their sums
 

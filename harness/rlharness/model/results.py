@@ -64,6 +64,8 @@ class MetricBounds(Struct, kw_only=True):
     at_most: float | None = None
     expected: float | None = None
     tolerance: float | None = None
+    last: int | UnsetType = UNSET  # how many values its score is the mean of, if more than one
+    axis: Literal["step"] | UnsetType = UNSET  # if its curve has a log's steps, and not readings
 
 
 class Finding(Struct, kw_only=True):
@@ -131,7 +133,7 @@ class CellResult(Struct, kw_only=True):
     python: str | None = None
     packages: dict[str, str] = {}
     hardware: Hardware = field(default_factory=Hardware)
-    curve: list[tuple[int, float]] = []  # (updates, return)
+    curve: list[tuple[int, float]] = []  # (updates, return); a metric has its readings or steps
     whole_curve: str | None = None  # a digest of all its points, if `curve` holds only some
     numerics: Numerics | None = None
     commit: str | None = None  # of the project, with `-dirty` if a tracked file differed
@@ -151,6 +153,15 @@ class CellResult(Struct, kw_only=True):
     @property
     def target(self) -> Target:
         return Target(self.platform, cast(Device, self.device))
+
+    @property
+    def has_steps(self) -> bool:
+        return self.metric is not None and self.metric.axis == "step"
+
+    @property
+    def last_score(self) -> float:
+        """Of a run that has a curve. It may be the mean of several values."""
+        return self.curve[-1][1] if self.return_after is None else self.return_after
 
     @property
     def run_key(self) -> RunKey:

@@ -1,11 +1,12 @@
 """Stacks and smokes."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 
@@ -26,14 +27,63 @@ _NameOrAll = Annotated[str, Meta(pattern=r"^(:all:|\w[\w.-]*)\Z")]
 _Hashed = Annotated[str, Meta(pattern=r"^\w\S*( --hash=sha256:[0-9a-f]+)+\Z")]
 _Host = Annotated[str, Meta(pattern=r"^[\w\[$][^\s/@]*\Z")]
 Tier = Literal["short", "long"]
+LogKind = Literal["tensorboard", "csv", "jsonl", "wandb"]
+LOG_KINDS: tuple[LogKind, ...] = get_args(LogKind)
+SEED, OUT = "{seed}", "{out}"
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(seed|out)\}")  # `${seed}` is a shell's, or Hydra's
+_USUAL_FILES = {"tensorboard": "*tfevents*", "wandb": "*.wandb"}
+
+
+def filled(text: str, seed: int, out: Path | str) -> str:
+    return _PLACEHOLDER.sub(lambda found: str(seed if found[0] == SEED else out), text)
 
 
 class Table(Struct, kw_only=True, rename="kebab", omit_defaults=True):
     """A TOML table."""
 
 
-class Metric(Table, kw_only=True):
-    pattern: str
+class Source(Table, kw_only=True):
+    """Where in a run's log files a number is."""
+
+    tensorboard: str | None = None  # a tag
+    csv: str | None = None  # a glob, with `column`
+    column: str | None = None
+    jsonl: str | None = None  # a glob, with `key`
+    key: str | None = None
+    wandb: str | None = None  # a key
+    files: str | None = None  # a glob, to choose among the files of TensorBoard or wandb
+    step: str | None = None  # the column or key that counts steps
+
+    @property
+    def is_log(self) -> bool:
+        return any(getattr(self, kind) is not None for kind in LOG_KINDS)
+
+    @property
+    def kind(self) -> LogKind:
+        return next(kind for kind in LOG_KINDS if getattr(self, kind) is not None)
+
+    @property
+    def name(self) -> str:
+        return self.tensorboard or self.column or self.key or self.wandb or ""
+
+    @property
+    def glob(self) -> str:
+        if usual := _USUAL_FILES.get(self.kind):
+            if self.files and usual.strip("*") in self.files:
+                return self.files
+            return f"{self.files}/**/{usual}" if self.files else f"**/{usual}"
+        return self.csv or self.jsonl or ""
+
+
+class Counter(Source, kw_only=True):
+    """A logged number that must keep rising."""
+
+    rising: Literal["value", "step"] = "value"
+
+
+class Metric(Source, kw_only=True):
+    pattern: str | None = None  # for a number that is printed
+    last: Annotated[int, Meta(ge=1, le=100_000)] = 1  # the score is the mean of so many values
     at_least: float | None = None
     at_most: float | None = None
     expected: float | None = None  # a published number
@@ -60,7 +110,7 @@ class Smoke(Table, kw_only=True):
     command: list[str] = []
     metric: Metric | None = None
     run_for: Positive | None = None  # a command that still runs then is stopped, and has not failed
-    progress: str | None = None  # a pattern around a number that must keep rising
+    progress: str | Counter | None = None  # a number that must keep rising; a str is a pattern
     save: list[str] = []  # a command that writes a checkpoint
     load: list[str] = []  # and one that reads it, perhaps in another stack
     env: dict[str, str] = {}
@@ -72,6 +122,20 @@ class Smoke(Table, kw_only=True):
     imports: list[str] = []
     controls: list[str] = []
     devices: list[Device] = []
+
+    @property
+    def logs(self) -> list[Source]:
+        return [x for x in (self.metric, self.progress) if isinstance(x, Source) and x.is_log]
+
+    @property
+    def placeholders(self) -> set[str]:
+        words = (*self.command, *self.args, *self.env.values())
+        return {found[0] for word in words for found in _PLACEHOLDER.finditer(word)}
+
+    @property
+    def is_kept_apart(self) -> bool:
+        """Whether runs that are side by side must not see what the others write in the project."""
+        return bool(self.command and (self.logs or self.placeholders))
 
 
 class Patch(Table, kw_only=True):

@@ -32,7 +32,9 @@ class Supervised:
         variables: Mapping[str, str],
         folder: Path,
         isolate: bool = False,
+        overlay: tuple[Path, Path] | None = None,
     ) -> None:
+        """With `overlay`, what it writes in the first folder goes to `upper` in the second."""
         if os.name != "posix":
             raise needs_wsl()
         logger.debug("running %s in %s", shlex.join(map(str, command)), folder)
@@ -52,12 +54,14 @@ class Supervised:
             "variables": dict(variables),
             "folder": str(folder),
             "isolate": isolate,
+            "overlay": overlay and list(map(str, overlay)),
         }
         self._link.sendall(json.dumps(order).encode() + b"\n")
         if "isolated" not in (reply := self._reply()):
             output = self._supervisor.communicate()[0].decode(errors="replace")
             raise CannotRun("system", f"cannot supervise a process here: {output[-500:]}")
         self.isolated: bool = reply["isolated"]
+        self.has_overlay: bool = reply["has_overlay"]  # if it could have none, it was not started
         self.exit_code: int | None = None  # stays None if it was stopped
 
     def __enter__(self) -> Self:
@@ -86,9 +90,10 @@ class Supervised:
         self.exit_code = self._reply().get("exit_code")
         logger.debug("it ended with exit code %s", self.exit_code)
 
-    def stop(self, *, dump_stacks: bool = False) -> None:
+    def stop(self, *, dump_stacks: bool = False, gently: bool = False) -> None:
+        """`gently` is as by Ctrl-C, with some seconds to end by itself."""
         with suppress(OSError):
-            self._link.sendall(b"dump" if dump_stacks else b"stop")
+            self._link.sendall(b"dump" if dump_stacks else b"interrupt" if gently else b"stop")
 
     def children(self) -> "list[psutil.Process]":
         import psutil

@@ -24,9 +24,11 @@ from typing import Any
 import psutil
 
 CLONE_NEWUTS, CLONE_NEWUSER, CLONE_NEWNET = 0x04000000, 0x10000000, 0x40000000
+CLONE_NEWNS, MS_REC, MS_SLAVE = 0x20000, 0x4000, 0x80000
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 SIOCSIFFLAGS, IFF_UP = 0x8914, 0x1
 MOST_DUMPS = 16
+SECONDS_TO_END = 10  # after an interrupt
 
 libc = ctypes.CDLL(None)
 
@@ -39,6 +41,10 @@ class Portable:
 
     def isolate(self) -> bool:
         """Leave only the loopback interface in reach, and say whether that worked."""
+        return False
+
+    def overlay(self, folder: str, layers: str) -> bool:
+        """Send all writes in `folder` to `upper` in `layers`, and say whether that worked."""
         return False
 
     def before_command(self) -> None:
@@ -65,6 +71,21 @@ class Linux(Portable):
             enter_namespace()
         return all(name == "lo" or not stats.isup for name, stats in psutil.net_if_stats().items())
 
+    def overlay(self, folder: str, layers: str) -> bool:
+        try:
+            unshare(CLONE_NEWNS)
+            # As descriptors, since a comma or a colon in a path would split the options.
+            places = {"lower": folder, "upper": f"{layers}/upper", "work": f"{layers}/work"}
+            opened = {role: os.open(place, os.O_PATH) for role, place in places.items()}
+            os.fchmod(os.open(places["upper"], os.O_RDONLY), os.fstat(opened["lower"]).st_mode)
+        except OSError:
+            return False
+        options = [f"{role}dir=/proc/self/fd/{number}" for role, number in opened.items()]
+        data = ",".join([*options, "userxattr"]).encode()
+        if libc.mount(None, b"/", None, MS_REC | MS_SLAVE, None) != 0:
+            return False
+        return bool(libc.mount(b"overlay", os.fsencode(folder), b"overlay", 0, data) == 0)
+
     def before_command(self) -> None:
         libc.prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
 
@@ -87,14 +108,18 @@ def can_isolate() -> bool:
     return os.waitpid(child, 0)[1] == 0
 
 
-def enter_namespace() -> None:
+def unshare(kind: int) -> None:
     user, group = os.geteuid(), os.getegid()
-    if libc.unshare(CLONE_NEWNET) != 0:
-        if libc.unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0:
+    if libc.unshare(kind) != 0:
+        if libc.unshare(CLONE_NEWUSER | kind) != 0:
             raise OSError("no namespace")
         Path("/proc/self/setgroups").write_text("deny")
         Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
         Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+
+
+def enter_namespace() -> None:
+    unshare(CLONE_NEWNET)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as handle:
         fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
     # Ray looks up the host's name, which on a cluster's node gives an address now out of reach.
@@ -144,9 +169,20 @@ def watch(system: Portable, child: int, harness: socket.socket) -> int | None:
             return os.waitstatus_to_exitcode(status)
         if not ended and select.select([harness], [], [], 0.02)[0]:
             with suppress(OSError):
-                if harness.recv(16) == b"dump":
+                if (order := harness.recv(16)) == b"dump":
                     dump_stacks(system)
+                elif order == b"interrupt":
+                    interrupt(child, harness)
             return None
+
+
+def interrupt(child: int, harness: socket.socket) -> None:
+    os.killpg(child, signal.SIGINT)
+    deadline = time.monotonic() + SECONDS_TO_END
+    while time.monotonic() < deadline and not select.select([harness], [], [], 0.02)[0]:
+        with suppress(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)
+        os.killpg(child, 0)  # it raises once all of them have ended
 
 
 def main() -> None:
@@ -161,8 +197,11 @@ def main() -> None:
         signal.signal(stop, lambda *_: harness.shutdown(socket.SHUT_RD))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     is_linux = sys.platform == "linux" and not os.environ.get("RLHARNESS_PORTABLE")
-    system = Linux() if is_linux else Portable()
-    tell(isolated=order["isolate"] and system.isolate())
+    system, layers = Linux() if is_linux else Portable(), order["overlay"]
+    isolated = order["isolate"] and system.isolate()
+    tell(isolated=isolated, has_overlay=(has_overlay := bool(layers and system.overlay(*layers))))
+    if layers and not has_overlay:
+        return
     try:
         child = subprocess.Popen(
             order["command"],

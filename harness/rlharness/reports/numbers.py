@@ -63,7 +63,8 @@ def readings(a: CellResult, b: CellResult) -> Iterator[Reading]:
 def _in_curves(a: CellResult, b: CellResult) -> Iterator[Reading]:
     for number, (at, one), (their_at, other) in zip(count(1), a.curve, b.curve):
         what = f"the return after {counted(at, 'update')}" if at or number > 1 else _UNTRAINED
-        yield Reading(f"the count of updates at evaluation {number}", at, their_at)
+        axis = "the step of reading" if a.has_steps else "the count of updates at evaluation"
+        yield Reading(f"{axis} {number}", at, their_at)
         yield Reading(f"reading {number}" if a.metric else what, float(one), float(other))
 
 

@@ -29,11 +29,11 @@ class Estimate(Struct):
 
 
 class Parting(Struct, kw_only=True):
-    """The first numbers that differ by more than rounding. None: that run had ended."""
+    """The first numbers that differ by more than rounding. None: that run has none there."""
 
     seed: int
     what: Literal["return", "loss", "metric"]
-    at: int  # updates for a return; otherwise its place among those reported, from 0
+    at: int  # updates for a return, or a log's step; otherwise its place among those reported
     a: float | None
     b: float | None
 
@@ -57,7 +57,9 @@ def are_identical(a: CellResult, b: CellResult) -> bool:
 def are_close(a: CellResult, b: CellResult) -> bool:
     if a.curve == b.curve and a.whole_curve and b.whole_curve and a.whole_curve != b.whole_curve:
         return False  # they differ at points that were not kept, by who knows how much
-    return has_numbers(a) and has_numbers(b) and parting(a, b, is_metric=False) is None
+    if not (has_numbers(a) and has_numbers(b)) or parting(a, b, is_metric=False):
+        return False
+    return not (a.metric and a.curve and b.curve) or is_close(a.last_score, b.last_score)
 
 
 def parting(a: CellResult, b: CellResult, *, is_metric: bool) -> Parting | None:
@@ -75,7 +77,26 @@ def parting(a: CellResult, b: CellResult, *, is_metric: bool) -> Parting | None:
         for at, (one, other) in enumerate(zip(a.first_losses, b.first_losses, strict=False))
         if not is_close(one, other)
     )
-    return next(in_curves(), None) or next(in_losses, None)
+    found = next(in_curves(), None) or next(in_losses, None)
+    if found and a.has_steps and (a.whole_curve or b.whole_curve):
+        return _in_thinned_curves(a, b) or found
+    return found
+
+
+def _in_thinned_curves(a: CellResult, b: CellResult) -> Parting | None:
+    """The longer log may have kept only some of the points that the other kept."""
+
+    def first_alone(ours: CellResult, theirs: CellResult) -> tuple[int, float, float | None] | None:
+        for at, value in ours.curve:
+            there = [other for step, other in theirs.curve if step == at]
+            if not any(is_close(value, other) for other in there):
+                return at, value, there[0] if there else None
+        return None
+
+    of_a, of_b = first_alone(a, b), first_alone(b, a)
+    if of_a and (not of_b or of_a[0] >= of_b[0]):
+        return Parting(seed=a.seed, what="metric", at=of_a[0], a=of_a[1], b=of_a[2])
+    return of_b and Parting(seed=a.seed, what="metric", at=of_b[0], a=of_b[2], b=of_b[1])
 
 
 def value_at(run: CellResult, at: float) -> float:
@@ -94,11 +115,11 @@ def grid(runs: Iterable[CellResult]) -> list[int]:
 
 
 def score(run: CellResult, points: Sequence[int], *, is_metric: bool) -> float | None:
-    """A command's last metric. A smoke of ours stops once it has learned, so its last return
+    """A command's own score. A smoke of ours stops once it has learned, so its last return
     hides slow learning: it scores its mean return over `points`."""
     if not (has_numbers(run) and run.curve):
         return None
-    return run.curve[-1][1] if is_metric else fmean(value_at(run, at) for at in points)
+    return run.last_score if is_metric else fmean(value_at(run, at) for at in points)
 
 
 def estimate(values: Sample) -> Estimate:

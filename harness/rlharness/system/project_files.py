@@ -20,17 +20,19 @@ _OF_TOOLS = re.compile(
 )
 
 
-def files_under(places: Iterable[Path], project: Path, *, hidden: bool = False) -> list[Path]:
+def files_under(
+    places: Iterable[Path], project: Path, *, hidden: bool = False, most: int = MOST_PROJECT_FILES
+) -> list[Path]:
     """Environments, and what rlharness and other tools keep there, are left out.
 
     With `hidden`, hidden files are listed too, and so is each link to a folder, beside its files.
-    The search ends once it has found more than MOST_PROJECT_FILES.
+    The search ends once it has found more than `most`.
     """
     ours = {project / "matrix.toml", project / DEFAULT_OUT}
     locks = project / "lockfiles"  # they are not listed beforehand: other cells write theirs
     pending, visited = list(places), {cache_folder()}
     files: list[Path] = []
-    while pending and len(files) <= MOST_PROJECT_FILES:
+    while pending and len(files) <= most:
         if (real := (place := pending.pop()).resolve()) in visited or not place.is_dir():
             continue
         visited.add(real)

@@ -288,4 +288,4 @@ def result_of(outcome: Outcome) -> CellResult:
 
 
 def _last(result: CellResult) -> float:
-    return result.curve[-1][1]
+    return result.last_score

@@ -14,7 +14,7 @@ from rlharness.commands.bisect.pinning import Locked
 from rlharness.commands.bisect.trials import Limits
 from rlharness.execution.numerics import deterministic
 from rlharness.locking.lockfiles import current_lock
-from rlharness.matrix.entries import check_pattern
+from rlharness.matrix.entries import source_option
 from rlharness.matrix.model import Matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
@@ -223,8 +223,9 @@ def _smoke(request: Request, matrix: Matrix, stack: Stack) -> Smoke:
     if request.metric is not None:
         if smoke.module:
             raise BadInput(f"{smoke.name} reports its own numbers: leave out --metric")
-        check_pattern(request.metric, "--metric")
-        smoke = structs.replace(smoke, metric=Metric(pattern=request.metric))
+        source = source_option(request.metric, Metric, "--metric")
+        metric = Metric(pattern=source) if isinstance(source, str) else source
+        smoke = structs.replace(smoke, metric=metric)
     smoke = deterministic(smoke) if request.deterministic else smoke
     return structs.replace(
         smoke, timeout=request.timeout or smoke.timeout, network=request.network or smoke.network

@@ -152,7 +152,8 @@ _DID = {
     "bound": {"good": "meets the bound", "bad": "misses the bound", "different": "gives no number"},
 }
 _NOT_VERSIONS = (
-    "so other numbers say nothing of the versions. Seed it from RLHARNESS_SEED, or search with "
+    "so other numbers say nothing of the versions. Seed it from {seed} or RLHARNESS_SEED, or "
+    "search with "
     "--at-least, which allows for chance"
 )
 

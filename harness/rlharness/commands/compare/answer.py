@@ -27,7 +27,7 @@ class SmokeComparison(Struct, kw_only=True):
     why: str
     repeatable: bool | None  # None if both sides are recorded results
     seeds: int
-    axis: Literal["updates", "reading"]
+    axis: Literal["updates", "reading", "step"]
     a: SideSummary
     b: SideSummary
     difference: Estimate | None = None  # B's score less A's

@@ -96,13 +96,14 @@ def _margin(plan: Plan, runs: Runs) -> Margin:
 def _summary(plan: Plan, decided: Decided) -> SmokeComparison:
     (verdict, why), runs, margin, repeatable = decided
     metric, (a, b) = plan.smoke.metric, scores_of(runs.pairs)
+    has_steps = any(run.has_steps for run in (*runs.of_a, *runs.of_b))
     found = SmokeComparison(
         smoke=plan.smoke.name,
         verdict=verdict,
         why=why,
         repeatable=repeatable,
         seeds=len(runs.of_a),
-        axis="reading" if metric else "updates",
+        axis="step" if has_steps else "reading" if metric else "updates",
         a=_side_summary(runs.sides[0], runs.points),
         b=_side_summary(runs.sides[1], runs.points),
         margin=margin.size if a and verdict not in ("identical", "close") else None,

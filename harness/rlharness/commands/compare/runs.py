@@ -72,7 +72,7 @@ class Runs:
     @property
     def could_have_differed(self) -> bool:
         """Whether the runs report anything but the limits of the task."""
-        ends = {run.curve[-1][1] for run in self.of_a if run.curve}
+        ends = {run.last_score for run in self.of_a if run.curve}
         runs = [*self.of_a, *self.of_b]
         return len(ends) > 2 or not all(map(stays_at_limits, runs))
 
@@ -123,5 +123,5 @@ def _merit(metric: Metric, score: float) -> float:
 def _limits_shown_by(runs: Sequence[CellResult]) -> list[float]:
     """The lowest or highest score of runs that differ, if several of them stop at it."""
     whole = [run for run in runs if curves.has_numbers(run) and run.curve]
-    counts = Counter(run.curve[-1][1] for run in distinct(whole))
+    counts = Counter(run.last_score for run in distinct(whole))
     return [x for x in (min(counts), max(counts)) if counts[x] > 1] if len(counts) > 1 else []

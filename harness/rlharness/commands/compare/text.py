@@ -51,7 +51,7 @@ def facts(one: SmokeComparison, most_changes: int) -> Iterator[tuple[str, str]]:
     if one.difference and one.verdict != "identical":
         yield "B less A", str(one.difference)
     if one.parting:
-        yield "Parting", _parting(one.parting)
+        yield "Parting", _parting(one.parting, one.axis)
     packages = sorted(one.packages, key=lambda change: (change.name not in _FIRST, change.name))
     if packages or (one.a.score and one.b.score):
         yield "Packages", _changes(packages, most_changes) or "the same"
@@ -76,9 +76,11 @@ def _side(side: SideSummary, seeds: int) -> str:
     return f"{score}; {runs}, {side.seconds:.1f} s each"
 
 
-def _parting(parting: Parting) -> str:
+def _parting(parting: Parting, axis: str) -> str:
     if parting.what == "return":
         where = f"the return after {counted(parting.at, 'update')}"
+    elif axis == "step":
+        where = f"the metric at step {parting.at:,}"
     else:
         where = f"{parting.what} number {parting.at + 1}"
     a, b = ("none" if value is None else f"{value:.7g}" for value in (parting.a, parting.b))

@@ -18,10 +18,10 @@ from rlharness.commands.revive import workspace
 from rlharness.commands.revive.project import Project, initial_recipes
 from rlharness.commands.revive.search import SMOKE, Listener, Search
 from rlharness.knowledge.rules import load_rules
-from rlharness.matrix.entries import check_pattern
+from rlharness.matrix.entries import source_option
 from rlharness.model.errors import BadInput
 from rlharness.model.results import Finding
-from rlharness.model.stacks import Smoke
+from rlharness.model.stacks import Counter, Smoke
 from rlharness.model.targets import Device
 from rlharness.packages.project.code import OLDEST_PYTHON, command_code
 from rlharness.packages.project.find import read_project, versions_in_readme
@@ -64,8 +64,12 @@ class Request:
             raise BadInput(f"--python must be a version such as 3.9, from 3.{OLDEST_PYTHON} on")
         if math.isnan(self.timeout + (self.run_for or 0)):
             raise BadInput("--for and --timeout take a number of seconds")
-        if self.progress is not None:
-            check_pattern(self.progress, "--progress")
+        self._counter()
+
+    def _counter(self) -> str | Counter | None:
+        return (
+            None if self.progress is None else source_option(self.progress, Counter, "--progress")
+        )
 
     @property
     def day(self) -> date | None:
@@ -86,7 +90,7 @@ class Request:
             env={"PYTHONPATH": os.pathsep.join(import_roots(project))},
             timeout=max(self.timeout, (self.run_for or 0) + 60),
             run_for=self.run_for,
-            progress=self.progress,
+            progress=self._counter(),
             network=self.network,
         )
 

@@ -72,7 +72,8 @@ def run_order(
         (log := Path(folder, "log")).touch()
         progress = _poster(order.number, log, relay)
         with unpacked(Job.decode(order.job), to_run, to_install, progress) as job:
-            evidence = LocalExecutor(environment=order.environment).run(job, log, progress)
+            executor = LocalExecutor(environment=order.environment, shares_project=False)
+            evidence = executor.run(job, log, progress)
         return evidence, log.read_bytes()
 
 

@@ -54,7 +54,8 @@ function bounds({ metric, threshold, proof }) {
 
 // One run's returns against its threshold, over the fainter curves of the cell's other runs.
 function curve(run, others, width) {
-  const first = isMetric(run) ? 1 : 0; // a command's readings are counted from one
+  const axis = run.metric?.axis ?? (isMetric(run) ? "reading" : "updates");
+  const first = axis === "reading" ? 1 : 0; // a command's readings are counted from one
   const pointsOf = (one) => finitePoints(one).map(([at, value]) => [at + first, value]);
   const own = pointsOf(run);
   const points = [own, ...others.map(pointsOf)].flat();
@@ -63,7 +64,7 @@ function curve(run, others, width) {
   // A best score that is far above the curve would flatten it.
   const best = run.best != null && run.best - low <= 2 * (high - low) ? [run.best] : [];
   const xs = [first, ...points.map(([at]) => at)];
-  const { x, y, left, right, level, draw } = axes(xs, [...ys, ...best], width, first ? "reading" : "updates");
+  const { x, y, left, right, level, draw } = axes(xs, [...ys, ...best], width, axis);
   const line = (path, kind) =>
     svg("polyline", { class: kind, points: path.map(([u, r]) => [x.at(u), y.at(r)]).join(" ") });
   return draw(
@@ -74,7 +75,7 @@ function curve(run, others, width) {
       svg(
         "circle",
         { cx: x.at(at), cy: y.at(value), r: 3.5 },
-        svg("title", {}, `${number(value)} ${first ? `at reading ${at}` : `after ${counted(at, "update")}`}`),
+        svg("title", {}, `${number(value)} ${isMetric(run) ? `at ${axis} ${at}` : `after ${counted(at, "update")}`}`),
       ),
     ),
     best.map((value) => [
