@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from rlharness.model.changes import SilentChange
 from rlharness.scores.curves import Changed, Estimate, Parting
 from rlharness.scores.decision import Verdict
 
@@ -35,6 +36,7 @@ class SmokeComparison(Struct, kw_only=True):
     parting: Parting | None = None
     packages: list[Changed] = []
     settings: list[Changed] = []
+    crosses: list[SilentChange] = []  # measured changes of behaviour between the two sides
     restored_by: dict[str, str] = {}  # variables with which B was run, and began as A does
     notes: list[str] = []
     as_expected: bool | None = None  # whether B's score is the metric's `expected`, if it has one

@@ -19,6 +19,7 @@ from rlharness.commands.compare.procedure import (
 )
 from rlharness.commands.compare.sides import LiveSide, RecordedSide, Side
 from rlharness.execution.job import Executor
+from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.switches import switches_between
 from rlharness.model.errors import BadInput, CannotRun
 from rlharness.model.numbers import same_start
@@ -43,6 +44,7 @@ class Comparer:
     executor: Executor
     watch: Callable[[str, str], None]  # a run's label and its status
     finish: Callable[[str, CellResult, Path], None]  # its label, its result and its folder
+    knowledge: Knowledge = field(default_factory=Knowledge)
     _kept: dict[str, list[CellResult]] = field(default_factory=dict)
 
     def prepare(self, smoke: Smoke) -> Callable[[], SmokeComparison]:
@@ -90,6 +92,7 @@ class Comparer:
             return found
 
         found = compare_sides(plan, run)
+        found.crosses = self.knowledge.changes_between(first["a"].packages, first["b"].packages)
         if found.parting and "b" in live and not same_start(first["a"], first["b"]):
             self._try_switches(found, first["a"], first["b"], live["b"])
         return found

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rlharness.commands.compare.answer import SAME, Comparisons, SideSummary, SmokeComparison
+from rlharness.model.changes import in_brief
 from rlharness.reports.text import counted, one_line, printable
 from rlharness.reports.versions import COLUMNS
 from rlharness.scores.curves import Changed, Parting
@@ -55,6 +56,7 @@ def facts(one: SmokeComparison, most_changes: int) -> Iterator[tuple[str, str]]:
     packages = sorted(one.packages, key=lambda change: (change.name not in _FIRST, change.name))
     if packages or (one.a.score and one.b.score):
         yield "Packages", _changes(packages, most_changes) or "the same"
+    yield from (("Measured", phrase) for phrase in in_brief(one.crosses))
     if one.settings:
         yield "Settings", _changes(one.settings, most_changes)
     if one.restored_by:

@@ -19,6 +19,7 @@ from rlharness.commands.revive.project import Project, initial_recipes
 from rlharness.commands.revive.search import SMOKE, Listener, Search
 from rlharness.knowledge.rules import load_rules
 from rlharness.matrix.entries import source_option
+from rlharness.model.changes import SilentChange
 from rlharness.model.errors import BadInput
 from rlharness.model.results import Finding
 from rlharness.model.stacks import Counter, Smoke
@@ -124,6 +125,7 @@ class Revival(Struct, kw_only=True):
     command: str | None = None  # for a shell in the output folder, with the variables that it had
     choices: list[str]
     moved: list[MovedPin]
+    crosses: list[SilentChange] = []  # measured changes since the project's own versions
     error: str | None
     findings: list[Finding]
     log: str | None
@@ -169,6 +171,7 @@ def revive(
         verdict, why, last = _verdict(search.run(recipes, request.attempts), search, request)
         revival = _describe(verdict, why, last, search, records)
         if last.lock and last.error is None:
+            revival.crosses = search.crossed(last.lock)
             smoke = search.unattended(last.recipe, last.lock, SMOKE)
             if not last.recipe.installs_project:  # or else the copy holds what was built in it
                 copies.fill(out)

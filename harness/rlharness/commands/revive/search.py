@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from msgspec import structs
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from rlharness.commands.revive import builds, own_code, workspace
@@ -15,12 +16,14 @@ from rlharness.commands.revive.project import Project, for_constraints, with_imp
 from rlharness.commands.revive.substitutes import fit_to_registry, substitutes
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.rules import load_rules
+from rlharness.model.changes import SilentChange
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Cuda, Smoke, Stack
 from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.companions import Pair
+from rlharness.packages.project.dependencies import pinned
 from rlharness.packages.registry import Registry
 from rlharness.search.best_first import GUESS, Conclusion, Proposer, search
 from rlharness.search.engine import Engine, Probe
@@ -83,7 +86,9 @@ class Search:
     listener: Listener
     copies: workspace.Copies  # an installed project runs in their `out`, since `-e` points there
     on_attempt: Callable[[], None] = lambda: None
+    knowledge: Knowledge = field(default_factory=Knowledge)
     runs: list[Attempt] = field(default_factory=list)
+    _own_day: date | None = None  # that of the first recipe, which is the likeliest
     _unbuilt: list[Attempt] = field(default_factory=list)
     _underway: list[Attempt] = field(default_factory=list)  # for an account before any has ended
     _known: dict[str, Attempt] = field(default_factory=dict)
@@ -95,7 +100,7 @@ class Search:
         pythons = [f"3.{minor}" for minor in project.pythons if not project.excludes(f"3.{minor}")]
         self._repairs = Repairs(self.registry, pythons, project.to_install_for)
         locker = Locker(partial(self._lock, versions_only=True), self.registry)
-        self._moves = Moves(self.registry, locker, changes_between=Knowledge().changes_between)
+        self._moves = Moves(self.registry, locker, changes_between=self.knowledge.changes_between)
 
     def run(self, starts: Iterable[Recipe], budget: int) -> Conclusion[Attempt]:
         proposers: list[Proposer[Attempt, Repair]] = [
@@ -114,6 +119,18 @@ class Search:
             return 0, False, len(attempt.recipe.notes)
 
         return max(self.runs or self._unbuilt or self._underway, key=how_far)
+
+    def crossed(self, lock: Lock) -> list[SilentChange]:
+        """The measured changes since the project's own versions: its pins, or those of its day."""
+        asked = {need.name: need for need in self.project.declared.requirements}
+        own, day = dict(lock.versions), self._own_day or date.max
+        for name in filter(self.knowledge.fingerprints.of_package, lock.versions):
+            need = asked.get(name) or Requirement(name)
+            allowed = self.registry.matching(name, need.specifier)
+            then = [x.version for x in allowed if x.is_ordinary and x.day and x.day <= day]
+            if not need.url:
+                own[name] = pinned(need) or str(max(then, default=own[name]))
+        return self.knowledge.changes_between(own, lock.versions)
 
     def stack(self, recipe: Recipe) -> Stack:
         folder = self.copies.out if recipe.installs_project else self.project.folder
@@ -144,6 +161,7 @@ class Search:
         return attempt.repaired(repair)
 
     def attempt(self, recipe: Recipe) -> Attempt:
+        self._own_day = self._own_day or recipe.as_of
         recipe = fit_to_registry(with_imports(recipe, self.project, self._modules), self.registry)
         is_script = own_code.is_own_script(self.smoke.command[0], self.project)
         if is_script and not recipe.installs_project:

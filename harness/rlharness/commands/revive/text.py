@@ -1,6 +1,7 @@
 """An account of a revival, in words."""
 
 from rlharness.commands.revive.run import Revival
+from rlharness.model.changes import CROSSING, in_brief
 
 
 def account(revival: Revival) -> str:
@@ -13,6 +14,8 @@ def account(revival: Revival) -> str:
     if revival.moved:
         lines += ["", "Requirements of the project that were not kept:"]
         lines += [f"  - {x.package} {x.asked} -> {x.locked or 'left out'}" for x in revival.moved]
+    if revival.crosses:
+        lines += ["", CROSSING, *(f"  - {phrase}" for phrase in in_brief(revival.crosses))]
     lines.append("")
     if revival.error:
         lines.append(f"What stopped it: {revival.error}")

@@ -13,9 +13,13 @@ from rlharness.knowledge.atlas.choices import Chooser
 from rlharness.knowledge.atlas.records import AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.wishes import Wish, candidates, wishes_on
+from rlharness.knowledge.fingerprints.diff import changes_between
+from rlharness.knowledge.fingerprints.store import FingerprintStore
+from rlharness.model.changes import SilentChange, releases_crossed
 from rlharness.model.package_lists import BARE_URL
 from rlharness.model.stacks import Packages
 from rlharness.packages.companions import companions
+from rlharness.packages.project.dependencies import pinned
 from rlharness.system.privacy import without_credentials
 
 Possible = Callable[[Sequence[str]], bool]  # whether these requirements can be met together
@@ -29,6 +33,7 @@ class Clash(Struct, kw_only=True):
     basis: str | None = None  # `measured` or `inferred`, if the atlas is what rules them out
     replace: str | None = None  # the one of `pins` that is best changed
     change: str | None = None  # what to ask for in its place
+    crosses: list[SilentChange] = []  # the measured changes of behaviour that come with that
 
 
 class Solver(Protocol):
@@ -75,11 +80,20 @@ def fewest_that_clash(requirements: Sequence[str], possible: Possible) -> list[s
 def _add_smallest_change(
     clash: Clash, atlas: Atlas, requirements: Sequence[str], possible: Possible
 ) -> None:
-    """The change of one pin, by the fewest releases, with which all the requirements can be met."""
-    changes = sorted(one for pin in clash.pins for one in _changes(atlas, pin))
-    for *_, pin, change in islice(changes, _MOST_CHANGES_TRIED):
+    """The change of one pin with which all the requirements can be met.
+
+    It crosses as few changes of behaviour as it can, and then as few releases.
+    """
+    nearest = sorted(one for pin in clash.pins for one in _changes(atlas, pin))
+    store = FingerprintStore(atlas.folder.parent)
+    changes = [
+        (pin, f"{_named(pin)}=={new}", changes_between(store, {pin: old}, {pin: new}))
+        for *_, pin, old, new in islice(nearest, _MOST_CHANGES_TRIED)
+    ]
+    for pin, change, crossed in sorted(changes, key=lambda found: releases_crossed(found[2])):
         if possible([change if one == pin else one for one in requirements]):
             clash.replace, clash.change = without_credentials(pin), change
+            clash.crosses = crossed
             return
     for pin in clash.pins:  # the atlas does not have its releases
         free = _named(pin)
@@ -95,16 +109,26 @@ def _named(pin: str) -> str:
     return asked.name + (f"[{','.join(sorted(asked.extras))}]" if asked.extras else "")
 
 
-def _changes(atlas: Atlas, pin: str) -> Iterator[tuple[int, bool, bool, str, str]]:
-    """Each other release, by its distance. On a tie, a hub stays and a library moves up."""
+def _changes(atlas: Atlas, pin: str) -> Iterator[tuple[int, bool, bool, str, str, str]]:
+    """Each other release, after the nearest that the pin allows, by their distance.
+
+    On a tie, a hub stays and a library moves up.
+    """
     for package, wish in wishes_on("3.10", [pin]).items():
         every, found = atlas.releases(package), candidates(atlas, package, wish)
         places = list(map(every.index, found.releases))
         for place, release in enumerate(every):
             if found.stand_in or place not in places:
-                distance = min(abs(place - other) for other in places)
-                change = f"{_named(pin)}=={release.version}"
-                yield distance, package in atlas.spokes, place < places[0], pin, change
+                distance, old = min((abs(place - at), every[at].version) for at in places)
+                is_hub, is_down = package in atlas.spokes, place < places[0]
+                yield (
+                    distance,
+                    is_hub,
+                    is_down,
+                    pin,
+                    pinned(Requirement(pin)) or old,
+                    release.version,
+                )
 
 
 def _explain(atlas: Atlas, pins: Sequence[str], python: str | None) -> Clash | None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from rlharness.knowledge.fingerprints.history import History, Link, histories
+from rlharness.knowledge.fingerprints.history import History, Link
 from rlharness.knowledge.fingerprints.records import Step
 from rlharness.knowledge.fingerprints.store import FingerprintStore
 from rlharness.model.changes import SilentChange
@@ -109,7 +109,7 @@ class _Move:
         verdicts: dict[str, list[_Verdict]] = defaultdict(list)
         for names in groups:
             steps = [step for name in names for step in store.steps(name)]
-            for subject, history in histories(map(store.steps, names)).items():
+            for subject, history in store.histories(names).items():
                 for said in self._read(subject, history, steps):
                     if isinstance(said, SilentChange):
                         found.setdefault((subject, said.release, said.kind), said)

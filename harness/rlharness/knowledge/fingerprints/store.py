@@ -4,12 +4,13 @@ atlas/fingerprints.toml            what is measured, and by which script
 atlas/fingerprints/<name>.jsonl    one line for each release that was tried
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 from packaging.version import Version
 
+from rlharness.knowledge.fingerprints.history import History, histories
 from rlharness.knowledge.fingerprints.records import Fingerprint, Fingerprints, Step
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
@@ -38,6 +39,7 @@ class FingerprintStore:
         self.entries: dict[str, Fingerprint] = {}
         self._root_of: dict[str, Path] = {}
         self._steps: dict[str, list[Step]] = {}
+        self._histories: dict[tuple[str, ...], dict[str, History]] = {}
         for root in self._roots:
             if (path := root / "atlas/fingerprints.toml").exists():
                 for name, entry in _read_entries(path).items():
@@ -69,12 +71,18 @@ class FingerprintStore:
             self._steps[name] = self._current(name, self._roots)
         return self._steps[name]
 
+    def histories(self, names: Sequence[str]) -> dict[str, History]:
+        if (key := tuple(names)) not in self._histories:
+            self._histories[key] = histories(map(self.steps, names))
+        return self._histories[key]
+
     def add(self, name: str, steps: Iterable[Step]) -> None:
         with locked(lock_file("atlas"), "another `atlas measure`", silent):
             every = _by_version([*self._current(name, [self.project]), *steps])
             content = b"".join(msgspec.json.encode(step) + b"\n" for step in every)
             replace_file(_evidence_file(self.project, name), content)
         self._steps.pop(name, None)
+        self._histories.clear()
 
     def _current(self, name: str, roots: Iterable[Path]) -> list[Step]:
         today = self.digest(name)

@@ -10,6 +10,7 @@ from packaging.version import Version
 from rlharness.commands.atlas.fingerprint_runs import Run
 from rlharness.commands.atlas.fingerprint_steps import measure_release, next_release
 from rlharness.knowledge.fingerprints.diff import diff
+from rlharness.knowledge.fingerprints.history import histories
 from rlharness.knowledge.fingerprints.readings import Reading
 from rlharness.knowledge.fingerprints.records import Fingerprint
 from rlharness.packages.releases import Release
@@ -45,6 +46,9 @@ class World:
 
     def steps(self, name="sim"):
         return [self.known[number] for number in sorted(self.known)]
+
+    def histories(self, names):
+        return histories([self.steps()])
 
     def measure(self, *, only_edges=False):
         while release := next_release(self.releases, self.steps(), only_edges=only_edges):
