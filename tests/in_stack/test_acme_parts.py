@@ -6,11 +6,13 @@ import unittest
 from unittest import mock
 
 import acme
+import gym
 import jax
 import numpy as np
 
 from smoke.acme_jax import mogmpo
-from smoke.acme_tasks import POINT_MASS, point_mass
+from smoke.acme_jax.mogmpo_starter.mogmpo import Model, prepared
+from smoke.acme_tasks import POINT_MASS, PointMass, point_mass
 from smoke.acme_training import LossLog, fixed_batch, rounds
 
 
@@ -64,9 +66,35 @@ class TrainingTest(unittest.TestCase):
         self.assertTrue(math.isnan(loss))
 
 
+class OwnTaskTest(unittest.TestCase):
+    def test_actions_are_scaled_and_observations_joined(self):
+        class Parts(gym.ObservationWrapper):
+            def observation(self, seen):
+                return {"angle": seen[:2].astype(np.float64), "speed": seen[2:]}
+
+        pendulum = Parts(gym.make("Pendulum-v1"))
+        pendulum.observation_space = gym.spaces.Dict(
+            angle=gym.spaces.Box(-1, 1, (2,), np.float64), speed=gym.spaces.Box(-8, 8, (1,))
+        )
+        environment = prepared(pendulum)
+        environment.reset()
+        timestep = environment.step(np.array([0.5], np.float32))
+        self.assertEqual(pendulum.unwrapped.last_u, 1.0)
+        environment.observation_spec().validate(timestep.observation)
+        self.assertEqual(timestep.observation.shape, (3,))
+
+    def test_an_int_reward_becomes_a_float(self):
+        rewards = play(prepared(PointMass(0)), to_the_centre)
+        self.assertEqual({reward.dtype.name for reward in rewards}, {"float32"})
+
+    def test_discrete_actions_are_refused(self):
+        with self.assertRaisesRegex(ValueError, "vector of bounded real numbers"):
+            prepared(gym.make("CartPole-v1"))
+
+
 class MixtureCriticTest(unittest.TestCase):
     def test_the_loss_is_the_negative_log_likelihood_of_the_bellman_target(self):
-        model = mogmpo.Model(acme.make_environment_spec(point_mass(0)), mogmpo.SHORT)
+        model = Model(acme.make_environment_spec(point_mass(0)), mogmpo.SHORT)
         key = jax.random.PRNGKey(0)
 
         def constant_critic(location, scale_before_softplus):

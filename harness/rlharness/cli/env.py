@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from rlharness.cells.examples import write_examples
+from rlharness.cells.examples import implemented_elsewhere, write_examples
 from rlharness.cells.plan import smokes_of
 from rlharness.cli.choose import named_lock, named_path, named_stack
 from rlharness.cli.display import Display
@@ -90,15 +90,21 @@ def command(
         click.echo("\n".join(lines) or "no package changed")
     for patch in lock.patches:
         click.echo(f"patched {patch.file}: {patch.reason}")
-    smokes = sorted(_working_smokes(matrix, lock), key=lambda x: not names.find(name, [x.name]))
-    for agent, line in write_examples(smokes, matrix.folder, folder / "examples").items():
-        click.echo(f"example of {agent}: cd {shlex.quote(str(folder / 'examples'))} && {line}")
+    _offer_examples(matrix, lock, name, folder)
     if any(one.kind == "edited" for one in refreshed.left):
         click.echo("To undo an edit, delete that file and run this again.")
     state = (
         "can be used, and differs from its lock by what was kept" if refreshed.left else "is ready"
     )
     click.echo(f"{lock.stack} {state}: source {shlex.quote(str(folder / 'bin' / 'activate'))}")
+
+
+def _offer_examples(matrix: Matrix, lock: Lock, name: str, folder: Path) -> None:
+    smokes = sorted(_working_smokes(matrix, lock), key=lambda x: not names.find(name, [x.name]))
+    for line in write_examples(smokes, matrix.folder, folder / "examples"):
+        click.echo(line)
+    if others := implemented_elsewhere(matrix, name, smokes):
+        click.echo(f"For {name} on another framework, give env one of these: {', '.join(others)}")
 
 
 def _stored_lock(
