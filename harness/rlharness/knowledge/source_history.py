@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from rlharness.knowledge.api_history import Timeline, ranges_of
+from rlharness.knowledge.api_history import Timeline
 from rlharness.knowledge.source_lookup import ReleaseSource
 from rlharness.knowledge.survey import AT_ONCE, Survey, survey
 from rlharness.logs.tracebacks import Frame
@@ -33,11 +33,6 @@ class SourceHistory(Timeline):
             return test(source) if source.files.checksums else None
 
         return survey(len(self.releases), tested, around)
-
-    def start_of_run(self, found: Survey, place: int) -> DatedRelease | None:
-        """The first of the consecutive releases that have it, if the one before is known not to."""
-        start = next((span.start for span in ranges_of(found.having) if place in span), 0)
-        return self.releases[start] if start and found.lacking >> (start - 1) & 1 else None
 
     def quoted_by(self, frames: Sequence[tuple[str, Frame]], among: Sequence[int]) -> list[int]:
         """The releases among these that fit the frames best. Each comes with its file's path.

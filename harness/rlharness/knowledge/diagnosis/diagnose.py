@@ -21,10 +21,7 @@ from rlharness.knowledge.diagnosis.sources import (
     installs,
     messages,
     rules,
-    source_defaults,
-    source_errors,
     source_names,
-    source_words,
     standard_library,
     tracebacks,
 )
@@ -57,7 +54,6 @@ def diagnose(log_text: str, installation: Installation, knowledge: Knowledge) ->
     matches = _match_rules(log, failures, installation, knowledge)
     if analysed and (not matches.by_error or rules.says_little(failures[0])):
         installation = with_dates(installation, analysed[0], knowledge)
-        analysed[0] = source_errors.with_raiser(analysed[0], installation, knowledge)
         if installation.dated:
             matches = _match_rules(log, failures, installation, knowledge)
     known = [
@@ -132,7 +128,7 @@ def _look_further(
             clash = _from_evidence(failure, installation, knowledge)
         if not clash and not finding:
             finding = tracebacks.explain_without_clash(failure, installation)
-            clash = None if finding else _from_dates(failure, installation, knowledge)
+            clash = None if finding else _from_dates(failure, installation)
         if clash:
             return [clash]
         without_clash = without_clash or finding
@@ -148,27 +144,21 @@ def _from_evidence(
         or standard_library.explain_by_python(*asking)
         or source_names.explain_from_source(*asking)
         or gym.explain_unknown_id(*asking)
-        or messages.version_named_in_error(*asking)
+        or messages.version_named_in_error(failure, installation)
         or gym.explain_by_move_to_gymnasium(*asking)
         or atlas.explain_by_pair(*asking)
         or binaries.explain_cuda_wheels(failure, installation)
     )
 
 
-def _from_dates(
-    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
-) -> Finding | None:
+def _from_dates(failure: AnalysedFailure, installation: Installation) -> Finding | None:
     """From what changed after the caller was released."""
     owner = failure.missing and tracebacks.lacking_package(failure.missing, failure, installation)
     return (
         declared.unmet_requirement(failure, installation, owner)
-        or source_defaults.explain_by_new_default(failure, installation, knowledge)
-        or source_words.explain_by_word(failure, installation, knowledge)
-        or source_errors.explain_by_new_error(failure, installation, knowledge)
         or declared.capped_later(failure, installation)
         or messages.removal_of_unknown_date(failure)
         or tracebacks.guess_clash(failure, installation)
-        or source_errors.explain_by_new_line(failure, installation, knowledge)
     )
 
 

@@ -1,17 +1,18 @@
 """Findings about gym and Gymnasium: an environment's id, or a library that moved between them."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from rlharness.knowledge.api_history import ranges_of
+from rlharness.knowledge.api_history import NameHistory, ranges_of
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure
 from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.knowledge.diagnosis.sources.findings import inferred
+from rlharness.knowledge.diagnosis.sources.name_clashes import name_clash, possibly_installed
 from rlharness.knowledge.diagnosis.sources.source_names import places_to_read
-from rlharness.knowledge.diagnosis.sources.source_words import clash_over_word
 from rlharness.knowledge.source_lookup import ReleaseSource
 from rlharness.model.results import Finding
 from rlharness.packages.distributions import name_table
@@ -55,7 +56,7 @@ def explain_unknown_id(
         def has_module(source: ReleaseSource) -> bool:
             return any(path.endswith(f"/{module[1]}.py") for path in source.files.checksums)
 
-        return clash_over_word("pettingzoo", module[1], has_module, *asking)
+        return _clash_over_id("pettingzoo", module[1], has_module, *asking)
     if not (wanted := environment_in(failure)) or not wanted.number or not wanted.packages:
         return None
     if installation.is_complete and not installation.name_of(wanted.packages[0]):
@@ -69,11 +70,38 @@ def explain_unknown_id(
         return any(re.search(pattern, source.files.read(path) or "") for path in paths)
 
     shown = f"{wanted.name}-v{wanted.number}"
-    finding = clash_over_word(wanted.packages[0], shown, registers, *asking)
+    finding = _clash_over_id(wanted.packages[0], shown, registers, *asking)
     # Unless the error names another version, the package may just not have been imported.
     is_outdated = re.search(r"deprecated|valid versions|provides versioned", failure.message)
     if finding and not is_outdated and not installation.version(wanted.packages[0]):
         finding.guess = True
+    return finding
+
+
+def _clash_over_id(
+    package: str,
+    name: str,
+    has_it: Callable[[ReleaseSource], bool | None],
+    failure: AnalysedFailure,
+    installation: Installation,
+    knowledge: Knowledge,
+) -> Finding | None:
+    """A clash, if some releases have the id and the installed one may be among the others."""
+    if not (history := knowledge.sources(package)):
+        return None
+    places = places_to_read(history, None, installation)
+    if installation.version(package) and has_it(history.source(places[0])):
+        return None
+    found = NameHistory(history, name, *history.survey(has_it, places))
+    suspects = possibly_installed(found, failure, installation) & found.absent
+    low, high = installation.dated.get(package, (None, None))
+    if low and high:
+        suspects &= history.those(lambda x: low <= x.version <= high)
+    if not (found.present and suspects):
+        return None
+    finding = name_clash(found, suspects, None, installation, f"the releases of {package}")
+    callers = [x for x in failure.packages if x not in (package, "gym", "gymnasium")]
+    finding.packages = [*callers[:1], package]
     return finding
 
 

@@ -9,7 +9,6 @@ from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure
 from rlharness.knowledge.diagnosis.installation import Installation, requirement
 from rlharness.knowledge.diagnosis.sources.findings import guessed, inferred
-from rlharness.knowledge.diagnosis.sources.source_errors import SAYS_IT_CHANGED, first_to_raise
 from rlharness.model.results import Finding
 from rlharness.packages.distributions import base_name, is_known
 
@@ -26,13 +25,16 @@ _CHANGED_IN = [
     rf"\b(?:[Ii]n|[Ss]ince|[Aa]s of|[Ss]tarting (?:from|with|in)) [A-Za-z]+ {_VERSION},? "
     r"(?:we (?:changed|removed)|[^.]{0,60}(?:no longer|was removed|has been removed))",
 ]
+_SAYS_IT_CHANGED = re.compile(
+    r"deprecated|(?:was|been|were|is) (?:removed|renamed|moved|replaced|dropped)|no longer"
+    r"|not supported any ?more|now (?:requires|raises|returns)",
+    re.IGNORECASE,
+)
 _GO_BACK = re.compile(rf"[Dd]owngrade to (?:version )?{_VERSION}")
 _SPOKEN_NAMES = {"pytorch": "torch"}
 
 
-def version_named_in_error(
-    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
-) -> Finding | None:
+def version_named_in_error(failure: AnalysedFailure, installation: Installation) -> Finding | None:
     """A finding if a library's error says which version it needs, or in which one it changed."""
     library = failure.raised_by
     for found in filter(None, (re.search(form, failure.message) for form in _WANTED)):
@@ -43,9 +45,7 @@ def version_named_in_error(
             if library is None:
                 return guessed([name], f"The error asks for {needed}.", [needed])
             explanation = f"{library} says that it needs {needed}."
-            first = first_to_raise(failure, installation, knowledge)
-            fix = [needed, f"{library}<{first.version}" if first else None]
-            return inferred("drift", [library, name], explanation, fix)
+            return inferred("drift", [library, name], explanation, [needed])
     if library is None:
         return _change_without_frames(failure.message)
     for found in _GO_BACK.finditer(failure.message):
@@ -77,7 +77,7 @@ def _change_without_frames(message: str) -> Finding | None:
 
 def removal_of_unknown_date(failure: AnalysedFailure) -> Finding | None:
     """The error says that something is gone, and nothing shows since when."""
-    if not (library := failure.raised_by) or not SAYS_IT_CHANGED.search(failure.message):
+    if not (library := failure.raised_by) or not _SAYS_IT_CHANGED.search(failure.message):
         return None
     caller = _caller(failure, library)
     explanation = f"The error shows that {caller or 'this code'} needs an older {library}."
