@@ -3,7 +3,9 @@
 import re
 import tomllib
 import unicodedata
+from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,14 +44,21 @@ def read_matrix(path: Path | None, rulebook: Rulebook) -> Matrix:
         path = Path("matrix.toml") if Path("matrix.toml").exists() else bundled
     path = path.absolute()
     text = read_text(path)
-    is_bundled = path.resolve() == bundled or text == read_text(bundled)
     try:
+        if path == bundled:
+            return deepcopy(_bundled_matrix(rulebook))
         document = _document(text)
-        return _matrix(
-            path, document, None if is_bundled else read_matrix(bundled, rulebook), rulebook
-        )
+        is_bundled = path.resolve() == bundled or text == read_text(bundled)
+        parent = None if is_bundled else deepcopy(_bundled_matrix(rulebook))
+        return _matrix(path, document, parent, rulebook)
     except BadInput as error:
         raise BadInput(f"{path.name}: {error}") from error
+
+
+@cache
+def _bundled_matrix(rulebook: Rulebook) -> Matrix:
+    path = bundled_folder() / "matrix.toml"
+    return _matrix(path, _document(read_text(path)), None, rulebook)
 
 
 def _document(text: str) -> _Document:
