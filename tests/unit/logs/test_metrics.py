@@ -105,7 +105,7 @@ def test_damage_before_the_end_is_named(read, name):
     "data",
     [
         "step,return\r\n1,2.5\r\n\r\n,\r\n3,4",
-        "\ufeffStep;Return\n1;2,5\n3;4\n",
+        "\ufeffGlobal Step;Return\n1;2,5\n3;4\n",
         'sep=;\nreturn\n\n"step";"return";\n1;2.5;\n3;4;\n',
         "My run, seed 1\nstep\treturn\n1\t2,5\n# paused\nstep\treturn\n3\t4\n".encode("utf-16"),
         "# step, return\r1.0e+00, tensor(2.5)\r2, None\r3, 4\r",
@@ -122,6 +122,9 @@ def test_a_table_as_people_save_it(read, data):
         (COLUMN, 'step,return\n1,"1,234"\n', "line 2: the comma in '1,234' may mark thousands"),
         (COLUMN, "step,return\n1,2,5\n", "line 2: it has 3 cells"),
         (COLUMN, "step,return\n1,2\n2,high\n", "line 3: 'high' is not one plain number"),
+        (COLUMN, "step;return\n1;1.234\n2;9,5\n", "line 3: .* so '1.234' may hold thousands"),
+        (KEY, '{"return": 1}\n{"return": 2,}\n', "line 2 is not one JSON object"),
+        (KEY, '[\n{"return": 1}\n]', "one JSON array"),
         (COLUMN, "return,return\n1,2\n", "two columns"),
         (COLUMN, "step,return\n", "no number under 'return'"),
         (Source(csv="*", column="return", step="n"), "a,return\n1,2\n", "no 'n' to count steps"),

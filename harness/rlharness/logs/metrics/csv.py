@@ -24,7 +24,7 @@ MONITOR_COLUMNS = ["r", "l", "t"]  # Stable-Baselines3's episodes: return, lengt
 _DELIMITERS = ",;\t|"
 _LINES_TO_THE_HEADER = 50
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
-_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 
 csv.field_size_limit(LARGEST_RECORD)  # RLlib puts whole lists into a cell
 
@@ -121,6 +121,8 @@ class _Table:
         self._adds_up = columns[:3] == MONITOR_COLUMNS and wanted.step is None
         axis = "l" if self._adds_up else step_name(columns, wanted)
         self._axis, self._steps = columns.index(axis) if axis else None, 0
+        self._marks: set[str] = set()  # of the point and the comma, those seen in numbers
+        self._doubtful: dict[str, str] = {}  # for each, a number in which it may mark thousands
 
     def is_cut(self, row: list[str]) -> bool:
         """Of a last line that has no newline."""
@@ -139,10 +141,11 @@ class _Table:
         return None if value is None else Point(step, value)
 
     def _number(self, row: list[str], column: int) -> float | None:
+        cell = row[column] if column < len(row) else ""
+        if self._delimiter != "," or "," in cell:
+            self._check_marks(cell.strip())
         try:
-            return float(cell := row[column])
-        except IndexError:
-            return None
+            return float(cell)
         except ValueError:
             cell = cell.strip().replace("\N{MINUS SIGN}", "-")
         if not _DECIMAL_COMMA.fullmatch(cell):
@@ -150,3 +153,16 @@ class _Table:
         if self._delimiter != ";" and _OR_THOUSANDS.fullmatch(cell):
             raise Unreadable(f"the comma in {cell!r} may mark thousands or decimals: leave it out")
         return float(cell.replace(",", "."))
+
+    def _check_marks(self, cell: str) -> None:
+        """Beside 9,5 the number 1.234 may be over a thousand, and so may 1,234 beside 9.5."""
+        for mark in {".", ","}.intersection(cell):
+            self._marks.add(mark)
+            if _OR_THOUSANDS.fullmatch(cell):
+                self._doubtful.setdefault(mark, cell)
+        if len(self._marks) == 2 and self._doubtful:
+            number = next(iter(self._doubtful.values()))
+            raise Unreadable(
+                f"its numbers have both points and commas, so {number!r} may hold thousands or "
+                "decimals: save it with no mark for thousands"
+            )

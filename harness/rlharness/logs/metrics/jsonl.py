@@ -31,15 +31,20 @@ def names(log: LogFile) -> Iterator[str]:
 
 
 def _records(log: LogFile) -> Iterator[tuple[int, dict[str, object]]]:
-    """Titles and comments are passed over. A broken object is a fault unless it is the last."""
+    """Titles and comments are passed over. Only the last object may be cut short."""
     broken = None
     for number, line in enumerate(lines_of(log), 1):
+        is_whole = line.endswith(("}\n", "},\n"))
         if not (line := line.strip().lstrip("\ufeff")):
             continue
         if broken:
             raise broken
+        if number == 1 and (line == "[" or line.startswith("[{")):
+            raise Unreadable("it is one JSON array, and not one object on each line")
         if line.startswith("{"):
             try:
                 yield number, flattened(json.loads(line))  # unlike msgspec, it takes Python's NaN
-            except (ValueError, RecursionError):
+            except (ValueError, RecursionError) as error:
                 broken = Unreadable(f"{place(log, number)} is not one JSON object: {line[:60]!r}")
+                if is_whole:
+                    raise broken from error

@@ -62,11 +62,15 @@ def reader_of(kind: LogKind) -> Format:
 def step_name(present: list[str], wanted: Wanted) -> str | None:
     """Which of the names in a record counts its steps."""
     if wanted.step is None:
-        by_small_letters = {name.lower(): name for name in present}
-        return next((by_small_letters[x] for x in STEP_NAMES if x in by_small_letters), None)
+        spelt = {_letters(name): name for name in reversed(present)}
+        return next(filter(None, (spelt.get(_letters(name)) for name in STEP_NAMES)), None)
     if found := names.find(wanted.step, present):
         return found
     raise Unreadable(f"it has no {wanted.step!r} to count steps by, only {listing(present)}")
+
+
+def _letters(name: str) -> str:
+    return name if name == "_step" else "".join(filter(str.isalnum, name.lower()))
 
 
 def as_number(value: object) -> float | None:
