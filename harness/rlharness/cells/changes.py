@@ -14,6 +14,7 @@ from rlharness.cells.fingerprint import ENTRY_INPUT, HARNESS_INPUT, Inputs, fing
 from rlharness.cells.plan import FROZEN, Cell, smokes_of
 from rlharness.cells.reuse import Records
 from rlharness.matrix.read import read_matrix
+from rlharness.model.cards import DRY_RUN
 from rlharness.model.errors import BadInput
 from rlharness.model.results import CellResult, SeedRun, SeedTable
 from rlharness.system.files import digest_of
@@ -29,7 +30,15 @@ def reusable(
     if not (path := out / "results.json").exists():
         return [], []
     kept = {"pass", "known-bad", *(("fail", "fixed") if failures_too else ())}
-    earlier = {r.run_key: r for r in read_results(path).cells if r.outcome in kept}
+    stored = read_results(path).cells
+    earlier = {r.run_key: r for r in stored if r.outcome in kept}
+    if cells and (cards := cells[0].dry_run_cards) is not None:
+        earlier = {
+            r.run_key: r
+            for r in stored
+            if r.reason == DRY_RUN and r.dry_run and r.dry_run.passed
+            if set(cards) <= {*r.dry_run.compiled_for, *r.dry_run.ptx_for}
+        }
     records = Records(out)
     reasons = {
         cell.run_key: records.why_changed(cell, cell.run_key, earlier[cell.run_key].finished)

@@ -19,6 +19,7 @@ from rlharness.model.results import EXTERNAL, CellResult, RunKey
 from rlharness.model.stacks import Smoke, Stack, Tier
 from rlharness.model.targets import DEFAULT_PLATFORM, Device, Target
 from rlharness.system.git import commit_of
+from rlharness.system.gpus import visible_cards
 from rlharness.system.host import host_platform, target_here
 
 FROZEN = "frozen"
@@ -35,6 +36,8 @@ class Selection(Struct, kw_only=True):
     control: str | None = None
     deterministic: bool = False
     tier: Tier = "short"
+    dry_run: bool = False
+    cards: list[str] = []  # the compute capabilities that a dry run must find code for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +50,7 @@ class Cell:
     control: str | None = None
     platform: str = DEFAULT_PLATFORM
     commit: str | None = None  # noted when the run is planned, before it writes anything
+    dry_run_cards: list[str] | None = None  # in a dry run, those that the lock must serve
 
     @property
     def target(self) -> Target:
@@ -105,6 +109,10 @@ def smokes_of(matrix: Matrix, stack: Stack, device: Device) -> list[Smoke]:
 
 def plan(matrix: Matrix, selection: Selection) -> list[Cell]:
     """The cells that a selection names. It raises if there is none, or if a lock is stale."""
+    if selection.dry_run and selection.device != "cuda":
+        raise BadInput("--dry-run checks a CUDA lock without a GPU: add --device cuda")
+    if selection.cards and not selection.dry_run:
+        raise BadInput("--card names a card that is not here, so it needs --dry-run")
     agents = [smoke.agent for smoke in matrix.smokes.values() if smoke.agent]
     wanted = [names.choose(n, [*matrix.smokes, *agents], "agent or smoke") for n in selection.names]
     controls = [FROZEN, *(c for smoke in matrix.smokes.values() for c in smoke.controls)]
@@ -118,10 +126,11 @@ def plan(matrix: Matrix, selection: Selection) -> list[Cell]:
     platform = target_here().platform if selection.python is None else host_platform()
     cell = partial(Cell, matrix=matrix, platform=platform, device=selection.device, control=control)
     commit = commit_of(matrix.folder)
+    cards = (selection.cards or visible_cards()) if selection.dry_run else None
     if selection.deterministic:
         pairs = [(on, deterministic(smoke)) for on, smoke in pairs]
     return [
-        cell(stack=on, smoke=smoke, seed=n, commit=commit)
+        cell(stack=on, smoke=smoke, seed=n, commit=commit, dry_run_cards=cards)
         for on, smoke in pairs
         for n in range(selection.seed, selection.seed + selection.seeds)
     ]

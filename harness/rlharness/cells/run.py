@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from rlharness.cells.plan import Cell
+from rlharness.cells.plan import Cell, smokes_of
 from rlharness.cells.reuse import Records, Snapshot
+from rlharness.execution.dry_run.assess import as_dry_run
 from rlharness.execution.job import Executor, Job, make_job
 from rlharness.execution.local import LocalExecutor, Slots, failed_start
 from rlharness.execution.run import Ran, complete_result, run_job
-from rlharness.locking.lockfiles import current_lock
+from rlharness.locking.lockfiles import current_lock, stored_lock
 from rlharness.locking.nearest import nearest_lock
 from rlharness.model.errors import BadInput, HarnessError
 from rlharness.model.interpreter import Interpreter
@@ -27,6 +28,8 @@ from rlharness.registries.sources import Sources
 from rlharness.system.files import digest_of
 from rlharness.system.gpus import usable_gpus
 from rlharness.system.stored import read_results
+
+_UNFIT_GPU = ("gpu-too-old", "gpu-too-new", "driver-too-old")
 
 
 def run_cell(
@@ -60,7 +63,29 @@ def run_cell(
         result.nearest_lock = nearest_lock(cell.matrix, stack.packages, stack.version, cell.device)
     if result.outcome in ("fail", "known-bad"):
         cell.matrix.rulebook.add_findings(result, evidence.log, evidence.scrub, cell.matrix.rules)
+    if result.reason in _UNFIT_GPU and isinstance(stack, Stack):
+        fitting = _stacks_that_fit(cell)
+        result.detail = f"{result.detail}. {fitting}" if fitting else result.detail
+    if cell.dry_run_cards is not None:
+        return as_dry_run(result, evidence.cuda, evidence.scrub)
     return result
+
+
+def _stacks_that_fit(cell: Cell) -> str | None:
+    """Those that run the same smoke on this machine's GPU, or else the same agent."""
+    same_smoke, same_agent, framework = [], [], cell.smoke.name.partition("/")[0]
+    for stack in cell.matrix.stacks.values():
+        smokes = [x for x in smokes_of(cell.matrix, stack, "cuda") if x.name not in stack.expect]
+        names = [x.name for x in smokes if x.agent and x.agent == cell.smoke.agent]
+        has_smoke = any(x.name == cell.smoke.name for x in smokes)
+        with suppress(HarnessError):
+            if stack.cuda and (has_smoke or names) and (lock := stored_lock(stack, cell.target)):
+                usable_gpus(stack.cuda.driver, lock.versions)
+                same_smoke += [f"--stack {stack.id}"] * has_smoke
+                same_agent += [f"{name} --stack {stack.id}" for name in names[:1]]
+    same_agent.sort(key=lambda choice: not choice.startswith(framework))
+    choices = [f"`{choice}`" for choice in (same_smoke or same_agent)[:3]]
+    return f"This GPU fits {' or '.join(choices)}" if choices else None
 
 
 def log_name(cell: Cell) -> str:
@@ -69,16 +94,19 @@ def log_name(cell: Cell) -> str:
 
 
 def _job(cell: Cell, progress: Progress) -> tuple[Job, Snapshot]:
-    stack, target = cell.stack, cell.target
+    stack, target, is_dry = cell.stack, cell.target, cell.dry_run_cards is not None
     on: tuple[Stack, Lock] | Interpreter
     if isinstance(stack, Interpreter):
         on = stack
     else:
-        if cell.device == "cuda" and not stack.lock_path(target).exists():
+        if cell.device == "cuda" and not is_dry and not stack.lock_path(target).exists():
             usable_gpus(None, {})  # locking takes a while, and is in vain with no GPU
         on = stack, current_lock(stack, target, progress)
     before = Snapshot(cell)  # first, since the job takes a copy of a module's files
-    return make_job(cell.smoke, on, target, cell.matrix.folder, cell.seed, cell.control), before
+    job = make_job(cell.smoke, on, target, cell.matrix.folder, cell.seed, cell.control)
+    if is_dry:
+        job.target, job.dry_run_cards = target._replace(device="cpu"), cell.dry_run_cards
+    return job, before
 
 
 def run_cells(

@@ -90,8 +90,8 @@ def describe(label: str, result: CellResult, out: Path) -> str:
     lines = [f"{_summary(result)} ({_timing(result)})"]
     if result.outcome == "fixed":
         lines.append(f"it was expected to fail by {result.expect}: take that out of `expect`")
-    if result.outcome == "fail":
-        if result.expect:
+    if result.outcome == "fail" or (result.dry_run and not result.dry_run.passed):
+        if result.expect and result.outcome == "fail":
             lines.append(f"it was expected to fail, but by {result.expect}")
         for finding in [one for one in result.findings if one.explains][:1]:
             lines.append(f"{finding.kind}, {finding.confidence}: {finding.explanation}")
@@ -110,6 +110,8 @@ def describe(label: str, result: CellResult, out: Path) -> str:
 def _summary(result: CellResult) -> str:
     if result.outcome == "known-bad":
         return f"failed as expected, by {result.rule}"
+    if result.dry_run:
+        return f"dry run {result.detail}"
     if result.reason:
         return f"{result.reason}: {result.detail}"
     if result.proof == "learned":
@@ -128,6 +130,12 @@ def _timing(result: CellResult) -> str:
     return f"{result.seconds.total:.1f} s"
 
 
+def _outcome_in_words(run: CellResult) -> str:
+    if run.dry_run and run.outcome == "not-run":
+        return f"not-run (dry run {'passed' if run.dry_run.passed else 'failed'})"
+    return run.outcome
+
+
 def tally(results: Iterable[CellResult]) -> str:
     """How many runs had each outcome. Copies of one run count once, with a warning above."""
     cells = defaultdict(list)
@@ -137,7 +145,7 @@ def tally(results: Iterable[CellResult]) -> str:
     warnings = []
     for (key, was_skipped), runs in cells.items():
         kept = runs if was_skipped or key.control else distinct(runs)
-        counts.update(run.outcome for run in kept)
+        counts.update(map(_outcome_in_words, kept))
         if len(kept) < len(runs):
             name = f"{key.stack} {key.smoke} {key.target.device}"
             copies = describe_copies(len(runs), len(kept), has_numbers=bool(kept[0].curve))
@@ -148,5 +156,6 @@ def tally(results: Iterable[CellResult]) -> str:
 
 def was_exposed(smoke: Smoke, result: CellResult) -> bool:
     """Whether it ran with the network in reach, without having asked for it."""
-    ran = result.outcome != "not-run" and result.reason != "build"
+    outcome = result.dry_run.on_cpu if result.dry_run else result.outcome
+    ran = outcome != "not-run" and result.reason != "build"
     return ran and not result.isolated and not smoke.network

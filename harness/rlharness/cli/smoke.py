@@ -22,6 +22,7 @@ from rlharness.cli.options import (
 from rlharness.execution.executors import open_executor
 from rlharness.execution.job import Executor
 from rlharness.knowledge.rulebook import load_matrix
+from rlharness.model.cards import CAPABILITY, CARD_NAMES
 from rlharness.model.results import CellResult, Results, Shard
 from rlharness.model.targets import Placement
 from rlharness.reports.recording import Recording
@@ -45,8 +46,27 @@ def _shard(_: click.Context, __: click.Parameter, text: str | None) -> Shard | N
     return Shard(index=int(match[1]), count=int(match[2]))
 
 
+def _cards(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    named = {name.replace(" ", "").lower(): card for card, name in CARD_NAMES.items()}
+    cards = [named.get(text.replace(" ", "").lower(), text.strip()) for text in texts]
+    if not all(re.fullmatch(CAPABILITY, card) for card in cards):
+        raise click.BadParameter(
+            f"give a compute capability such as 8.6, or one of {', '.join(CARD_NAMES.values())}"
+        )
+    return cards
+
+
 @click.command("smoke")
 @selection_options
+@click.option("--dry-run", is_flag=True, help="Check a CUDA lock as far as one can with no GPU.")
+@click.option(
+    "--card",
+    "cards",
+    multiple=True,
+    callback=_cards,
+    metavar="CARD",
+    help="A card that the dry run must find code for, such as 7.0 or V100. May be repeated.",
+)
 @click.option("--shard", callback=_shard, metavar="I/N", help="This machine's part of the cells.")
 @click.option("--since", metavar="REVISION", help="Only cells that differ from this git revision.")
 @click.option("--changed", is_flag=True, help="Reuse results in --out that are as expected.")

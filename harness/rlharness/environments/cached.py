@@ -52,6 +52,14 @@ def _receipt_if_intact(prefix: Path, projects: str) -> Receipt | None:
     return receipt if is_intact(prefix) else None
 
 
+def _variables(prefix: Path, lock: Lock) -> dict[str, str]:
+    variables = {"LD_LIBRARY_PATH": str(prefix / LOADER_FOLDER)}
+    # TensorFlow and JAX 0.4 would otherwise prefer the ptxas and libdevice in /usr/local/cuda.
+    if (compiler := lock.site_packages(prefix) / "nvidia/cuda_nvcc").is_dir():
+        variables["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir='{compiler}'"
+    return variables
+
+
 @contextmanager
 def cached_environment(
     lock: Lock, sources: Sources, progress: Progress = silent
@@ -74,7 +82,7 @@ def cached_environment(
                     version=receipt.python,
                     packages=receipt.packages,
                     prefix=prefix,
-                    variables={"LD_LIBRARY_PATH": str(prefix / LOADER_FOLDER)},
+                    variables=_variables(prefix, lock),
                 )
                 return
         with cache.locked(cache.lock_file(f"{prefix.name}.build"), "another build", progress):

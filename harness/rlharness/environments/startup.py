@@ -9,6 +9,7 @@ import sys
 
 LOADER_FOLDER = os.path.join(sys.base_prefix, "lib", "rlharness")
 LIBRARIES = sorted(os.listdir(LOADER_FOLDER)) if os.path.isdir(LOADER_FOLDER) else []
+COMPILER = os.path.join(os.path.dirname(__file__), "nvidia", "cuda_nvcc")
 
 
 def load_libraries(start: str) -> None:
@@ -34,6 +35,10 @@ class BeforeTensorFlow:
 
 if site.USER_SITE in sys.path:
     sys.path.remove(site.USER_SITE)
+# TensorFlow and JAX 0.4 would otherwise prefer the ptxas and libdevice in /usr/local/cuda.
+if os.path.isdir(COMPILER) and "cuda_data_dir" not in os.environ.get("XLA_FLAGS", ""):
+    flags = os.environ.get("XLA_FLAGS", "")
+    os.environ["XLA_FLAGS"] = f"--xla_gpu_cuda_data_dir='{COMPILER}' {flags}".strip()
 load_libraries("libpython")
 if not all(name.startswith("libpython") for name in LIBRARIES):
     sys.meta_path.insert(0, BeforeTensorFlow())

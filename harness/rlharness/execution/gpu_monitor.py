@@ -23,7 +23,9 @@ class GpuMonitor:
         # The driver keeps what it compiles here, for the next run of these packages.
         self._kernels = cache_folder() / DOWNLOADS / "gpu-kernels" / digest_of(packages)
         self.compiled_at: float | None = None  # the last sign of compiling, on the monotonic clock
-        self._size, self._polled_at, self._is_listed = self._kernel_bytes(), 0.0, False
+        self._size, self._polled_at = self._kernel_bytes(), 0.0
+        self._listed: set[int] = set()
+        self._notes = scratch / "recorder"
 
     @property
     def variables(self) -> dict[str, str]:
@@ -43,12 +45,13 @@ class GpuMonitor:
             return
         if (size := self._kernel_bytes()) != self._size:
             self._size, self.compiled_at = size, now
-        self._is_listed = self._is_listed or not processes_on(self.gpu).isdisjoint(process_ids())
+        self._listed |= processes_on(self.gpu).intersection(process_ids())
         self._polled_at = time.monotonic()
 
     def use(self) -> GpuUse:
-        if self._is_listed:
-            return "listed"
+        if self._listed:
+            is_idle = all((self._notes / f"idle-{pid}").exists() for pid in self._listed)
+            return "idle" if is_idle else "listed"
         logs = list(self._loader_log.parent.glob(f"{self._loader_log.name}.*"))
         is_loaded = any(_DRIVER_LOADED.search(path.read_bytes()) for path in logs)
         return "never" if logs and not is_loaded else "unknown"

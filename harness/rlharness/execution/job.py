@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from rlharness.execution.accesses import Accesses
+from rlharness.execution.dry_run.facts import Observed
 from rlharness.execution.training import Training
 from rlharness.model.errors import HarnessError
 from rlharness.model.interpreter import Interpreter
@@ -21,7 +22,8 @@ from rlharness.system.files import bundled_folder
 from rlharness.system.privacy import Scrubber
 
 # `listed`: the driver named one of the job's processes. `never`: none of them loaded the driver.
-GpuUse = Literal["listed", "never", "unknown"]
+# `idle`: each that it named said at its end that its framework had put nothing on the card.
+GpuUse = Literal["listed", "idle", "never", "unknown"]
 
 
 class Fault(NamedTuple):
@@ -49,6 +51,7 @@ class Evidence:
     reached_run_for: bool = False  # it was still running at its `run-for`, and was stopped then
     ran_out_of_memory: bool = False  # the kernel killed a process for want of memory meanwhile
     gpu_use: GpuUse | None = None
+    cuda: Observed | None = None  # after the training of a dry run
 
 
 class Job(Struct, kw_only=True):
@@ -65,6 +68,8 @@ class Job(Struct, kw_only=True):
     sources: Sources | None = None
     interpreter: Interpreter | None = None
     minimum_driver: int | None = None
+    # A dry run trains on the CPU, and then checks that its CUDA loads and serves these cards.
+    dry_run_cards: list[str] | None = None
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self, enc_hook=str)

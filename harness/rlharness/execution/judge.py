@@ -110,6 +110,8 @@ def _gpu_fault(evidence: Evidence) -> Fault | None:
         line = line or _TENSORFLOW_FELL_BACK.search(evidence.log)
     if line:
         return Fault("wrong-device", line[0].strip())
+    if evidence.gpu_use == "idle":
+        return Fault("wrong-device", "it opened the GPU, but JAX or PyTorch put nothing on it")
     if evidence.gpu_use == "never":
         return Fault("wrong-device", "it did not use the GPU: no process loaded the CUDA driver")
     return None

@@ -13,7 +13,7 @@ from rlharness.execution.job import Job
 from rlharness.execution.numerics import stage_recorder
 from rlharness.model.errors import NotInStack
 from rlharness.model.interpreter import Interpreter
-from rlharness.model.stacks import filled
+from rlharness.model.stacks import filled, with_variables
 from rlharness.system.gpus import Gpu
 
 # These would change what runs, or hand the smoke a registry's credentials.
@@ -82,7 +82,8 @@ def prepare_launch(job: Job, interpreter: Interpreter, gpu: Gpu | None, scratch:
     if any(source.wandb for source in smoke.logs):
         variables |= {} if smoke.network else {"WANDB_MODE": "offline"}
         variables.pop("WANDB_DIR", None)  # the user's lies where a run's files are not looked for
-    variables |= {name: filled(value, job.seed, out) for name, value in smoke.env.items()}
+    own = ((name, filled(value, job.seed, out)) for name, value in smoke.env.items())
+    variables = with_variables(variables, own)
     variables |= _proxy_exceptions(variables)
     variables["PYTHONPATH"] = _joined(str(stage_recorder(scratch)), variables.get("PYTHONPATH"))
     _require_in_stack(command[0], folder, variables["PATH"], interpreter)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rlharness.environments.cached import cached_environment
 from rlharness.execution.accesses import read_accesses
+from rlharness.execution.dry_run.observe import observe_training, stage_watcher
 from rlharness.execution.gpu_monitor import GpuMonitor
 from rlharness.execution.job import Evidence, Job
 from rlharness.execution.launch import prepare_launch
@@ -113,9 +114,15 @@ class LocalExecutor:
                 workspace_for(job, evidence, progress, is_shared=self.shares_project)
             )
             logs = WrittenLogs(job.smoke.logs, job.seed, space, scratch)
+            if job.dry_run_cards is not None:
+                stage_watcher(scratch, launch.variables)
             watch_run(job.smoke, launch, logs, monitor, evidence, log, progress)
             evidence.numerics = read_numerics(scratch, launch.variables, evidence.scrub)
             evidence.accesses = read_accesses(scratch)
+            if (cards := job.dry_run_cards) is not None:
+                evidence.cuda = observe_training(
+                    scratch, interpreter, launch.variables, cards, log, progress
+                )
 
     def _interpreter(self, job: Job, held: ExitStack, progress: Progress) -> Interpreter:
         if job.interpreter:

@@ -29,6 +29,7 @@ _EXPRESSIONS = {
 }
 # Their threads and processes hand over data in the order in which it happens to arrive.
 _ASYNCHRONOUS = {"launchpad", "ray", "reverb"}
+_ALSO_USE_A_GPU = {"tensorflow", "cupy", "numba", "warp", "pycuda", "onnxruntime"}
 
 
 def _record() -> None:
@@ -49,6 +50,30 @@ def _record() -> None:
             with open(os.path.join(_FOLDER, "settings"), "ab", buffering=0) as file:
                 file.write(json.dumps({**settings, **flags}).encode() + b"\n")
         except OSError:
+            pass
+
+
+def _has_used_gpu_memory() -> bool:
+    used = False
+    torch, bridge = sys.modules.get("torch"), sys.modules.get("jax._src.xla_bridge")
+    if torch and torch.cuda.is_initialized():
+        used = torch.cuda.max_memory_reserved() > 0
+    if bridge:
+        backend = bridge._backends.get("cuda")  # asking jax itself would start it
+        devices = backend.local_devices() if backend else []
+        used = used or any(device.memory_stats()["num_allocs"] for device in devices)
+    return used
+
+
+def _note_an_idle_gpu() -> None:
+    """The driver lists a process that has only opened the card. JAX and PyTorch know better."""
+    if any(not thread.daemon for thread in sys.modules["threading"].enumerate()[1:]):
+        return  # the training may still be under way
+    if {"jax", "torch"} & sys.modules.keys() and not _ALSO_USE_A_GPU & sys.modules.keys():
+        try:
+            if not _has_used_gpu_memory():
+                os.mkdir(os.path.join(_FOLDER, f"idle-{os.getpid()}"))
+        except Exception:  # this release or allocator keeps no count
             pass
 
 
@@ -81,6 +106,11 @@ def _stand_aside() -> None:
 
 if __name__ == "sitecustomize":
     atexit.register(_record)
+    if os.environ.get("RLHARNESS_DEVICE") == "cuda":
+        # Unlike atexit's, these run before jax clears its backends. Python has them from 3.9 on.
+        getattr(__import__("threading"), "_register_atexit", id)(_note_an_idle_gpu)
     _watch_seed()
     __import__("rlharness_accesses").watch()
+    if os.path.exists(os.path.join(_FOLDER, "rlharness_update.py")):  # in a dry run
+        __import__("rlharness_update").watch()
     _stand_aside()

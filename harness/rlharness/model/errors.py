@@ -7,6 +7,7 @@ Reason = Literal[
     "no-gpu",
     "driver-too-old",
     "gpu-too-old",
+    "gpu-too-new",
     "gpu-busy",
     "gpu-unconfirmed",
     "compiling",

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, cast
 
 from msgspec import UNSET, Struct, UnsetType, field
 
+from rlharness.model.cards import DryRun
 from rlharness.model.stacks import Tier
 from rlharness.model.targets import DEFAULT_PLATFORM, Device, Target, platform_name
 
@@ -125,6 +126,7 @@ class CellResult(Struct, kw_only=True):
     # How a CUDA cell showed that it used the GPU: the smoke reported where its parameters lived,
     # the driver listed its processes, or no evidence could be had.
     device_check: Literal["parameters", "processes", "none"] | None = None
+    dry_run: DryRun | None = None  # a merge also keeps it on a later run of the same lock
     control: str | None = None
     lock_sha256: str | None = None
     nearest_lock: NearestLock | None = None  # only under --python
@@ -162,6 +164,14 @@ class CellResult(Struct, kw_only=True):
     def last_score(self) -> float:
         """Of a run that has a curve. It may be the mean of several values."""
         return self.curve[-1][1] if self.return_after is None else self.return_after
+
+    @property
+    def is_dry_run(self) -> bool:
+        return self.outcome == "not-run" and self.dry_run is not None
+
+    @property
+    def passed_dry_run(self) -> bool:
+        return self.dry_run is not None and self.dry_run.passed
 
     @property
     def run_key(self) -> RunKey:
@@ -269,7 +279,8 @@ class Results(Struct, kw_only=True):
     @property
     def exit_code(self) -> int:
         """By the cells alone: no matrix says which checkpoints are expected to load."""
-        outcomes = {cell.outcome for cell in self.cells}
+        outcomes = {cell.outcome for cell in self.cells if not cell.is_dry_run}
+        outcomes |= {"fail" for cell in self.cells if cell.is_dry_run and not cell.passed_dry_run}
         if outcomes & {"fail", "fixed"}:
             return 1
         return 3 if "not-run" in outcomes or self.missing_shards else 0

@@ -34,6 +34,7 @@ def write(report: Report, folder: Path) -> None:
 def render(report: Report) -> dict[str, str]:
     """Each badge by its file name."""
     locked = [cell for cell in report.cells if cell.seeds and not cell.external]
+    locked = [cell for cell in locked if cell.dry_run_label != "dry run"]  # neither green nor a gap
     groups = defaultdict(list, {("all.svg", "rlharness"): locked})
     for cell in locked:
         groups[f"stack-{file_name(cell.stack)}.svg", cell.stack].append(cell)
@@ -66,7 +67,7 @@ def _badge(
 
 def _colour(cells: list[Cell], is_in_doubt: bool) -> str:
     seen = {status_of(run) for cell in cells for run in cell.seeds}
-    if Status.FAIL in seen:
+    if Status.FAIL in seen or any(cell.dry_run_label for cell in cells):
         return RED
     works = any(status in seen for status in WORKING)
     if (

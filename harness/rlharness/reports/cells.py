@@ -100,6 +100,8 @@ def status_of(run: CellResult) -> Status:
 
 def is_unwanted(run: CellResult | SeedRun, *, is_control: bool) -> bool:
     """A control is wanted to fail, but only by not learning."""
+    if isinstance(run, CellResult) and run.is_dry_run:
+        return not is_control and not run.passed_dry_run
     if is_control:
         return casts_doubt(run) or (run.outcome == "fail" and not has_not_learned(run))
     return run.outcome in ("fail", "fixed")
@@ -108,6 +110,8 @@ def is_unwanted(run: CellResult | SeedRun, *, is_control: bool) -> bool:
 def cause(run: CellResult) -> str:
     """One line on why a run ended as it did; empty for a plain pass."""
     why = ": ".join(filter(None, (run.reason, run.detail)))
+    if run.is_dry_run:
+        return f"dry run {run.detail}"
     if run.control:
         return control_verdict(run) + (f" ({why})" if why else "")
     if run.outcome == "fixed":
@@ -128,7 +132,7 @@ def repeat_command(run: CellResult) -> str:
     where = ["--python", "PATH"] if is_external(run) else ["--stack", run.stack]
     control = ["--control", run.control] if run.control else []
     settings = ["--device", run.device, "--seed", str(run.seed), *control]
-    settings += ["--deterministic"] * is_deterministic(run)
+    settings += ["--deterministic"] * is_deterministic(run) + ["--dry-run"] * run.is_dry_run
     return shlex.join(["rlharness", "smoke", run.smoke, *where, *settings])
 
 
@@ -187,6 +191,14 @@ class Cell:
     @property
     def was_run(self) -> bool:
         return any(run.outcome != "not-run" for run in self.seeds)
+
+    @property
+    def dry_run_label(self) -> str:
+        """Empty unless a dry run is all that there is."""
+        runs = [run for run in self.seeds if run.is_dry_run]
+        if self.was_run or not runs:
+            return ""
+        return "dry run" if all(run.passed_dry_run for run in runs) else "dry run failed"
 
     @property
     def is_long(self) -> bool:
@@ -256,7 +268,8 @@ class Cell:
 
     @property
     def mark(self) -> str:
-        parts = self.status.symbol, self.status.label, self.tally, PATCHED * self.patched
+        label = self.dry_run_label or self.status.label
+        parts = self.status.symbol, label, self.tally, PATCHED * self.patched
         return " ".join(filter(None, parts))
 
 

@@ -60,6 +60,8 @@ class Coverage:
         cells = counted(len(self.locked), "cell")
         parts = [f"{self.ran:,} of {cells} run" if self.ran else f"{cells}, none run"]
         parts = parts if self.locked else []
+        if dry_runs := sum(bool(cell.dry_run_label) for cell in self.cells):
+            parts.append(counted(dry_runs, "dry run"))
         if ran := [cell for cell in self.outside if cell.was_run]:
             cards = sorted({cell.deciding.hardware.gpu or "" for cell in ran} - {""})
             where = f", on {' and '.join(cards)}" * bool(cards)

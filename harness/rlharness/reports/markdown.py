@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 
 from rlharness.model.results import CellResult
-from rlharness.reports import checkpoints, seeds
+from rlharness.reports import checkpoints, dry_runs, seeds
 from rlharness.reports.cells import (
     NOT_THE_CAUSE,
     PATCHED,
@@ -56,6 +56,7 @@ def render(report: Report) -> str:
         "Where it ran": [_coverage(report.coverage)] if report.coverage else [],
         "Outside any lock": list(_outside([cell for cell in report.cells if cell.external])),
         "Grid": list(_grid(report)) if report.cells else [],
+        "Dry runs": list(_dry_runs(report.dry_runs)),
         "Long trainings": list(_long([cell for cell in report.cells if cell.is_long])),
         "Pass rates": list(_rates(report.rates)) if report.rates else [],
         "Same numbers": list(_numbers(report)) if report.numbers else [],
@@ -112,6 +113,13 @@ def _outside(cells: list[Cell]) -> Iterator[str]:
     )
     yield _table(["Cell", "Result", "GPU", "Versions", "Controls"], rows)
     yield from _more(cells)
+
+
+def _dry_runs(rows: list[dry_runs.DryRunRow]) -> Iterator[str]:
+    if rows:
+        yield dry_runs.EXPLANATION
+        lines = [[_text(row.cell.name), *map(_text, row.columns)] for row in rows]
+        yield from _long_table(dry_runs.HEADINGS, lines)
 
 
 def _absent(cells: list[Cell]) -> Iterator[str]:
@@ -203,6 +211,8 @@ def _grid(report: Report) -> Iterator[str]:
     legend = [f"{s.symbol} {s.label}: {s.meaning}." for s in count_statuses(report.cells)]
     if any(cell.patched for cell in report.cells):
         legend.append(f"{PATCHED} ran with patched packages.")
+    if any(cell.dry_run_label for cell in report.cells):
+        legend.append(f"{Status.NOT_RUN.symbol} dry run: not run, but checked without a GPU.")
     if any(cell.tally for cell in report.cells):
         legend.append("2/3: two of three seeds ended so.")
     yield " ".join([*legend, "Blank: no result."])
@@ -260,7 +270,7 @@ def _grouped(cells: list[Cell], status: Status) -> list[str]:
     """One line for each rule or cause, however many cells share it."""
     groups = defaultdict(list)
     for cell in cells:
-        if cell.status is status:
+        if cell.status is status and not cell.dry_run_label:
             groups[cell.deciding.rule or cause(cell.deciding)].append(cell)
     rows = []
     for why, group in list(groups.items())[:MOST_ITEMS]:

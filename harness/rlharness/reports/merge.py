@@ -67,11 +67,11 @@ def merge(paths: Sequence[Path]) -> Merged:
         x.cells or x.checkpoints or x.seed_tables or x.shard or x.missing_shards for x, _ in parts
     ):
         raise BadInput(f"there are no cells in {', '.join(map(str, paths))}")
-    cells = (Found(run, folder) for results, folder in parts for run in results.cells)
+    cells = [Found(run, folder) for results, folder in parts for run in results.cells]
     pairs = (Found(pair, folder) for results, folder in parts for pair in results.checkpoints)
     tables = (table for results, _ in parts for table in results.seed_tables)
     return Merged(
-        _started(_latest(cells, _run_identity, _replaces, left_out)),
+        _with_dry_runs(_started(_latest(cells, _run_identity, _replaces, left_out)), cells),
         missing_shards([results for results, _ in parts]),
         _latest(pairs, lambda pair: pair.key, _replaces_pair, left_out),
         _pooled(tables, left_out),
@@ -96,6 +96,20 @@ def _started(found: list[Found[CellResult]]) -> list[Found[CellResult]]:
     return [x for x in found if x.run.outcome != "not-run" or x.run.run_key not in judged]
 
 
+def _with_dry_runs(
+    kept: list[Found[CellResult]], every: list[Found[CellResult]]
+) -> list[Found[CellResult]]:
+    """A run on one card does not take back what a dry run of its lock showed of the others."""
+    runs = sorted((run for run, _ in every if run.dry_run and run.lock_sha256), key=finish_time)
+    dry_runs = {(run.run_key, run.lock_sha256): run.dry_run for run in runs}
+    return [
+        Found(replace(run, dry_run=dry_runs.get((run.run_key, run.lock_sha256))), folder)
+        if run.outcome != "not-run"
+        else Found(run, folder)
+        for run, folder in kept
+    ]
+
+
 def _latest(
     records: Iterable[Found[Record]],
     identity: Callable[[Record], Hashable],
@@ -115,7 +129,7 @@ def _latest(
 def _is_copy(a: Record, b: Record) -> bool:
     """An earlier merge renames logs, and --changed marks what it keeps."""
     unlike = {name for name in a.__struct_fields__ if getattr(a, name) != getattr(b, name)}
-    return unlike <= {"log", "reused"}
+    return unlike <= {"log", "reused", "dry_run"}
 
 
 def _replacement(later: Record, earlier: Record) -> str:
@@ -194,6 +208,8 @@ def _replaces_pair(later: PairResult, earlier: PairResult) -> bool:
 
 def _replaces(later: CellResult, earlier: CellResult) -> bool:
     """A cell that was not run hides no verdict, but a green one cannot vouch for changed code."""
+    if earlier.is_dry_run and later.outcome == "not-run" and not later.is_dry_run:
+        return later.lock_sha256 not in (None, earlier.lock_sha256)
     if later.outcome != "not-run" or earlier.outcome == "not-run":
         return True
     inputs = (later.lock_sha256, earlier.lock_sha256), (later.fingerprint, earlier.fingerprint)
@@ -214,7 +230,7 @@ def write_merged(merged: Merged, out: Path) -> Results:
 
 
 def _identities(results: Results) -> set[Hashable]:
-    runs = (_run_identity(run) for run in results.cells if run.outcome != "not-run")
+    runs = (_run_identity(x) for x in results.cells if x.outcome != "not-run" or x.is_dry_run)
     seeds = ((table.key, run.seed) for table in results.seed_tables for run in table.seeds)
     return {*runs, *seeds, *(pair.key for pair in results.checkpoints)}
 

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from rlharness.cells.plan import Cell, smokes_of
 from rlharness.locking.lockfiles import in_locking_order, stored_lock
 from rlharness.matrix.model import Matrix
 from rlharness.model.errors import BadInput
-from rlharness.model.results import CellResult, Results
+from rlharness.model.results import AppliedPatch, CellResult, Results
 from rlharness.model.stacks import Stack
 from rlharness.model.targets import Target
 from rlharness.reports.versions import is_external
@@ -46,6 +46,8 @@ def _as_locked(runs: list[CellResult], stack: Stack, target: Target) -> list[Cel
     with suppress(BadInput):  # a damaged lock is for `rlharness lock` to complain of
         if runs and (lock := stored_lock(stack, target)):
             digest, packages = lock.sha256, lock.versions
+            patches = [AppliedPatch(**asdict(patch)) for patch in lock.patches]
             for run in runs:
                 run.lock_sha256, run.python, run.packages = digest, lock.python, packages
+                run.patches = patches
     return runs

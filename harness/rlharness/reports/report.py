@@ -18,6 +18,7 @@ from rlharness.reports.cells import (
 )
 from rlharness.reports.changes import Comparison, compare
 from rlharness.reports.coverage import Coverage, cover, describe_missing, missing_shards
+from rlharness.reports.dry_runs import DryRunRow, dry_run_rows
 from rlharness.reports.grid import Table, build_tables
 from rlharness.reports.newest import Answer, newest_working
 from rlharness.reports.numbers import Numbers, group_by_numbers
@@ -72,7 +73,8 @@ class Report:
             runs += [(run, False) for run in table.seeds] + [(run, True) for run in table.controls]
         if any(is_unwanted(run, is_control=is_control) for run, is_control in runs):
             return 1
-        return 3 if self.missing or any(run.outcome == "not-run" for run, _ in runs) else 0
+        asked = [run for run, _ in runs if not (isinstance(run, CellResult) and run.is_dry_run)]
+        return 3 if self.missing or any(run.outcome == "not-run" for run in asked) else 0
 
     @property
     def counts(self) -> dict[Status, int]:
@@ -100,6 +102,9 @@ class Report:
     def summary(self) -> str:
         parts = ((self.scope, self.counts), ("Outside any lock", self.external_counts))
         sentences = [f"{scope}: {in_words(counts)}." for scope, counts in parts if counts]
+        if rows := self.dry_runs:
+            passed = sum(row.found.passed for row in rows)
+            sentences.append(f"{counted(len(rows), 'dry run')} with no GPU: {passed:,} passed.")
         sentences += [checkpoints.summary(self.pair_tables)] if self.pair_tables else []
         return " ".join(filter(None, [*sentences, self.seed_summary])) or "No cells."
 
@@ -118,7 +123,7 @@ class Report:
             f"{cell.stack} ({cell.target})"
             for cell in self.cells
             for run in cell.seeds
-            if run.outcome != "not-run" and run.lock_sha256
+            if (run.outcome != "not-run" or run.is_dry_run) and run.lock_sha256
             if locks.get((run.stack, run.target), run.lock_sha256) != run.lock_sha256
         ]
         listed = ", ".join(dict.fromkeys(names))
@@ -135,7 +140,16 @@ class Report:
 
     @property
     def unexpected(self) -> list[Cell]:
-        return [cell for cell in self.cells if cell.status in UNEXPECTED]
+        failed = {row.cell.key for row in self.dry_runs if not row.found.passed}
+        return [
+            cell
+            for cell in self.cells
+            if cell.status in UNEXPECTED or (cell.key in failed and not cell.was_run)
+        ]
+
+    @property
+    def dry_runs(self) -> list[DryRunRow]:
+        return dry_run_rows(self.cells)
 
     @property
     def warnings(self) -> list[tuple[Cell | PassRate, str]]:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,21 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from packaging.specifiers import SpecifierSet
-
+from rlharness.model.cards import CAPABILITY
 from rlharness.model.errors import CannotRun
 from rlharness.model.progress import Progress
 from rlharness.system.cache import try_lock
-
-# The oldest compute capability that these wheels hold kernels for, the strictest first.
-_MINIMUM_CAPABILITY = [
-    ("nvidia-cuda-runtime", ">=13", 7.5),
-    ("jax-cuda13-plugin", "", 7.5),
-    ("nvidia-cudnn-cu13", "", 7.5),
-    ("nvidia-cudnn-cu12", ">=9.11", 7.5),
-    ("nvidia-cuda-runtime-cu12", "", 5.0),
-    ("nvidia-cuda-runtime-cu11", "", 3.5),
-]
+from rlharness.system.card_limits import Limit, limits_of
 
 
 class Gpu(NamedTuple):
@@ -36,10 +27,14 @@ class Gpu(NamedTuple):
     compute_mode: str = "Default"
     capability: str = ""  # drivers before 510 do not report it
 
+    @property
+    def has_capability(self) -> bool:
+        return re.fullmatch(CAPABILITY, self.capability) is not None
+
 
 def usable_gpus(minimum_driver: int | None, packages: Mapping[str, str]) -> list[Gpu]:
     """The visible GPUs that can run these packages. Raises CannotRun if there is none."""
-    if not (present := _present()):
+    if not (present := present_gpus()):
         in_container = any(Path(mark).exists() for mark in ("/.dockerenv", "/run/.containerenv"))
         remedy = (
             "add `--gpus all` to `docker run` (podman: `--device nvidia.com/gpu=all`)"
@@ -53,30 +48,42 @@ def usable_gpus(minimum_driver: int | None, packages: Mapping[str, str]) -> list
         raise CannotRun(
             "no-gpu", "the GPU's compute mode is Prohibited: ask the machine's administrator"
         )
-    gpus = _new_enough(gpus, packages)
+    gpus = _served(gpus, limits_of(packages))
     if minimum_driver and int(gpus[0].driver.partition(".")[0]) < minimum_driver:
         raise CannotRun(
             "driver-too-old",
-            f"this lock needs NVIDIA driver {minimum_driver} or newer, and {gpus[0].driver} is "
+            f"these packages need NVIDIA driver {minimum_driver} or newer, and {gpus[0].driver} is "
             "installed: upgrade the driver, or choose a stack with an older CUDA",
         )
     return gpus
 
 
-def _new_enough(gpus: list[Gpu], packages: Mapping[str, str]) -> list[Gpu]:
-    for name, versions, minimum in _MINIMUM_CAPABILITY:
-        if name in packages and SpecifierSet(versions).contains(packages[name], prereleases=True):
-            known = [gpu for gpu in gpus if gpu.capability[:1].isdigit()]
-            too_old = [gpu for gpu in known if float(gpu.capability) < minimum]
-            if too_old == gpus:
-                raise CannotRun(
-                    "gpu-too-old",
-                    f"{name} {packages[name]} needs a GPU of compute capability {minimum} or "
-                    f"more, and the {gpus[0].name} has {gpus[0].capability}: choose a stack with "
-                    "an older CUDA and cuDNN, or use `--device cpu`",
-                )
-            return [gpu for gpu in gpus if gpu not in too_old]
-    return gpus
+def visible_cards() -> list[str]:
+    """The compute capabilities of the GPUs that a cell could be given."""
+    return [gpu.capability for gpu in _visible(present_gpus()) if gpu.has_capability]
+
+
+def _served(gpus: list[Gpu], limits: list[Limit]) -> list[Gpu]:
+    obstacles = [_why_not_served(gpu, limits) for gpu in gpus]
+    if obstacles[0] and all(obstacles):
+        raise obstacles[0]
+    return [gpu for gpu, obstacle in zip(gpus, obstacles, strict=True) if not obstacle]
+
+
+def _why_not_served(gpu: Gpu, limits: list[Limit]) -> CannotRun | None:
+    for limit in limits if gpu.has_capability else []:
+        if limit.is_too_old(gpu.capability):
+            is_old, needed, remedy = True, f"{limit.oldest} or more", "an older"
+        elif limit.is_too_new(gpu.capability):
+            is_old, needed, remedy = False, f"{limit.newest} or less", "a newer"
+        else:
+            continue
+        return CannotRun(
+            "gpu-too-old" if is_old else "gpu-too-new",
+            f"{limit.package} needs a GPU of compute capability {needed}, and the {gpu.name} has "
+            f"{gpu.capability}: choose a stack with {remedy} CUDA, or use `--device cpu`",
+        )
+    return None
 
 
 @contextmanager
@@ -123,7 +130,7 @@ def processes_on(gpu: Gpu) -> set[int]:
     }
 
 
-def _present() -> list[Gpu]:
+def present_gpus() -> list[Gpu]:
     fields = "gpu=index,uuid,name,driver_version,compute_mode"
     rows = _query(f"{fields},compute_cap") or _query(fields)
     return [Gpu(*row) for row in rows if 4 <= len(row) <= 6 and row[3][:1].isdigit()]
@@ -146,7 +153,7 @@ def _visible(present: list[Gpu]) -> list[Gpu]:
         return present
     gpus = []
     for name in map(str.strip, chosen.split(",")):
-        if name.startswith("MIG-"):
+        if name.startswith("MIG-") and present:
             gpus.append(present[0]._replace(uuid=name))
             continue
         found = [g for g in present if name == g.number or (name[:4] == "GPU-" and name in g.uuid)]

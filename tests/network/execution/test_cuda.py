@@ -40,6 +40,12 @@ USES_GPU = f"""{LOADS_DRIVER}
 open(mark := f"on-{{os.environ['CUDA_VISIBLE_DEVICES']}}-{{os.getpid()}}", "w")
 time.sleep(2)
 """
+# What the harness asks of PyTorch as a process ends.
+TORCH = """
+import sys, types
+cuda = types.SimpleNamespace(is_initialized=lambda: True, max_memory_reserved=lambda: {reserved})
+sys.modules["torch"] = types.SimpleNamespace(cuda=cuda)
+"""
 
 
 def machine(folder, cards=1, driver="580.65.06", visible=None, mode="Default", capability="9.0"):
@@ -79,6 +85,27 @@ def test_an_unfit_machine_is_found_before_any_download(tmp_path, setup, reason, 
 
 
 @pytest.mark.parametrize(
+    ("chosen", "capability", "reason", "fitting"),
+    [
+        (
+            ["rllib/apex_torch", "--stack", "3.10-ray2.8.1-torch"],
+            "12.0",
+            "gpu-too-new",
+            "`rllib/dqn_distributed --stack 3.12-ray2.61.0`",
+        ),
+        (["qrdqn", "--stack", "3.11-jax0.4.38"], "10.0", "gpu-too-new", "`--stack 3.12-jax0.11.2`"),
+        (["qrdqn"], "7.0", "gpu-too-old", "`--stack 3.11-jax0.4.38`"),
+    ],
+)
+def test_a_card_out_of_range_gets_a_stack_that_fits(tmp_path, chosen, capability, reason, fitting):
+    env = machine(tmp_path, capability=capability) | {"RLHARNESS_CACHE": str(tmp_path / "cache")}
+    exit_code, (cell,) = smoke(*chosen, "--device", "cuda", cwd=tmp_path, env=env)
+    assert (exit_code, cell["outcome"], cell["reason"]) == (3, "not-run", reason)
+    assert fitting in cell["detail"]
+    assert not (tmp_path / "cache").exists()
+
+
+@pytest.mark.parametrize(
     ("device", "error", "detail"),
     [
         ("cuda", 1e-6, None),
@@ -102,6 +129,8 @@ def test_a_cuda_pass_needs_placement_and_agreement(tmp_path, device, error, deta
         ({"nvidia-cudnn-cu12": "9.11.0.98"}, "7.0 7.5", ["GPU-11"]),
         ({"nvidia-cudnn-cu12": "9.6.0.74"}, "7.0 7.5", ["GPU-00", "GPU-11"]),
         ({"nvidia-cuda-runtime": "13.0.1"}, "12.0 6.1", ["GPU-00"]),
+        ({"torch": "2.4.0", "nvidia-cuda-runtime-cu12": "12.1.105"}, "12.0 9.0", ["GPU-11"]),
+        ({"torch": "2.7.1", "nvidia-cuda-runtime-cu12": "12.8.57"}, "12.0", ["GPU-00", "GPU-11"]),
         ({"nvidia-cuda-runtime": "13.0.1"}, "", ["GPU-00", "GPU-11"]),
         ({"nvidia-cuda-runtime-cu12": "12.2"}, "3.7", []),
     ],
@@ -126,6 +155,8 @@ def test_only_gpus_that_the_packages_support_are_used(
         (LOADS_DRIVER + "print('No GPU/TPU found, falling back to CPU.')", "wrong-device", "none"),
         (LOADS_DRIVER + "print('Skipping registering GPU devices...')", "wrong-device", "none"),
         (USES_GPU + "print('Skipping registering GPU devices...')", None, "processes"),
+        (USES_GPU + TORCH.format(reserved=0), "wrong-device", "none"),
+        (USES_GPU + TORCH.format(reserved=512), None, "processes"),
         ("open('on-GPU-00-1', 'w'); import time; time.sleep(1)", "wrong-device", "none"),
     ],
 )

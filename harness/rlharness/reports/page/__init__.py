@@ -5,7 +5,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from rlharness.reports import checkpoints, long_runs, numbers, seeds, site
+from rlharness.reports import checkpoints, dry_runs, long_runs, numbers, seeds, site
 from rlharness.reports.cells import AGENTS, PATCHED, count_statuses, listed_order
 from rlharness.reports.page.evidence import PackageSets, cell_evidence
 from rlharness.reports.page.overview import overview
@@ -39,6 +39,7 @@ def render(report: Report, folder: Path) -> str:
         example=_example(report),
         about={
             "long": long_runs.ABOUT_LONG_RUNS,
+            "dry": dry_runs.EXPLANATION,
             "rates": seeds.EXPLANATION,
             "numbers": numbers.EXPLANATION,
             "checkpoints": checkpoints.EXPLANATION,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rlharness.reports import dry_runs
 from rlharness.reports.cells import AGENTS, FRAMEWORKS, NOT_THE_CAUSE, PATCHED, Cell, Status, cause
 from rlharness.reports.changes import Change
 from rlharness.reports.checkpoints import PairTable, count_marks, mark_of
@@ -36,6 +37,8 @@ def overview(
         "changes": {kind: [_change(x, index) for x in found] for kind, found in kinds.items()},
         "unexpected": [_unexpected(cell, index) for cell in report.unexpected],
         "warnings": [(x.stack, x.smoke, x.place, printable(text)) for x, text in report.warnings],
+        "dryRuns": [(index[row.cell.key], row.columns) for row in report.dry_runs],
+        "dryRunHeadings": dry_runs.HEADINGS,
         "rates": list(map(_rate, report.rates)),
         "numbers": [[_group(group, index) for group in one.groups] for one in report.numbers],
         "checkpoints": [_pair_table(table, folder) for table in report.pair_tables],
@@ -53,6 +56,7 @@ def _cell(cell: Cell, packages: int) -> object:
     marks = {
         "agent": cell.agent,
         "tally": cell.tally,
+        "label": cell.dry_run_label,
         "patched": cell.patched,
         "external": cell.external,
         "long": cell.is_long,
@@ -81,6 +85,7 @@ def _target(one: Coverage) -> object:
         "locked": len(one.locked),
         "outside": sum(cell.was_run for cell in one.outside),
         "cells": len(one.cells),
+        "dryRuns": sum(bool(cell.dry_run_label) for cell in one.cells),
         "untried": one.untried_locks,
         "command": one.command,
     }

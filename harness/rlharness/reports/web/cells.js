@@ -33,8 +33,8 @@ function statusMark(tag, status, text) {
 
 function cellMark(cell, text) {
   const { status, tally, patched } = cell;
-  const words = [data.statuses[status].label, tally, patched && "patched"].filter(Boolean).join(", ");
-  const button = statusMark("button", status, text);
+  const words = [cell.label ?? data.statuses[status].label, tally, patched && "patched"].filter(Boolean).join(", ");
+  const button = statusMark("button", status, text ?? cell.label);
   button.classList.toggle("patched", Boolean(patched));
   return fill(button, { "data-cell": cell.index, "aria-label": `${cellName(cell)}: ${words}` }, [
     tally && html("small", {}, tally),

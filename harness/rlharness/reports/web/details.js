@@ -22,6 +22,7 @@ const block = (...text) => html("pre", { tabindex: 0 }, text);
 const folded = (title, content) => html("details", {}, html("summary", {}, title), content);
 const joined = (parts) => parts.filter(Boolean).join(" · ");
 const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}.`;
+const onCpu = (run) => (run.reason?.startsWith("dry-run") ? " on the CPU" : "");
 const runName = (run) => (run.control ? `${run.control} control, ` : "") + `seed ${run.seed}`;
 
 function facts(rows) {
@@ -57,7 +58,7 @@ function aboutView(cell, run) {
   return facts({
     Smoke: run.description,
     Task: joined([run.task, run.best !== undefined && `best possible score ${number(run.best)}`]),
-    [isMetric(run) ? "Metric" : "Return"]: joined([scores(run), ...bounds(run).map(({ text }) => text)]),
+    [(isMetric(run) ? "Metric" : "Return") + onCpu(run)]: joined([scores(run), ...bounds(run).map(({ text }) => text)]),
     "Pass rate": rates.length && rates.map(rate),
   });
 }
@@ -71,7 +72,24 @@ function curveView(run, others) {
   const key = [others.some(({ control }) => !control) && "The thin lines are the cell's other seeds.", others.some(({ control }) => control) && "The dotted lines are its controls."];
   const width = Math.min(820, innerWidth - 24) - 42;
   const title = isMetric(run) ? "Metric while running" : "Return while training";
-  return part(title, curve(run, others, width), html("p", { class: "quiet" }, key.filter(Boolean).join(" ")));
+  return part(title + onCpu(run), curve(run, others, width), html("p", { class: "quiet" }, key.filter(Boolean).join(" ")));
+}
+
+function dryRunView({ problems, update, compiled_for: compiled, ptx_for: byPtx, ptxas, loaded, code: packages }) {
+  const cards = ({ kernels = [], ptx }) => joined([kernels.join(", "), ptx && `PTX from ${ptx}`]);
+  return [
+    part(
+      "Checked without a GPU",
+      facts({
+        Problems: problems.length && problems.map((problem) => html("p", {}, problem)),
+        [update ? `Compiled ${update} for` : "Kernels for"]: compiled.join(", "),
+        "Only PTX for": byPtx.join(", "),
+        ptxas,
+      }),
+    ),
+    folded("The cards of each package", facts(Object.fromEntries(Object.entries(packages).map(([name, one]) => [name, cards(one)])))),
+    folded("Libraries that were loaded", facts(loaded)),
+  ];
 }
 
 function patchView({ file, reason, old, new: replacement }) {
@@ -142,12 +160,13 @@ function runView(cell, { runs, env }, run) {
   const packages = packagesOf(run).map((pair) => html("li", {}, pair.join(" ")));
   const verdict = run.detail || (run.outcome === "pass" && PROOFS[run.proof]);
   const unexplained = run.rule && !run.findings.some(({ rule }) => rule === run.rule);
-  const wasRun = run.outcome !== "not-run";
+  const wasRun = run.outcome !== "not-run" || Boolean(run.dry_run);
   return html(
     "div",
     { class: "run" },
     html("p", { class: "verdict" }, statusMark("span", run.status), " ", verdict),
     aboutView(cell, run),
+    run.dry_run && dryRunView(run.dry_run),
     unexplained && facts({ Rule: code(run.rule) }),
     run.findings.length && part("Diagnosis", run.findings.map(findingView)),
     run.traceback && part("Traceback", block(run.traceback)),

@@ -1,7 +1,7 @@
 // From the filters to the cells in view, and to what the page says of them.
 const nicknames = new Map(Object.entries(data.nicknames));
 const deviceOf = ({ place }) => place.split(" ").at(-1);
-const namesOf = (cell) => [...cell.names, ...(cell.card?.split(", ") ?? []), deviceOf(cell), data.statuses[cell.status]?.label].filter(Boolean);
+const namesOf = (cell) => [...cell.names, ...(cell.card?.split(", ") ?? []), deviceOf(cell), data.statuses[cell.status]?.label, cell.label].filter(Boolean);
 const known = {
   names: new Map([...new Set(data.cells.flatMap(namesOf))].map((name) => [squashed(name), name])),
   packages: new Set(data.pins.map(([name]) => name)),
@@ -62,7 +62,7 @@ function showReading({ groups, fault }) {
   else refill(reading, "Type packages and versions as you would for pip, or any name on this page.");
 }
 
-function showUntried({ title, ran, hasRuns, locked, outside, untried, command: run }) {
+function showUntried({ title, ran, hasRuns, locked, outside, untried, dryRuns, command: run }) {
   const notice = document.getElementById("untried");
   notice.hidden = hasRuns && !untried.length && !(outside && !ran);
   const subject = untried.length === 1 ? "One stack has a lock that was" : `${number(untried.length)} stacks have a lock that was`;
@@ -70,6 +70,7 @@ function showUntried({ title, ran, hasRuns, locked, outside, untried, command: r
   refill(
     notice,
     !hasRuns && html("strong", {}, `Nothing in this report was run with ${title}.`),
+    dryRuns > 0 && html("p", {}, `${counted(dryRuns, "cell")} had a dry run, in which no GPU takes part.`),
     outside > 0 && html("p", {}, html("strong", {}, `${counted(outside, "cell")} ran here outside any lock${ran ? "" : ", and none in a stack"}. `), data.aboutExternal),
     untried.length > 0 && fill(stacks, {}, [untried.length > MOST_UNTRIED ? " and the others in the grid." : "."]),
     locked > 0 && html("div", { class: "try" }, "To try them, run this on such a machine:", command(run)),
@@ -122,5 +123,5 @@ function applyFilters(filters) {
 }
 
 function showLists(view) {
-  for (const show of [showChanges, showUnexpected, showRates, showCheckpoints, showNumbers]) show(view);
+  for (const show of [showChanges, showUnexpected, showDryRuns, showRates, showCheckpoints, showNumbers]) show(view);
 }

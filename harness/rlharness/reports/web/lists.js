@@ -110,6 +110,18 @@ function showRates(view) {
   showSection("rates", rates.length > 0 && pagedTable("card rates stacked", headings, rates, 25, row));
 }
 
+function showDryRuns(view) {
+  const rows = data.dryRuns.map(([index, values]) => [data.cells[index], values]).filter(([cell]) => view.shows(subjectOf(cell)));
+  const row = ([cell, values]) =>
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, cellLink(cell, `${cell.smoke} on ${cell.stack}`)),
+      values.map((value, index) => html("td", { "data-label": data.dryRunHeadings[index + 1] }, html("span", { class: value === "failed" ? "alarm" : "" }, value))),
+    );
+  showSection("dry", rows.length > 0 && pagedTable("card rates stacked", data.dryRunHeadings, rows, 25, row));
+}
+
 function showNumbers(view) {
   const rows = data.numbers.flatMap((groups) => {
     const inView = (twins) => twins.map((index) => data.cells[index]).filter((cell) => view.shows(subjectOf(cell)));

@@ -1,0 +1,82 @@
+"""Dry runs of real CUDA locks, sound and broken on purpose. Each slow one takes gigabytes."""
+
+import pytest
+
+from support import rlharness, run_own_smoke, smoke, write
+
+DRY = ("--device", "cuda", "--dry-run")
+# The callback cannot be saved, so the dry run has to take the loop inside.
+JAX_UPDATE = """
+import jax, jax.numpy as jnp
+
+@jax.jit
+def train(weights):
+    step = lambda w, _: (w - jax.grad(lambda w: jnp.tanh(w @ w).sum())(w), None)
+    weights, _ = jax.lax.scan(step, weights, None, length=3)
+    jax.debug.print("{}", weights.sum())
+    return weights
+
+train(jnp.ones((8, 8)))
+"""
+
+
+def dry_run(folder, base, cuda, *flags, code=JAX_UPDATE):
+    write(folder / "train.py", code)
+    stack = f'[stacks.mine]\nextends = "{base}"\nsmokes = ["train"]\n{cuda}\n'
+    write(folder / "matrix.toml", f'[smokes.train]\ncommand = ["python", "train.py"]\n{stack}')
+    exit_code, (cell,) = smoke(*DRY, *flags, cwd=folder, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert cell["outcome"] == "not-run"
+    return exit_code, cell
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--dry-run"], "add --device cuda"),
+        (["--device", "cuda", "--card", "v100"], "needs --dry-run"),
+        ([*DRY, "--card", "sm_90"], "give a compute capability such as 8.6"),
+    ],
+)
+def test_flags_that_do_not_fit_are_refused(tmp_path, flags, message):
+    done = rlharness("smoke", "qrdqn", *flags, cwd=tmp_path)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_a_command_that_uses_no_framework_proves_nothing(tmp_path):
+    exit_code, cell = run_own_smoke(tmp_path, "print(1)", "", *DRY)
+    assert (exit_code, cell["reason"], cell["dry_run"]) == (3, "dry-run-incomplete", None)
+
+
+@pytest.mark.slow
+def test_cuda_13_compiles_for_blackwell_and_not_for_a_v100(tmp_path):
+    exit_code, cell = dry_run(tmp_path, "3.12-jax0.11.2", "")
+    assert (exit_code, cell["dry_run"]["update"]) == (0, "train"), cell["detail"]
+    assert cell["dry_run"]["compiled_for"] == ["7.5", "8.0", "9.0", "10.0", "12.0"]
+    exit_code, cell = dry_run(tmp_path, "3.12-jax0.11.2", "", "--card", "V100")
+    assert exit_code == 1
+    assert "has no code for 7.0 (V100)" in cell["detail"]
+
+
+@pytest.mark.slow
+def test_pytorchs_cuda_12_1_fails_for_blackwell(tmp_path):
+    base, code = "3.10-ray2.8.1-torch", "import torch"
+    exit_code, cell = dry_run(tmp_path, base, "", "--card", "12.0", code=code)
+    assert (exit_code, cell["dry_run"]["compiled_for"]) == (1, ["7.5", "8.0", "9.0"])
+    assert "torch==2.1.2 has no code for 12.0 (RTX 5090)" in cell["detail"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("damage", "problem"),
+    [
+        ('overrides = ["nvidia-cudnn-cu12==9.6.0.74"]', "built for cuDNN 9.8, and 9.6.0 is loaded"),
+        ('exclude = ["nvidia-cufft-cu12"]', "cannot load libcufft.so.11"),
+        ('exclude = ["nvidia-cuda-nvcc-cu12"]', "ptxas"),  # it finds none, or the system's
+    ],
+)
+def test_a_broken_lock_fails_though_it_trains_on_the_cpu(tmp_path, damage, problem):
+    cuda = f'cuda = {{ requirements = ["jax[cuda12]"], {damage} }}'
+    exit_code, cell = dry_run(tmp_path, "3.12-jax0.6.2", cuda)
+    assert (exit_code, cell["dry_run"]["on_cpu"]) == (1, "pass"), cell["detail"]
+    assert problem in cell["detail"]
