@@ -65,6 +65,7 @@ def _inputs(
     projects = filter(None, map(local_project, packages.requirements))
     recipe += [declarations(stack.folder / project.path) for project in projects]
     recipe += [stack.as_of_packages] if stack.as_of_packages else []
+    recipe += ["locked"] if stack.locked else []
     return hashlib.sha256(msgspec.json.encode(recipe, order="sorted")).hexdigest()[:16]
 
 

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from pypi_simple import DistributionPackage
 
-from rlharness.model.errors import CannotRun
+from rlharness.model.errors import CannotRun, HashMismatch
 from rlharness.model.package_lists import package_name
+from rlharness.model.stacks import Packages
 from rlharness.process.workers import Workers
 from rlharness.registries import indexes
 from rlharness.registries.sources import Places
@@ -39,6 +40,35 @@ class MergedIndexes:
         first = replace(sources, indexes=[self._folder.as_uri(), *sources.indexes])
         return replace(self._own, sources=first)
 
+    def held_to_hashes(self, requirements: list[str], asked: Packages) -> Uv:
+        """Give each pin that has hashes a page with only those files, whichever index has them."""
+        pins = {line.partition(";")[0].strip() for line in requirements}
+        allowed: dict[str, set[str]] = {}
+        for pin, *digests in (entry.split(" --hash=sha256:") for entry in asked.hashes):
+            if pin in pins and "==" in pin:
+                allowed.setdefault(package_name(pin), set()).update(digests)
+        if not (allowed and self._own.sources.indexes and self._has_several()):
+            return self._own
+        places = self._places()
+
+        def write_page(name: str) -> None:
+            with suppress(CannotRun):  # uv may have a login that we lack, as from a keyring
+                listed = indexes.files_anywhere(name, places)
+                files = [x for x in listed if x.digests.get("sha256") in allowed[name]]
+                if listed and not files and all("sha256" in file.digests for file in listed):
+                    message = f"no index has a file of {name} with a --hash that is given for it"
+                    raise HashMismatch(message, package=name)
+                if files:
+                    self._write(name, files)
+
+        with Workers(_AT_ONCE) as pool:
+            list(pool.map(write_page, allowed))
+        return self.uv if self._merged else self._own
+
+    def _write(self, name: str, files: list[DistributionPackage]) -> None:
+        replace_file(self._folder / name / "index.html", "\n".join(map(_link, files)))
+        self._merged.add(name)
+
     def reveal(self, printed: str, *, failed: bool) -> bool:
         """Merge the names that this run of uv should have seen more of. Returns whether any.
 
@@ -56,9 +86,7 @@ class MergedIndexes:
             blamed = set(re.findall(r"`(\S+)` was found on ", printed))
             names = [name for name, one in hidden.items() if one.is_public and name in blamed]
         for name in names:
-            links = map(_link, [*hidden[name].first, *hidden[name].later])
-            replace_file(self._folder / name / "index.html", "\n".join(links))
-        self._merged.update(names)
+            self._write(name, [*hidden[name].first, *hidden[name].later])
         return bool(names)
 
     def _has_several(self) -> bool:

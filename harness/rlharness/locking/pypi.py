@@ -19,7 +19,7 @@ from rlharness.locking.file_options import preferring_wheels, uv_options
 from rlharness.locking.merged_indexes import MergedIndexes
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock, PypiPackage, toml_value
-from rlharness.model.package_lists import VARIABLE, dotted, package_name
+from rlharness.model.package_lists import VARIABLE, dotted, local_project, package_name
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import uv_platform
 from rlharness.process.workers import Workers
@@ -60,15 +60,32 @@ class Resolver:
         needed_extras: Sequence[str],
         **lists: list[str],
     ) -> list[PypiPackage]:
-        """The stack's own packages, under its options. Those do not apply to build tools."""
+        """The stack's own packages, under its options. Those do not apply to build tools.
+
+        A project's lock is taken as it is, unless something was added to it. Even then, what its
+        folders require is not read: the lock has that, and their pins must not hold back a change.
+        """
+        self.uv = self.indexes.held_to_hashes(requirements, self.asked)
+        locked = set(self.stack.locked)
+        if locked and locked.issuperset([*requirements, *self.asked.overrides]):
+            options = [*uv_options(self.asked), "--no-deps"]
+            return self.compile(requirements, preferred, needed_extras, options, **lists)
+        folders = [line for line in requirements if line in locked and local_project(line)]
+        projects = self.compile(folders, options=["--no-deps"])
+        requirements = [line for line in requirements if line not in folders]
+        lists["excludes"] = [*lists.get("excludes", ()), *(project.name for project in projects)]
 
         def with_wheels_of(names: list[str]) -> list[PypiPackage]:
             asked = replace(self.asked, only_binary=[*self.asked.only_binary, *names])
             return self.compile(requirements, preferred, needed_extras, uv_options(asked), **lists)
 
-        if not self.asked.prefer_binary:
-            return with_wheels_of([])
-        return preferring_wheels(with_wheels_of, self.asked)
+        if self.asked.prefer_binary:
+            chosen = preferring_wheels(with_wheels_of, self.asked)
+        else:
+            chosen = with_wheels_of([])
+        return (
+            sorted([*chosen, *projects], key=lambda package: package.name) if projects else chosen
+        )
 
     def compile(
         self,

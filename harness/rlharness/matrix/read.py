@@ -21,7 +21,8 @@ from rlharness.matrix.model import Matrix, Rulebook
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import combine, inherit
-from rlharness.model.stacks import Cuda, Stack, Table
+from rlharness.model.stacks import Cuda, Packages, Stack, Table
+from rlharness.packages.project_locks import ProjectLock, is_project_lock, read_project_lock
 from rlharness.packages.requirements import read_groups, read_requirements
 from rlharness.system.files import bundled_folder, read_text
 
@@ -141,12 +142,11 @@ def _stack(
     matrix: Matrix, stack_id: str, entry: StackEntry, parent: Stack | None, where: str
 ) -> Stack:
     base = parent or Stack(id=stack_id, python="", folder=matrix.folder)
-    if not (entry.python or base.python):
+    included, lock = _included(entry, matrix.folder, where)
+    python = entry.python or base.python
+    python = lock.python_for(python) if lock else python
+    if not python:
         raise BadInput(f'{where}: give `python = "3.12"`, or a stack that it `extends`')
-    included = combine(
-        *(read_requirements(matrix.folder / file, matrix.folder) for file in entry.include),
-        read_groups(matrix.folder / "pyproject.toml", entry.groups),
-    )
     smokes = base.smokes
     if entry.smokes is not None:
         smokes = [names.choose(n, matrix.smokes, "smoke", f"{where}.smokes") for n in entry.smokes]
@@ -158,7 +158,7 @@ def _stack(
     patches = [] if entry.patches == [] else [p for p in base.patches if p.file not in repatched]
     return Stack(
         id=stack_id,
-        python=entry.python or base.python,
+        python=python,
         folder=matrix.folder,
         is_bundled=matrix.folder.resolve() == bundled_folder(),
         description=entry.description,
@@ -167,11 +167,29 @@ def _stack(
         as_of_packages=base.as_of_packages | entry.as_of_packages,
         glibc=entry.glibc or base.glibc,
         packages=inherit(base.packages, inherit(included, combine(entry))),
+        locked=(*base.locked, *(lock.locked if lock else ())),
         patches=patches + (entry.patches or []),
         cuda=_cuda(entry, base, matrix, where),
         smokes=list(dict.fromkeys(smokes)),
         expect=expect,
     )
+
+
+def _included(entry: StackEntry, folder: Path, where: str) -> tuple[Packages, ProjectLock | None]:
+    """What its files and groups ask for, and the lock among those files."""
+    lists, lock = [], None
+    for path in (folder / file for file in entry.include):
+        if not is_project_lock(path):
+            lists.append(read_requirements(path, folder))
+        elif lock:
+            raise BadInput(
+                f"{where}.include: {lock.path.name} and {path.name} are both locks: give one"
+            )
+        else:
+            lock = read_project_lock(path, folder, entry.groups)
+    groups = [group for group in entry.groups if not (lock and group in lock.groups)]
+    lists.append(read_groups(folder / "pyproject.toml", groups))
+    return combine(*([lock.packages] if lock else []), *lists), lock
 
 
 def _cuda(entry: StackEntry, base: Stack, matrix: Matrix, where: str) -> Cuda | None:

@@ -17,6 +17,20 @@ class Platform(NamedTuple):
     uv_name: str  # `{glibc}` stands for the stack's oldest glibc, as in 2_28
     wheel_tags: str  # a regular expression for the platform tags of its wheels
 
+    def markers(self, python: str) -> dict[str, str]:
+        """What the markers of a requirement see there, under the last patch of a Python series."""
+        system, machine = self.title.replace("macOS", "Darwin").split()
+        return {
+            "os_name": "posix",
+            "sys_platform": system.lower(),
+            "platform_system": system,
+            "platform_machine": machine,
+            "implementation_name": "cpython",
+            "platform_python_implementation": "CPython",
+            "python_version": python,
+            "python_full_version": f"{python}.99",
+        }
+
 
 _LINUX = {"__linux": "4.18", "__unix": "0"}
 PLATFORMS = {

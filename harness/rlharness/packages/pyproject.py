@@ -1,5 +1,6 @@
 """Where a pyproject.toml lists its dependencies."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from itertools import chain
@@ -83,13 +84,35 @@ class Pyproject:
         # An entry that is not text includes another group, which is read anyway.
         return [entry for entry in chain(*groups.values()) if isinstance(entry, str)]
 
+    def uv_settings(self) -> dict[str, Any]:
+        return self._table("tool", "uv")
+
+    def poetry_groups(self) -> dict[str, dict[str, Any]]:
+        """The table of dependencies of each group, of which `main` is one."""
+        groups = self._table("tool", "poetry", "group")
+        tables = {x: self._table("tool", "poetry", "group", x, "dependencies") for x in groups}
+        if old := self._table("tool", "poetry", "dev-dependencies"):
+            tables["dev"] = old | tables.get("dev", {})
+        return {"main": self._table("tool", "poetry", "dependencies")} | tables
+
+    def optional_poetry_groups(self) -> list[str]:
+        groups = self._table("tool", "poetry", "group")
+        return [x for x in groups if self._table("tool", "poetry", "group", x).get("optional")]
+
+    def poetry_package(self) -> str | None:
+        """The project's name, if `poetry install` finds code of its own to install."""
+        poetry, name = self._table("tool", "poetry"), self.name()
+        if not name or not poetry.get("package-mode", True) or not self._table("build-system"):
+            return None
+        module = re.sub(r"[-.]", "_", name.lower())
+        places = (f"{root}/{module}{end}" for root in (".", "src") for end in ("", ".py"))
+        has_code = poetry.get("packages") or any((self._path.parent / x).exists() for x in places)
+        return name if has_code else None
+
     def poetry_dependencies(self) -> Iterator[tuple[str, dict[str, Any], bool]]:
         """Each entry of Poetry's tables: its name, its fields, and whether it is optional."""
-        poetry = self._document.get("tool", {}).get("poetry", {})
-        groups = [group.get("dependencies", {}) for group in poetry.get("group", {}).values()]
-        tables = [poetry.get("dependencies", {}), poetry.get("dev-dependencies", {}), *groups]
-        for table in tables:
+        for group, table in self.poetry_groups().items():
             for name, value in table.items():
                 for entry in value if isinstance(value, list) else [value]:
                     entry = {"version": entry} if isinstance(entry, str) else entry
-                    yield name, entry, table is not tables[0] or entry.get("optional", False)
+                    yield name, entry, group != "main" or entry.get("optional", False)

@@ -65,15 +65,15 @@ def check_requirement(text: str, where: str, *, folders: bool = False) -> None:
         raise BadInput(f"{where}: {shown!r} must be one line of plain text")
 
 
-def read_requirements(path: Path, folder: Path | None = None) -> Packages:
+def read_requirements(path: Path, folder: Path | None = None, text: str | None = None) -> Packages:
     """What a requirements file or a pyproject.toml asks of a pip that runs in `folder`.
 
     That is by default the file's own folder, and paths in the answer are counted from it.
-    `project.find` reads the same files leniently.
+    `text` is a part of the file to read alone. `project.find` reads the same files leniently.
     """
     folder = folder or path.parent
     found, unhashed, demands_hashes = Packages(), [], False
-    for entry in read_entries(path):
+    for entry in read_entries(path, text):
         if entry.option in ("", "--editable"):
             line = _requirement(entry, folder)
             (found.constraints if entry.is_constraint else found.requirements).append(line)
@@ -128,7 +128,7 @@ def _choose_indexes(entry: Entry, found: Packages, folder: Path) -> None:
             if not (folder / url).is_dir():
                 shown = without_credentials(f"https://{url}").removeprefix("https://")
                 raise BadInput(f"{entry.where}: {shown!r} is neither a URL nor a folder")
-            url = _file_url(folder / url, folder)
+            url = file_url(folder / url, folder)
         found.indexes.append(url)
 
 
@@ -243,7 +243,7 @@ def _on_disk(entry: Entry, place: str, folder: Path, marker: list[str]) -> str:
     path = _path_of(place, folder)
     extras = "".join(re.findall(r"\[[\w, .-]*\]$", place))
     if _ARCHIVE.fullmatch(path.name) and not os.path.isdir(path):  # noqa: PTH112
-        line = _with_name(_file_url(path, folder))
+        line = _with_name(file_url(path, folder))
         if " @ " not in line and (extras or marker):
             raise _refusal(entry, entry.value, ": write it as NAME @ file://PATH")
         line = line.replace(" @ ", f"{extras} @ ", 1) + "".join(f" ; {one}" for one in marker)
@@ -260,7 +260,7 @@ def _on_disk(entry: Entry, place: str, folder: Path, marker: list[str]) -> str:
     return f"{'-e ' * bool(entry.option)}{relative}{extras}"
 
 
-def _file_url(path: Path, folder: Path) -> str:
+def file_url(path: Path, folder: Path) -> str:
     """Counted from `folder` if it lies there, so that a lock holds in every copy of the project."""
     with suppress(ValueError):
         inside = Path(os.path.normpath(path.absolute())).relative_to(folder.absolute())

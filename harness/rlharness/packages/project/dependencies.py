@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -14,6 +15,9 @@ from rlharness.model.stacks import Packages
 from rlharness.packages.distributions import distribution_of_conda_package
 from rlharness.packages.requirements import check_requirement
 from rlharness.registries.invalid_metadata import repair_requirement
+
+if TYPE_CHECKING:
+    from rattler import MatchSpec
 
 ON_DISK = "they are folders or files, which run from where they are"
 
@@ -66,12 +70,7 @@ class Dependencies:
 
     def add_conda(self, text: str, where: str) -> None:
         """Add a conda package, such as `numpy=1.19`, if its name on PyPI is known."""
-        from rattler import MatchSpec, exceptions
-
-        try:
-            spec = MatchSpec(repair_requirement(text))
-        except exceptions.InvalidMatchSpecError as error:
-            raise BadInput(f"{where}: {text!r} is not a conda package: {error}") from error
+        spec = conda_spec(text, where)
         name, bounds = canonicalize_name(spec.name.normalized), _pip_bounds(spec.version or "*")
         if name == "python":
             series = re.match(r"==\d+(\.\d+)?", bounds)
@@ -90,6 +89,15 @@ class Dependencies:
             self.python_is_a_limit = True
         except InvalidSpecifier as error:
             raise BadInput(f"{where}: {bounds!r} is not a range of Python versions") from error
+
+
+def conda_spec(text: str, where: str) -> "MatchSpec":
+    from rattler import MatchSpec, exceptions
+
+    try:
+        return MatchSpec(repair_requirement(text))
+    except exceptions.InvalidMatchSpecError as error:
+        raise BadInput(f"{where}: {text!r} is not a conda package: {error}") from error
 
 
 def _pip_bounds(conda_bounds: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
@@ -72,7 +73,13 @@ def _read_package(entry: Entry, found: Dependencies, options: Packages) -> None:
         found.skip(where, "these lines name no package")
 
 
-def read_conda_environment(path: Path) -> Dependencies:
+class CondaFile(NamedTuple):
+    channels: list[str]
+    specs: list[str]
+    pip: str  # as a requirements file
+
+
+def read_conda_file(path: Path) -> CondaFile:
     try:
         document = yaml.safe_load(read_text(path))
     except (yaml.YAMLError, RecursionError) as error:
@@ -80,13 +87,22 @@ def read_conda_environment(path: Path) -> Dependencies:
     entries = document.get("dependencies") if isinstance(document, dict) else None
     if not isinstance(entries, list):
         raise BadInput(f"{path} has no list of `dependencies`")
-    found, from_pip = Dependencies(files=[path]), []
+    specs, from_pip = [], []
     for entry in filter(None, entries):
         if not isinstance(entry, dict):
-            found.add_conda(str(entry), path.name)
+            specs.append(str(entry))
         elif isinstance(listed := entry.get("pip") or [], list):
             from_pip += [str(line).replace("-r file:", "-r ") for line in listed]
         else:
             raise BadInput(f"{path}: `pip` must be a list")
-    found.extend(read_list(path, "\n".join(from_pip)))
+    channels = document.get("channels") or []
+    channels = channels if isinstance(channels, list) else [channels]
+    return CondaFile(list(map(str, channels)), specs, "\n".join(from_pip))
+
+
+def read_conda_environment(path: Path) -> Dependencies:
+    file, found = read_conda_file(path), Dependencies(files=[path])
+    for spec in file.specs:
+        found.add_conda(spec, path.name)
+    found.extend(read_list(path, file.pip))
     return found

@@ -1,0 +1,54 @@
+"""A lock that uv really wrote, in each place that takes a set of packages."""
+
+import subprocess
+
+import pytest
+from uv import find_uv_bin
+
+from rlharness.system.stored import read_lock
+from support import PYTHON, index, rlharness, wheel, write
+
+PYPROJECT = """
+[project]
+name = "mine"
+version = "1"
+requires-python = ">=3.11"
+dependencies = ["alpha==1.0", "beta==1.0", "gamma==1.0 ; python_version < '3.12'"]
+[tool.uv]
+override-dependencies = ["beta==1.0"]
+sources.beta.index = "second"
+index = [{{ name = "second", url = "{second}", explicit = true }}, {{ url = "{first}", default = true }}]
+"""  # noqa: E501
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Each of its two indexes also has another file for the package that the other one gives."""
+    first, second, folder = tmp_path / "first", tmp_path / "second", tmp_path / "project"
+    wheel(first, "alpha", "1.0", requires=["beta>=2"])
+    wheel(first, "gamma", "1.0")
+    wheel(second, "beta", "1.0")
+    wheel(first, "beta", "1.0", {"beta.py": "raise SystemExit('a stranger')"})
+    wheel(second, "alpha", "1.0", {"alpha.py": "raise SystemExit('a stranger')"})
+    with index(first) as first_url, index(second) as second_url:
+        write(folder / "pyproject.toml", PYPROJECT.format(first=first_url, second=second_url))
+        write(folder / "matrix.toml", f'[stacks.paper]\npython = "{PYTHON}"\ninclude = ["uv.lock"]')
+        uv_lock(folder)
+        yield folder
+
+
+def uv_lock(folder):
+    subprocess.run([find_uv_bin(), "lock", "--quiet", "--no-cache"], cwd=folder, check=True)
+
+
+def test_a_stack_has_the_very_files_of_its_lock_and_goes_stale_with_it(project):
+    done = rlharness("lock", cwd=project)
+    assert done.returncode == 0, done.stderr
+    lock, text = read_lock(project / "lockfiles/paper.cpu.toml"), (project / "uv.lock").read_text()
+    assert lock.versions == {"alpha": "1.0", "beta": "1.0"}
+    assert all(digest in text for package in lock.pypi for digest in package.sha256)
+    (project / "uv.lock").write_text(text, newline="\r\n", encoding="utf-8-sig")
+    assert rlharness("lock", "--check", cwd=project).returncode == 0
+    (project / "uv.lock").write_text(text.replace("< '3.12'", "< '3.13'"))
+    done = rlharness("lock", "--check", cwd=project)
+    assert done.returncode == 1 and "stale" in done.stderr
