@@ -7,6 +7,7 @@ from rlharness.cells.plan import smokes_of
 from rlharness.environments.drift import Baseline, differences, packages_in
 from rlharness.environments.furnish import LOCK_FILE
 from rlharness.locking.lockfiles import current_lock, stored_lock
+from rlharness.locking.unlisted import names_project_lock, stack_or_lock
 from rlharness.matrix.model import Matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
@@ -20,9 +21,12 @@ from rlharness.system.stored import read_lock
 
 
 def named_path(matrix: Matrix, name: str) -> Path | None:
-    """The file or folder of this name, unless a stack, a smoke or an agent has the name too."""
+    """The file or folder of this name, unless a stack, a smoke or an agent has the name too.
+
+    A project's own lock counts as a stack.
+    """
     if names.find(name, _names(matrix)) is None and (Path(name).exists() or name[:1] in "./~"):
-        return Path(name)
+        return None if names_project_lock(matrix, name) else Path(name)
     return None
 
 
@@ -104,6 +108,8 @@ def _other_builds(folder: Path, lock: Lock, sources: Sources, progress: Progress
 def named_stack(matrix: Matrix, name: str, target: Target) -> Stack:
     if found := names.find(name, matrix.known_stacks):
         return matrix.known_stacks[found]
+    if names_project_lock(matrix, name):
+        return stack_or_lock(matrix, name)
     wanted = names.choose(name, _names(matrix), "stack or agent")
     for stacks in (matrix.stacks, matrix.known_stacks):
         if working := _working(matrix, list(stacks.values()), wanted, target):

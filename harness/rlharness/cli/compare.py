@@ -1,7 +1,9 @@
 import math
 import re
 import sys
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -23,13 +25,23 @@ from rlharness.commands.compare import text as comparison_text
 from rlharness.commands.compare.answer import Comparisons
 from rlharness.commands.compare.procedure import AskedMargin
 from rlharness.commands.compare.run import RUNS_FILE, Comparer
-from rlharness.commands.compare.sides import RecordedSide, left_out, read_sides, smokes_to_compare
+from rlharness.commands.compare.sides import (
+    RecordedSide,
+    Side,
+    left_out,
+    read_sides,
+    second_side,
+    smokes_to_compare,
+)
 from rlharness.execution.executors import open_executor
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.logs.numbers import read_number
 from rlharness.model.targets import Device, Placement
 from rlharness.scores.decision import ERROR_RATE, MOST_SEEDS, USUAL_SEEDS
 from rlharness.system.output import DEFAULT_OUT, claim_output, write_output
+
+if TYPE_CHECKING:
+    from rlharness.commands.compare.upgrade import Upgrade
 
 JSON_FILE = "comparison.json"
 
@@ -50,10 +62,26 @@ def _variables(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) ->
     return {one[1]: one[2] for one in found if one}
 
 
+def _upgrade(side: Side, changes: tuple[str, ...]) -> "Upgrade":
+    from rlharness.commands.compare.upgrade import read_changes, upgraded
+
+    with Display() as display:
+        upgrade = upgraded(side, read_changes(changes), partial(display.update, "--with"))
+        moved = ", ".join(map(str, upgrade.moved)) or "nothing, as B has that already"
+        display.finish("--with", " ".join([f"--with moves {moved}.", *upgrade.notes]))
+    return upgrade
+
+
 @click.command("compare")
 @click.argument("a")
-@click.argument("b")
-@click.argument("names", nargs=-1, metavar="[AGENT|SMOKE]...")
+@click.argument("words", nargs=-1, metavar="[B] [AGENT|SMOKE]...")
+@click.option(
+    "--with",
+    "changes",
+    multiple=True,
+    metavar="REQUIREMENT",
+    help="Move this package in B, which may then be left out to mean A. May be repeated.",
+)
 @click.option(
     "--seeds",
     type=click.IntRange(1, MOST_SEEDS),
@@ -82,8 +110,8 @@ def _variables(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) ->
 def command(
     where: Placement,
     a: str,
-    b: str,
-    names: tuple[str, ...],
+    words: tuple[str, ...],
+    changes: tuple[str, ...],
     seeds: int | None,
     seed: int,
     margin: AskedMargin | None,
@@ -99,14 +127,19 @@ def command(
 ) -> None:
     """Run the same seeds on two sides, and say whether the numbers stayed the same.
 
-    A side is a stack, the path of an environment, or a folder of results that `smoke` wrote. Add
-    :cuda or :cpu to a side to choose its device. The exit code is 1 if B is worse than A or
-    has stopped passing, and 3 if a side gave no number to compare.
+    A side is a stack, a project's lock, the path of an environment, or a folder of results that
+    `smoke` wrote. Add :cuda or :cpu to a side to choose its device. The exit code is 1 if B is
+    worse than A or has stopped passing, and 3 if a side gave no number to compare.
     """
+    if not (words or changes):
+        raise click.UsageError("Give B, or the change to try, as in --with gymnasium==1.1.1.")
     matrix = load_matrix(matrix_path)
+    b, names = second_side(matrix, a, words) if changes else (words[0], words[1:])
     sides = read_sides(matrix, (a, b), device, (env_a, env_b), is_deterministic=deterministic)
-    found = Comparisons(a=a, b=b, comparisons=[])
     smokes = smokes_to_compare(matrix, sides, names)
+    upgrade = _upgrade(sides[1], changes) if changes else None
+    sides = sides[0], upgrade.side if upgrade else sides[1]
+    found = Comparisons(a=a, b=sides[1].name, comparisons=[])
     found.left_out = [] if names else left_out(sides, smokes)
     with open_executor(where, jobs) as executor, Display() as display:
         comparer = Comparer(
@@ -124,6 +157,8 @@ def command(
         files = (JSON_FILE, comparison_page.FILE, f"a/{RUNS_FILE}", f"b/{RUNS_FILE}")
         with claim_output(out, files):
             found.comparisons = [compare() for compare in prepared]
+            for comparison in found.comparisons:
+                comparison.notes += upgrade.notes if upgrade else []
             if any(isinstance(side, RecordedSide) for side in sides):
                 is_same = all(one.is_reproduced for one in found.comparisons)
                 found.reproduced = is_same and not found.left_out

@@ -25,6 +25,7 @@ from rlharness.knowledge.rulebook import load_matrix
 from rlharness.matrix.model import Matrix
 from rlharness.model.errors import BadInput
 from rlharness.packages.pip_files import as_one_list
+from rlharness.packages.project_locks import is_project_lock, read_project_lock
 from rlharness.packages.published import Published
 from rlharness.system.files import MIB, decode, read_text
 
@@ -35,7 +36,9 @@ LIST_LIMIT = 4 * MIB
 
 @click.command("doctor")
 @click.option("--log", type=PATH, metavar="FILE|-", help="A log, or a whole pasted issue.")
-@click.option("--packages", type=PATH, metavar="FILE|-", help="A list from pip, uv or conda.")
+@click.option(
+    "--packages", type=PATH, metavar="FILE|-", help="A lock, or a list from pip or conda."
+)
 @click.option("--python", type=PATH, metavar="PATH", help="An interpreter, or its environment.")
 @offline_option
 @click.option(
@@ -179,6 +182,9 @@ def _verify(
 
 
 def _read_installation(packages: Path | None, python: Path | None) -> Installation:
+    if packages and is_project_lock(packages) and packages.suffix.lower() not in (".yml", ".yaml"):
+        lock = read_project_lock(packages)
+        return Installation.of(lock.versions(), lock.named_python())
     if packages:
         listing = as_one_list(packages, _read(packages, LIST_LIMIT))
         return Installation.from_listing(listing, _name(packages))

@@ -113,8 +113,10 @@ def with_packages(
     sources = Sources.of(stack, lock.device)
     if not extra:
         return lock, sources
+    from rlharness.locking.cpu_builds import with_builds_of
     from rlharness.locking.resolve import resolve
 
+    stack = with_builds_of(lock, stack)
     _require_no_clash(stack, lock, extra)
     exactly = {package.name: package.version for package in lock.pypi}
     try:

@@ -111,9 +111,11 @@ def write_lock(
     stack: Stack, target: Target, *, upgrade: bool = False, progress: Progress = silent
 ) -> Lock:
     """Resolve and store. Without `upgrade`, versions that are already locked hold if they can."""
+    from rlharness.locking.cpu_builds import has_pypis_build
     from rlharness.locking.resolve import resolve
 
-    like = [] if upgrade or (old := stored_lock(stack, target)) is None else [old]
+    old = stored_lock(stack, target)
+    like = [old] if old and not upgrade else []
     if start := _starting_point(stack, target):
         on_cpu = Target(target.platform)
         if start.folder == stack.folder and state(start, on_cpu) != "current":
@@ -121,9 +123,13 @@ def write_lock(
         has_lock = start.lock_path(on_cpu).exists() or not start.is_bundled
         like.append(current_lock(start, on_cpu if has_lock else CPU, progress))
     elif target != CPU and not upgrade and (usual := stored_lock(stack, CPU)):
-        like.insert(0, replace(usual, conda=[]))  # so that the platforms agree where they can
+        packages = [package for package in usual.conda if package.python_package]
+        like.insert(0, replace(usual, conda=packages))  # so that the platforms agree where they can
     _inputs(stack, target)  # it names a folder that is no project, more clearly than uv would
-    lock = resolve(stack, target, like=like, progress=progress)
+    is_settled = any(
+        map(has_pypis_build, filter(None, [old, *like]))
+    )  # other builds, other numbers
+    lock = resolve(stack, target, like=like, cpu_builds=not is_settled, progress=progress)
     require_own_name(lock, Sources.of(stack, target.device))
     return store_lock(stack, target, lock)
 

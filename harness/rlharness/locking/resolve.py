@@ -3,21 +3,25 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import distributions
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from rlharness.locking.cpu_builds import lock_for_cpu, replaceable
 from rlharness.locking.file_options import within_hashes
 from rlharness.locking.local_files import with_local_hashes
 from rlharness.locking.pypi import Resolver
 from rlharness.model.errors import Unresolvable
-from rlharness.model.locks import LOCK_FORMAT, CondaPackage, Lock
+from rlharness.model.locks import LOCK_FORMAT, CondaPackage, Lock, PypiPackage
 from rlharness.model.package_lists import local_project, package_name, packages_on
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import CPU, PLATFORMS, Target, uv_platform
+from rlharness.packages.companions import companions
 from rlharness.packages.local_projects import project_name
+from rlharness.packages.registry import CondaForge
 from rlharness.registries import conda
 from rlharness.registries.indexes import private_first
 from rlharness.registries.sources import Sources
@@ -33,11 +37,13 @@ def resolve(
     like: Sequence[Lock] = (),
     exactly: Mapping[str, str] | None = None,
     versions_only: bool = False,
+    cpu_builds: bool = False,
     progress: Progress = silent,
 ) -> Lock:
     """Lock a stack. Versions in `like` are preferred, the later first; `exactly` is required.
 
-    With `versions_only` no source package is built, so the lock cannot be installed.
+    With `versions_only` no source package is built, so the lock cannot be installed. With
+    `cpu_builds` no CUDA is taken for a CPU where that can be helped, as `cpu_builds.py` decides.
     """
     platform, device = target
     if (host := host_platform()) not in PLATFORMS:
@@ -68,7 +74,7 @@ def resolve(
         resolver = Resolver(uv, stack, like, packages)
         from_pypi = resolver.choose(
             [r for r in packages.requirements + their_needs if package_name(r) not in excluded],
-            preferred=[package for lock in like for package in lock.pypi],
+            preferred=[package for lock in like for package in _as_on_pypi(lock)],
             overrides=_overrides(packages, stack.folder),
             excludes=sorted(excluded),
             constraints=[
@@ -77,6 +83,17 @@ def resolve(
             ],
             needed_extras=stack.cuda.requirements if stack.cuda and device == "cuda" else [],
         )
+        if cpu_builds and (versions := replaceable(stack, target, from_pypi)):
+            again = partial(
+                resolve,
+                target=target,
+                like=like,
+                exactly=exactly,
+                versions_only=versions_only,
+                progress=progress,
+            )
+            if for_cpu := lock_for_cpu(stack, versions, CondaForge(progress, platform), again):
+                return for_cpu
         from_pypi = [within_hashes(package, packages) for package in from_pypi]
         if not versions_only:
             from_pypi = resolver.with_build_requirements(from_pypi)
@@ -95,6 +112,12 @@ def resolve(
         pypi=from_pypi,
     )
     return with_local_hashes(lock, sources)
+
+
+def _as_on_pypi(lock: Lock) -> list[PypiPackage]:
+    """A CPU build's version is preferred too, whichever build the new lock gets."""
+    listed = companions().cpu_builds.keys() & lock.versions.keys()
+    return [*(PypiPackage(name=x, version=lock.versions[x]) for x in sorted(listed)), *lock.pypi]
 
 
 def _overrides(packages: Packages, folder: Path) -> list[str]:

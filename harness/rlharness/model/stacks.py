@@ -181,6 +181,7 @@ class Stack:
     as_of_packages: dict[str, date] = field(default_factory=dict)  # these may have a later day
     glibc: str = DEFAULT_GLIBC
     packages: Packages = field(default_factory=Packages)
+    locked: tuple[str, ...] = ()  # requirements from a project's lock, which lists all they need
     patches: list[Patch] = field(default_factory=list)
     cuda: Cuda | None = None
     smokes: list[str] = field(default_factory=list)

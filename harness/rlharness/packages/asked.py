@@ -8,7 +8,8 @@ from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import combine, local_project
 from rlharness.model.stacks import Packages
 from rlharness.packages.local_projects import static_requirements
-from rlharness.packages.requirements import anchored, check_requirement, read_requirements
+from rlharness.packages.project_locks import read_packages
+from rlharness.packages.requirements import anchored, check_requirement
 
 MOST_REQUIREMENTS = 1000
 
@@ -16,11 +17,11 @@ MOST_REQUIREMENTS = 1000
 def asked_packages(requirements: Sequence[str], files: Sequence[Path]) -> Packages:
     for text in requirements:
         check_requirement(text, "the command line")
-        if re.search(r"\.(txt|in|toml)\Z", text, re.IGNORECASE) and Path(text).is_file():
+        if re.search(r"\.(txt|in|toml|lock|ya?ml)\Z", text, re.IGNORECASE) and Path(text).is_file():
             raise BadInput(f"{text} is a file. To read its requirements, write: -r {text}")
     groups = [Packages(requirements=[text.strip() for text in requirements])]
     for path in files:
-        found = read_requirements(path, Path.cwd())
+        found = read_packages(path, Path.cwd())
         for project in filter(None, map(local_project, [*found.requirements])):
             found.requirements += static_requirements(Path(project.path).resolve())
         groups.append(anchored(found, Path.cwd()))

@@ -96,6 +96,7 @@ class Companions(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
     pairs: list[Pair]
     deleted_from_pypi: list[str]
     first_with_cuda: dict[str, str]
+    for_gpus: list[str]
     cuda_builds: dict[str, str]
     cpu_builds: dict[str, CpuBuilds]
 

@@ -45,6 +45,7 @@ class Probe(Struct, kw_only=True, frozen=True):
     like: list[Lock] = []  # their versions hold where they can, the later lock's first
     exactly: dict[str, str] = {}  # these versions must hold
     versions_only: bool = False  # no source package is built, so the lock cannot be installed
+    cpu_builds: bool = False  # as for `resolve`
     lock: Lock | None = None  # if given, it is used as it is
     smoke: Smoke | None = None
     seed: int = 0
@@ -140,6 +141,7 @@ class Engine(AbstractContextManager["Engine"]):
                     like=probe.like,
                     exactly=probe.exactly,
                     versions_only=probe.versions_only,
+                    cpu_builds=probe.cpu_builds,
                     progress=progress,
                 )
             except BuildFailed as error:

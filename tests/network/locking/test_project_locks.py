@@ -1,6 +1,8 @@
 """A lock that uv really wrote, in each place that takes a set of packages."""
 
+import json
 import subprocess
+from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
@@ -52,3 +54,42 @@ def test_a_stack_has_the_very_files_of_its_lock_and_goes_stale_with_it(project):
     (project / "uv.lock").write_text(text.replace("< '3.12'", "< '3.13'"))
     done = rlharness("lock", "--check", cwd=project)
     assert done.returncode == 1 and "stale" in done.stderr
+
+
+@pytest.mark.slow
+def test_env_solve_and_revive_take_it_too(project, tmp_path):
+    (project / "matrix.toml").unlink()
+    write(project / ".python-version", PYTHON)
+    write(project / "train.py", "import alpha, beta; assert beta.VERSION == '1.0'")
+    done = rlharness("env", "uv.lock", tmp_path / "env", cwd=project)
+    assert done.returncode == 0, done.stderr
+    subprocess.run([tmp_path / "env/bin/python", "train.py"], cwd=project, check=True)
+    assert not (project / "lockfiles").exists()
+    command = ["--out", tmp_path / "revived", "--json", "--", "python", "train.py"]
+    done = rlharness("revive", ".", *command, cwd=project)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert read_lock(Path(json.loads(done.stdout)["lock"])).versions["beta"] == "1.0"
+    done = rlharness("solve", "-r", "uv.lock", "--json", "--", "python", "train.py", cwd=project)
+    assert json.loads(done.stdout)["packages"] == {"alpha": "1.0", "beta": "1.0"}, done.stderr
+
+
+@pytest.mark.slow
+def test_compare_and_bisect_take_two_locks(project, tmp_path):
+    (project / "uv.lock").rename(project / "old.lock")
+    wheel(tmp_path / "first", "alpha", "2.0")
+    text = (project / "pyproject.toml").read_text()
+    write(project / "pyproject.toml", text.replace("alpha==1.0", "alpha==2.0"))
+    uv_lock(project)
+    write(project / ".python-version", PYTHON)
+    write(project / "train.py", "import alpha; print('score', alpha.VERSION)")
+    write(
+        project / "matrix.toml",
+        """[smokes.train]
+        command = ["python", "train.py"]
+        metric = { pattern = 'score (.+)', at-least = 0 }""",
+    )
+    done = rlharness("compare", "old.lock", "uv.lock", "--seeds=1", "--json", cwd=project)
+    (found,) = json.loads(done.stdout)["comparisons"]
+    assert found["packages"] == [{"name": "alpha", "a": "1.0", "b": "2.0"}]
+    done = rlharness("bisect", "all", "--good=old.lock", "--bad=uv.lock", "--same", cwd=project)
+    assert done.returncode == 0 and "alpha 2.0" in done.stdout, done.stdout + done.stderr

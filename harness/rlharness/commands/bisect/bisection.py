@@ -18,7 +18,6 @@ from rlharness.commands.bisect.criteria import (
     criterion_for,
     result_of,
 )
-from rlharness.commands.bisect.pinning import Locked
 from rlharness.commands.bisect.plan import Plan
 from rlharness.commands.bisect.trials import Batches, SingleRuns, Trials, Verdict, WrongEnds
 from rlharness.model.errors import BuildFailed, PatchDoesNotApply
@@ -29,6 +28,7 @@ from rlharness.model.stacks import with_variables
 from rlharness.scores.curves import has_numbers
 from rlharness.search.engine import Engine, Probe
 from rlharness.search.journal import Outcome
+from rlharness.search.pinning import Locked
 from rlharness.system.files import digest_of
 from rlharness.system.output import write_output
 from rlharness.system.privacy import without_credentials
@@ -175,7 +175,7 @@ class Bisection:
         sample = self._samplers.setdefault(name, partial(self.sample, candidate))
         verdict, outcome, step.detail, values, seeds = self.criterion.judge(sample, run)
         stack, lock, step.notes = self._locked[name]
-        path = replace(stack, folder=self._engine.work).lock_path(lock.target)
+        path = self._engine.work / "lockfiles" / stack.lock_path(lock.target).name
         write_output(path, render_lock(lock))
         step.lock, step.log = str(path), str(outcome.log)
         result, self.outcomes[step.log] = result_of(outcome), outcome

@@ -6,15 +6,14 @@ from functools import partial
 from packaging.version import Version
 
 from rlharness.commands.bisect.bisection import Bisection, Candidate
-from rlharness.commands.bisect.candidates import ReleaseLists
 from rlharness.commands.bisect.mixtures import Mixtures, Pin
-from rlharness.commands.bisect.pinning import Locked
 from rlharness.commands.bisect.plan import Plan
 from rlharness.commands.bisect.subsets import Cause, Causes, Subset, find_causes
 from rlharness.model.errors import BadInput, BuildFailed
 from rlharness.packages.companions import companion_pair, in_step, pairs_among
 from rlharness.packages.releases import Release, version_of
 from rlharness.search.engine import Engine
+from rlharness.search.pinning import Locked, ReleaseLists
 
 
 class StackSearch:

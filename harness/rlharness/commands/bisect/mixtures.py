@@ -9,7 +9,6 @@ from msgspec import structs
 from packaging.version import Version
 
 from rlharness.commands.bisect.answer import Change
-from rlharness.commands.bisect.pinning import OVERRIDES, Locked, conda_pin, conda_spec
 from rlharness.model.errors import BuildFailed
 from rlharness.model.package_lists import combine, local_project, package_name, pypi_name
 from rlharness.model.stacks import Packages
@@ -17,6 +16,7 @@ from rlharness.packages.companions import group_of, pairs_among
 from rlharness.packages.distributions import base_name
 from rlharness.packages.releases import version_of
 from rlharness.search.engine import Engine, Probe
+from rlharness.search.pinning import OVERRIDES, Locked, conda_pin, conda_spec
 
 # Changes that are no package's. The interpreter takes conda-forge's libraries with it.
 PYTHON, PATCHES = "python", "patches"
@@ -72,7 +72,13 @@ class Mixtures:
         both.no_default_index = all(x.stack.packages.no_default_index for x in (good, bad))
         glibc = max(good.lock.glibc, bad.lock.glibc, key=Version)
         self.base = replace(
-            good.stack, folder=folder, packages=both, glibc=glibc, parent=None, is_bundled=False
+            good.stack,
+            folder=folder,
+            packages=both,
+            glibc=glibc,
+            parent=None,
+            is_bundled=False,
+            locked=tuple(filter(local_project, (*good.stack.locked, *bad.stack.locked))),
         )
 
     def pins(self, made: Collection[str]) -> dict[str, Pin]:

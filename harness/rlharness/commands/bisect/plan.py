@@ -10,22 +10,23 @@ from msgspec import Struct, structs
 from packaging.utils import InvalidName, canonicalize_name
 
 from rlharness.commands.bisect.answer import Hunt
-from rlharness.commands.bisect.pinning import Locked
 from rlharness.commands.bisect.trials import Limits
 from rlharness.execution.numerics import deterministic
 from rlharness.locking.lockfiles import current_lock
 from rlharness.matrix.entries import source_option
+from rlharness.locking.unlisted import names_project_lock, stack_or_lock
 from rlharness.matrix.model import Matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import packages_on
 from rlharness.model.progress import Progress
 from rlharness.model.rules import Rule
-from rlharness.model.stacks import Cuda, Metric, Smoke, Stack
+from rlharness.model.stacks import Metric, Smoke, Stack
 from rlharness.model.targets import Device
+from rlharness.packages.project_locks import is_project_lock
 from rlharness.packages.requirements import read_requirements
 from rlharness.scores.decision import MOST_SEEDS
+from rlharness.search.pinning import Locked, as_locked
 from rlharness.system.host import target_here
 from rlharness.system.output import DEFAULT_OUT
 
@@ -68,7 +69,7 @@ class Plan:
     package: str
     matrix: Matrix
     stack: Stack  # with what the device adds; its Python is empty if that is still to be chosen
-    lock: Lock | None  # None with --requirements
+    lock: Lock | None  # None with a requirements file
     smoke: Smoke
     project: Path  # where the smoke runs
     work: Path
@@ -112,21 +113,18 @@ def make_plan(request: Request, matrix: Matrix, progress: Progress) -> Plan:
     smoke = _smoke(request, matrix, stack)
     hunt, target = _hunt(request, smoke), target_here(request.device)
 
-    def on_device(stack: Stack) -> Stack:
-        return replace(
-            stack,
-            as_of=as_of or stack.as_of,
-            packages=packages_on(stack, request.device),
-            cuda=stack.cuda and Cuda(driver=stack.cuda.driver),
-        )
+    def locked(stack: Stack) -> Locked:
+        lock = current_lock(stack, target, progress)
+        return Locked(replace(as_locked(stack, lock), as_of=as_of or stack.as_of), lock, [])
 
+    good = locked(stack) if stack.python else None
     return Plan(
         request=request,
         package=package,
         matrix=matrix,
-        lock=None if request.requirements else current_lock(stack, target, progress),
-        stack=on_device(stack),
-        bad=stacks and Locked(on_device(stacks[1]), current_lock(stacks[1], target, progress), []),
+        lock=good.lock if good else None,
+        stack=good.stack if good else replace(stack, as_of=as_of),
+        bad=stacks and locked(stacks[1]),
         smoke=smoke,
         project=matrix.folder if request.smoke else Path.cwd(),
         work=request.out or DEFAULT_OUT / "bisect" / package,
@@ -140,7 +138,11 @@ def _two_stacks(request: Request, matrix: Matrix) -> tuple[Stack, Stack] | None:
     if request.package.strip().lower() != ALL:
         return None
     ends = {"--good": request.good, "--bad": request.bad}
-    unknown = [x for x in ends.items() if not names.find(x[1], matrix.known_stacks)]
+    unknown = [
+        (option, text)
+        for option, text in ends.items()
+        if not (names.find(text, matrix.known_stacks) or names_project_lock(matrix, text))
+    ]
     has_start = request.stack is not None or request.requirements is not None
     if has_start and (unknown or all(day_in(text, option) for option, text in ends.items())):
         return None
@@ -157,7 +159,7 @@ def _two_stacks(request: Request, matrix: Matrix) -> tuple[Stack, Stack] | None:
                 f"{option} {text} is not a stack: `rlharness freeze --python ENV` makes one of an "
                 "environment"
             )
-    good, bad = map(matrix.stack, ends.values())
+    good, bad = (stack_or_lock(matrix, text) for text in ends.values())
     if good.id == bad.id:
         raise BadInput(f"--good and --bad are both {good.id}")
     return good, bad
@@ -207,7 +209,9 @@ def required_day(text: str, option: str) -> date:
 
 def _stack(request: Request, matrix: Matrix) -> Stack:
     if (path := request.requirements) is None:
-        return matrix.stack(request.stack or "")
+        return stack_or_lock(matrix, request.stack or "", request.python_version)
+    if is_project_lock(path):
+        return stack_or_lock(matrix, str(path.absolute()), request.python_version)
     packages = read_requirements(path, Path.cwd())
     return Stack(id=path.name, python="", folder=Path.cwd(), packages=packages)
 

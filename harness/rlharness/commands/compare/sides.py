@@ -11,6 +11,7 @@ from rlharness.cells.plan import Cell, Selection, plan, smokes_of
 from rlharness.environments.existing import usable_interpreter
 from rlharness.execution.numerics import deterministic
 from rlharness.locking.lockfiles import require_not_stale
+from rlharness.locking.unlisted import names_project_lock, stack_or_lock
 from rlharness.matrix.model import Matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
@@ -71,6 +72,19 @@ class RecordedSide:
 Side = LiveSide | RecordedSide
 
 
+def second_side(matrix: Matrix, a: str, words: Sequence[str]) -> tuple[str, Sequence[str]]:
+    """B and the smokes, where B may be left out. It is then A, or the stack that A recorded."""
+    agents = [smoke.agent for smoke in matrix.smokes.values() if smoke.agent]
+    is_smoke = words and names.find(words[0], [*matrix.smokes, *agents])
+    if words and (words[0] in matrix.known_stacks or not is_smoke):
+        return words[0], words[1:]
+    if isinstance(side := _read_side(matrix, a, "cpu"), RecordedSide):
+        stacks = {run.stack for run in side.runs}
+        if len(stacks) == 1 and stacks <= matrix.known_stacks.keys():
+            return stacks.pop(), words
+    return a, words
+
+
 def read_sides(
     matrix: Matrix,
     texts: Sequence[str],
@@ -103,7 +117,8 @@ def _read_side(matrix: Matrix, text: str, device: Device) -> Side:
     chosen = [names.choose(word, [*_DEVICES, _DETERMINISTIC], "suffix") for word in suffixes]
     device = next((_DEVICES[word] for word in chosen if word in _DEVICES), device)
     is_path = path.exists() or shutil.which(name) or "/" in name
-    on = path if is_path and name not in matrix.known_stacks else matrix.stack(name)
+    is_stack = name in matrix.known_stacks or names_project_lock(matrix, name)
+    on = path if is_path and not is_stack else stack_or_lock(matrix, name)
     if isinstance(on, Stack) and device not in on.devices:
         raise BadInput(f"the stack {on.id} has no variant for {device}")
     fixed = _DETERMINISTIC in chosen

@@ -16,6 +16,7 @@ from rlharness.model.package_lists import local_project, package_name
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import Target
+from rlharness.packages.companions import companions
 from rlharness.packages.installed import Installed
 from rlharness.packages.requirements import applies
 
@@ -57,6 +58,7 @@ class ExactLock:
             overrides=[name if local_project(pins[name]) else pins[name] for name in overridden],
             exclude=sorted(absent | self._unwanted),
             conda=self.plan.conda,
+            only_binary=[x for x in pins if x in companions().cpu_builds],  # and no other build
             build_constraints=self.base.packages.build_constraints,
             find_links=[
                 *dict.fromkeys(self.plan.find_links),

@@ -12,9 +12,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.commands.revive.project import Project
+from rlharness.locking.cpu_builds import names_a_build, nearest_builds, with_cuda_on_pypi
 from rlharness.model.interpreter import PythonVersion
 from rlharness.packages.catalogue import release_of
-from rlharness.packages.companions import Pair, companions, group_of, is_hard_to_get, pairs_among
+from rlharness.packages.companions import Pair, companions, is_hard_to_get
 from rlharness.packages.project.dependencies import pinned
 from rlharness.packages.registry import CondaForge, Registry
 from rlharness.packages.releases import Release
@@ -66,44 +67,21 @@ def cuda_builds(recipe: Recipe) -> list[str]:
 
 
 def cpu_builds(recipe: Recipe, locked: Mapping[str, str], conda: CondaForge) -> Iterator[Repair]:
-    """conda-forge's builds of the locked versions, and then PyPI's.
-
-    Companions come from one place, since PyPI's build of one cannot load conda-forge's of another.
-    """
-    pairs, listed = pairs_among(locked), locked.keys() & companions().cpu_builds.keys()
-    names = sorted({one for name in listed for one in group_of(name, pairs)})
-    if any(one.url for name, one in recipe.requirements.items() if name in names):
+    """conda-forge's builds of the locked versions, and then PyPI's."""
+    names = with_cuda_on_pypi(locked)
+    has_url = any(asked.url for name, asked in recipe.requirements.items() if name in names)
+    if has_url or names_a_build(recipe.given, names):
         yield Repair(None, TakeCpuBuilds({}))
         return
-    found = {x: _cpu_build(x, Version(locked[x]), recipe.python, conda) for x in names}
-    builds = {name: build for name, build in found.items() if build}
     wanted = " and ".join(f"{name} {locked[name]}" for name in names)
     why_not = f"conda-forge has no such set for the CPU and Python {recipe.python}"
-    if len(builds) == len(names):
+    if builds := nearest_builds({name: locked[name] for name in names}, recipe.python, conda):
         taken = " and ".join(f"{name} {build.version}" for name, build in builds.items())
         why = f"took {taken} for the CPU from conda-forge"
         why += f", the nearest to {wanted}" if taken != wanted else ""
         yield Repair(why, TakeCpuBuilds({name: build.spec for name, build in builds.items()}))
         why_not = "conda-forge's did not work"
     yield Repair(f"took {wanted} from PyPI, with CUDA, as {why_not}", TakeCpuBuilds({}))
-
-
-class _CondaBuild(NamedTuple):
-    version: Version
-    spec: str
-
-
-def _cpu_build(name: str, version: Version, python: str, conda: CondaForge) -> _CondaBuild | None:
-    """conda-forge skips some patch releases, so the nearest of the same series will do."""
-    if not (source := companions().cpu_builds.get(name)):
-        return None
-    found = [
-        _CondaBuild(one.version, f"{source.name} =={one.version} {pattern}")
-        for pattern in source.builds
-        for one in reversed(conda.of(source.name, pattern))
-        if one.version.release[:2] == version.release[:2] and one.is_built_for(python)
-    ]
-    return min(found, key=lambda one: abs(one.version.micro - version.micro), default=None)
 
 
 def pairings(

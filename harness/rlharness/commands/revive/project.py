@@ -14,6 +14,7 @@ from packaging.specifiers import SpecifierSet
 
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.code_dates import period_of_names
+from rlharness.locking.cpu_builds import serves_a_gpu
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, package_name
 from rlharness.model.stacks import Packages
@@ -32,7 +33,6 @@ from rlharness.system.git import last_change
 from rlharness.system.privacy import without_credentials
 
 _GPU_PLACE = re.compile(r"jax-releases|download\.pytorch\.org|nvidia\.com")
-_GPU_PACKAGE = re.compile(r"nvidia-.*|jax-cuda.*|cupy.*|libtpu.*|(jax|tensorflow)-metal|triton")
 _GPU_EXTRA = re.compile(r"(and.)?(cuda|gpu|tpu|rocm).*")
 # Building it downloads Atari's ROMs, and accepts their licence in the user's name.
 _ROM_LICENCE = "autorom-accept-rom-license"
@@ -48,8 +48,9 @@ class Project:
 
     @property
     def sources(self) -> Packages:
+        is_needed = any("+" in entry for entry in self.declared.options.hashes)  # as for 2.1+cpu
         links, indexes = (
-            [place for place in dict.fromkeys(places) if not _GPU_PLACE.search(place)]
+            [place for place in dict.fromkeys(places) if is_needed or not _GPU_PLACE.search(place)]
             for places in (self.declared.find_links, self.declared.indexes)
         )
         others = [url for url in indexes if not re.match(r"https?://pypi\.(python\.)?org/", url)]
@@ -100,7 +101,7 @@ class Project:
 
     def to_install_for(self, module: str) -> Requirement | None:
         found = self.provider(module)
-        is_needed = found and not _GPU_PACKAGE.fullmatch(found.name)
+        is_needed = found and not serves_a_gpu(found.name)
         return self.as_advised(_for_cpu(found)) if found and is_needed else None
 
 
@@ -294,12 +295,13 @@ def _for_cpu(requirement: Requirement) -> Requirement:
 
 
 def with_requirements(recipe: Recipe, requirements: Sequence[Requirement]) -> Recipe:
-    for_gpus = []
+    for_gpus, hashed = [], set(map(package_name, recipe.given.hashes))
     for requirement in (one for one in requirements if applies(one, recipe.python)):
-        if _GPU_PACKAGE.fullmatch(requirement.name):
+        is_locked = requirement.name in hashed  # a lock keeps the very build that it names
+        if serves_a_gpu(requirement.name) and not is_locked:
             for_gpus.append(requirement.name)
             continue
-        plain = _for_cpu(requirement)
+        plain = copy(requirement) if is_locked else _for_cpu(requirement)
         why = without_credentials(f"took {plain} for {requirement}") if plain != requirement else ""
         if not (plain.specifier or plain.url) and (earlier := recipe.requirements.get(plain.name)):
             plain.specifier, plain.url = earlier.specifier, earlier.url

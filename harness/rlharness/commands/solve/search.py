@@ -131,7 +131,7 @@ class Search:
         if smoke.name != COMMAND:
             smoke = structs.replace(smoke, env={IMPORTED_LIST: str(self.imported)})
         stack, name = self.delivered_stack(resolved), f"attempt-{len(self.builds)}-{smoke.name}"
-        probe = Probe(stack=stack, like=[resolved.lock], smoke=smoke, name=name)
+        probe = Probe(stack=stack, like=[resolved.lock], cpu_builds=True, smoke=smoke, name=name)
         return self.sets.engine.run(probe, self.sets.progress)
 
     def delivered_stack(self, resolved: Resolved) -> Stack:

@@ -11,8 +11,9 @@ from packaging.requirements import Requirement
 from rlharness.model.errors import BadInput
 from rlharness.packages.project.dependencies import ON_DISK, Dependencies, parse
 from rlharness.packages.project.lists import read_conda_environment, read_list
-from rlharness.packages.project.pyproject import read_pyproject
+from rlharness.packages.project.pyproject import pin_to, read_pyproject
 from rlharness.packages.project.setup import read_setup_cfg, read_setup_py
+from rlharness.packages.project_locks import is_project_lock, project_lock_in
 from rlharness.system.files import read_text
 
 MOST_REQUIREMENTS = 1000
@@ -38,6 +39,9 @@ _FOR_DEVELOPERS = re.compile(r"(?<![a-z])(dev|docs?|tests?|testing|lint|all|extr
 
 def read_file(path: Path) -> Dependencies:
     reader = _READERS.get(path.suffix.lower())
+    if reader is not read_conda_environment and is_project_lock(path):
+        pin_to(path, found := Dependencies())
+        return found
     return reader(path) if reader else read_list(path)
 
 
@@ -75,6 +79,9 @@ def _packaging_files(project: Path) -> list[Path]:
 
 def _main_files(project: Path) -> list[Path]:
     lists = [path for path in _lists(project) if not _FOR_DEVELOPERS.search(path.name.lower())]
+    lock = project_lock_in(project)
+    if lock and lock not in _lists(project):  # it says more than any list
+        lists = [] if (project / "pyproject.toml").is_file() else [lock]  # or it comes with that
     return _packaging_files(project) + lists[:1]
 
 

@@ -5,16 +5,18 @@ from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 from poetry.core.factory import Factory
 
 from rlharness.model.errors import BadInput
+from rlharness.model.package_lists import local_project, options_of
 from rlharness.packages.project.dependencies import ON_DISK, Dependencies
-from rlharness.packages.pyproject import Pyproject, read_toml
+from rlharness.packages.project_locks import project_lock_in, read_project_lock
+from rlharness.packages.pyproject import Pyproject
+from rlharness.packages.requirements import anchored
 
 
 def read_pyproject(path: Path) -> Dependencies:
-    """Where Poetry's or uv's lock lies beside the file, its versions become pins."""
+    """Where a lock lies beside the file, its versions become pins."""
     pyproject, found = Pyproject(path), Dependencies(files=[path])
     try:
         found.require_python(pyproject.requires_python(), path.name)
@@ -35,8 +37,8 @@ def read_pyproject(path: Path) -> Dependencies:
         raise BadInput(f"{path}: its dependencies are not laid out as its format asks") from error
     except ValueError as error:
         raise BadInput(f"{path} has a dependency that Poetry cannot read: {error}") from error
-    for lock in filter(Path.is_file, map(path.with_name, ("poetry.lock", "uv.lock"))):
-        _pin_to(lock, found)
+    if (lock := project_lock_in(path.parent)) and lock.suffix.lower() not in (".yml", ".yaml"):
+        pin_to(lock, found)
     return found
 
 
@@ -51,12 +53,25 @@ def poetry_bounds(text: str) -> SpecifierSet:
     return Requirement(_from_poetry("python", {"version": text})).specifier
 
 
-def _pin_to(lock: Path, found: Dependencies) -> None:
-    """Pin the direct dependencies to the versions that the author's own lock gave them."""
-    rows = [row for row in read_toml(lock).get("package", []) if isinstance(row, dict)]
-    versions = {canonicalize_name(str(row.get("name"))): row.get("version") for row in rows}
-    for requirement in found.requirements + found.optional:
-        version = str(versions.get(canonicalize_name(requirement.name)))
-        if not requirement.url and version in requirement.specifier and version[0].isdigit():
-            requirement.specifier = SpecifierSet(f"=={version}")
-    found.files.append(lock)
+def pin_to(path: Path, found: Dependencies) -> None:
+    """Require all that the author's own lock installs, and pin the optional packages to it too."""
+    lock, locked = read_project_lock(path), Dependencies()
+    for line in lock.packages.requirements:
+        if not local_project(line):
+            locked.add(line, lock.path.name)
+    for requirement in locked.requirements:
+        asked = (x for x in found.requirements if x.name == requirement.name)
+        requirement.extras = {extra for earlier in asked for extra in earlier.extras}
+    names = {requirement.name for requirement in locked.requirements}
+    found.requirements = locked.requirements + [
+        x for x in found.requirements if x.name not in names
+    ]
+    for requirement in (x for x in found.optional if not x.url):
+        fit = {x for name, x in lock.every_version if name == requirement.name}
+        if len(fit := set(requirement.specifier.filter(fit, prereleases=True))) == 1:
+            requirement.specifier = SpecifierSet(f"=={fit.pop()}")
+    if lock.python and not found.python:
+        found.python, found.python_is_a_limit = lock.python, True
+    locked.requirements, locked.files = [], [lock.path]
+    locked.options = options_of(anchored(lock.packages, lock.path.parent))
+    found.extend(locked)

@@ -63,6 +63,7 @@ class ProjectLock:
     on_pypi: Packages  # the same, with PyPI's release in place of each conda package that has one
     python: SpecifierSet
     pins: list[Pin]
+    every_version: Sequence[tuple[str, str]] = ()  # also of the extras that are not asked for
     is_complete: bool = True  # it lists all that its packages need
     groups: Sequence[str] = ()  # those that were asked for, and that it has
 
@@ -80,20 +81,24 @@ class ProjectLock:
         patches = [python] if python.count(".") > 1 else [f"{python}.{n}" for n in range(50)]
         return any(patch in self.python for patch in patches)
 
-    def usual_python(self) -> str:
-        """The one that the project names, or else the newest for which the lock has wheels."""
+    def named_python(self) -> str | None:
+        """The one that the project is known to use."""
         exact = (bound.version for bound in self.python if bound.operator == "==")
         named = [version for version in exact if re.fullmatch(r"3\.\d+\.\d+", version)]
         with suppress(BadInput):
             text = read_text(self.path.with_name(".python-version"))
             named += re.findall(r"(?m)^(?:cpython[@-])?(3\.\d+(?:\.\d+)?)", text)
-        allowed = list(filter(self.allows, [*named, *PYTHONS]))
-        if not allowed:
+        allowed = list(filter(self.allows, PYTHONS))
+        return next(filter(self.allows, named), allowed[0] if len(allowed) == 1 else None)
+
+    def usual_python(self) -> str:
+        """The one that the project names, or else the newest for which the lock has wheels."""
+        if named := self.named_python():
+            return named
+        if not (allowed := list(filter(self.allows, PYTHONS))):
             raise BadInput(
-                f"{self.path} is for Python {self.python}, and {PYTHONS[0]} is our oldest"
+                f"{self.path} is for Python {self.python}, and our oldest is {PYTHONS[0]}"
             )
-        if allowed[0] in named:
-            return allowed[0]
         wheels = [(pin, _pythons_of(pin)) for pin in self.pins]
         compiled = [(pin, has) for pin, has in wheels if has and PYTHONS[-1] not in has]
 
@@ -194,8 +199,10 @@ def git_url(repository: str, commit: str, subdirectory: str | None) -> str:
     return f"git+{repository}@{commit}" + (f"#subdirectory={subdirectory}" if subdirectory else "")
 
 
-def lock_of(path: Path, folder: Path, python: object, pins: list[Pin]) -> ProjectLock:
-    """The lock that these pins make, for a stack in `folder`."""
+def lock_of(
+    path: Path, folder: Path, python: object, pins: list[Pin], rows: list[dict[str, Any]]
+) -> ProjectLock:
+    """The lock that these pins make, for a stack in `folder`. They were chosen from `rows`."""
     found = Packages()
     for pin in pins:
         if line := _requirement(pin, path, folder):
@@ -216,7 +223,8 @@ def lock_of(path: Path, folder: Path, python: object, pins: list[Pin]) -> Projec
             found.find_links += [] if link in found.find_links else [link]
     found = combine(found)  # each line once
     bounds = python if isinstance(python, SpecifierSet) else SpecifierSet(str(python or ""))
-    return ProjectLock(path, found, found, bounds, pins)
+    every = [(package_name(row["name"]), str(row["version"])) for row in rows if "version" in row]
+    return ProjectLock(path, found, found, bounds, pins, every)
 
 
 def _relative(path: Path, folder: Path) -> str:

@@ -58,7 +58,7 @@ def read(path: Path, folder: Path, wanted: Wanted) -> ProjectLock:
     pins = [_pin(row, marker, files) for row, marker in marked if marker is not None]
     if project and (own := project.poetry_package()):
         pins.append(Pin(own, path=".", editable=True))
-    lock = lock_of(path, folder, python, pins)
+    lock = lock_of(path, folder, python, pins, rows)
     lock.groups = wanted.groups_in(known)
     return lock
 

@@ -36,7 +36,7 @@ def read(path: Path, folder: Path, wanted: Wanted) -> ProjectLock:
     for row in document["packages"]:
         if (marker := marker_given(row.get("marker", ""), extras, groups)) is not None:
             pins += _pins(row, marker, path)
-    lock = lock_of(path, folder, document.get("requires-python"), pins)
+    lock = lock_of(path, folder, document.get("requires-python"), pins, document["packages"])
     lock.groups = wanted.groups_in(known)
     return lock
 

@@ -51,7 +51,7 @@ def read(path: Path, folder: Path, wanted: Wanted) -> ProjectLock:
         if not (found := list(_pins(line, rows, _flat_indexes(settings)))):
             raise BadInput(f"{path}: a stack cannot hold {without_credentials(line)!r}")
         pins += found
-    lock = lock_of(path, folder, document.get("requires-python"), pins)
+    lock = lock_of(path, folder, document.get("requires-python"), pins, rows)
     # These count once a package is added or moved, and the rest must be resolved with it.
     packages, overridden = lock.packages, {x["name"] for x in manifest.get("overrides", ())}
     overridden.update(name for name in manifest.get("excludes", ()) if isinstance(name, str))

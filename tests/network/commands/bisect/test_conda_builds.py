@@ -5,10 +5,10 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 import support
-from rlharness.commands.bisect.candidates import ReleaseLists
 from rlharness.commands.bisect.plan import Request, make_plan
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.progress import silent
+from rlharness.search.pinning import ReleaseLists
 
 MATRIX = """
 format = 1

@@ -1,7 +1,7 @@
 import pytest
 
-from rlharness.commands.bisect.pinning import conda_pin, conda_spec
 from rlharness.model.stacks import Packages
+from rlharness.search.pinning import conda_pin, conda_spec
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,134 @@
+"""conda-forge's CPU builds of what PyPI has only with CUDA. data/companions.toml lists them."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from rlharness.model.errors import CannotRun, Unresolvable
+from rlharness.model.interpreter import PythonVersion
+from rlharness.model.locks import Lock, PypiPackage
+from rlharness.model.package_lists import combine, package_name, pypi_name
+from rlharness.model.stacks import Packages, Stack
+from rlharness.model.targets import DEFAULT_PLATFORM, Target
+from rlharness.packages.companions import companions, group_of, pairs_among
+from rlharness.packages.registry import CondaForge
+from rlharness.registries import indexes
+from rlharness.registries.sources import Places, Sources
+
+
+class CpuBuild(NamedTuple):
+    version: Version
+    spec: str  # for a stack's `conda`
+
+
+def with_cuda_on_pypi(names: Collection[str]) -> list[str]:
+    """Those that are listed, and their companions: PyPI's build of one cannot load another's."""
+    pairs, listed = pairs_among(names), companions().cpu_builds.keys() & set(names)
+    return sorted({member for name in listed for member in group_of(name, pairs)})
+
+
+def nearest_builds(
+    versions: Mapping[str, str], python: str, conda: CondaForge
+) -> dict[str, CpuBuild] | None:
+    """One for each package, or None. conda-forge skips some patches, so only the series counts."""
+    found = {}
+    for name, version in ((name, Version(text)) for name, text in versions.items()):
+        if not (source := companions().cpu_builds.get(name)):
+            return None
+        builds = [
+            CpuBuild(release.version, f"{source.name} =={release.version} {pattern}")
+            for pattern in source.builds
+            for release in reversed(conda.of(source.name, pattern))
+            if release.version.release[:2] == version.release[:2] and release.is_built_for(python)
+        ]
+        if not builds:
+            return None
+        found[name] = min(builds, key=lambda build: abs(build.version.micro - version.micro))
+    return found
+
+
+def serves_a_gpu(name: str) -> bool:
+    return any(re.fullmatch(pattern, name) for pattern in companions().for_gpus)
+
+
+def names_a_build(packages: Packages, names: Iterable[str]) -> bool:
+    """Whether the user has chosen the very files of one of these packages."""
+    chosen = (*packages.only_binary, *packages.no_binary, *packages.hashes)
+    return not set(map(package_name, chosen)).isdisjoint(names)
+
+
+def replaceable(stack: Stack, target: Target, chosen: Sequence[PypiPackage]) -> dict[str, str]:
+    """The versions of those among `chosen` for which CPU builds are wanted."""
+    by_name, packages = {package.name: package for package in chosen}, stack.packages
+    names = with_cuda_on_pypi([*by_name, *map(pypi_name, packages.conda)])
+    # Old wheels for x86_64 carry CUDA within them. Elsewhere it shows among the packages.
+    has_cuda = target.platform == DEFAULT_PLATFORM or any(map(serves_a_gpu, by_name))
+    if target.device != "cpu" or not (names and has_cuda and by_name.keys() >= set(names)):
+        return {}
+    group = [by_name[name] for name in names]
+    if (
+        names_a_build(packages, names)
+        or not set(map(package_name, stack.locked)).isdisjoint(names)
+        or any(package.url or package.path or "+" in package.version for package in group)
+        or any(serves_a_gpu(package_name(line)) for line in packages.requirements)
+        or _has_own_source(names, Sources.of(stack, "cpu"))
+    ):
+        return {}
+    return {package.name: package.version for package in group}
+
+
+def _has_own_source(names: list[str], sources: Sources) -> bool:
+    links = map(sources.expanded, sources.find_links)
+    own = Places(
+        list(map(sources.expanded, sources.indexes)),
+        [link if "://" in link else str(sources.folder / link) for link in links],
+    )
+    with suppress(CannotRun):  # uv may have a login that we lack
+        return any(indexes.files_anywhere(name, own) for name in names)
+    return True
+
+
+def lock_for_cpu(
+    stack: Stack, versions: Mapping[str, str], conda: CondaForge, resolve: Callable[..., Lock]
+) -> Lock | None:
+    """With CPU builds of these versions, or of the nearest that the stack allows, or else None."""
+    if not (builds := nearest_builds(versions, PythonVersion(stack.python).series, conda)):
+        return None
+
+    def also(packages: Packages) -> Stack:
+        return replace(stack, packages=combine(stack.packages, packages))
+
+    with suppress(Unresolvable):
+        # No resolver holds a build from conda-forge to what PyPI's packages ask for.
+        if any(build.version != Version(versions[name]) for name, build in builds.items()):
+            pins = [f"{name}=={build.version}" for name, build in builds.items()]
+            resolve(also(Packages(constraints=pins)), versions_only=True)
+        lock = resolve(also(Packages(conda=[build.spec for build in builds.values()])))
+        if not any(map(serves_a_gpu, lock.versions)):  # or else the stack is meant for a GPU
+            return lock
+    return None
+
+
+def has_pypis_build(lock: Lock) -> bool:
+    return lock.device == "cpu" and any(x.name in companions().cpu_builds for x in lock.pypi)
+
+
+def with_builds_of(lock: Lock, stack: Stack) -> Stack:
+    """The stack, naming the CPU builds that its lock was given unasked."""
+    named = set(map(pypi_name, stack.packages.conda))
+    specs = [
+        f"{package.name} =={package.version} {_kind_of(package.build, source.builds)}"
+        for name, source in companions().cpu_builds.items()
+        for package in lock.conda
+        if package.name == source.name and name not in named
+    ]
+    return replace(stack, packages=combine(stack.packages, Packages(conda=specs)))
+
+
+def _kind_of(build: str, patterns: list[str]) -> str:
+    return next((pattern for pattern in patterns if fnmatchcase(build, pattern)), build)
