@@ -9,7 +9,7 @@ from pathlib import Path
 from rlharness.environments.clone import drop_bytecode
 from rlharness.environments.drift import packages_in, record_baseline
 from rlharness.environments.file_owners import owner_of, read_record, require_single_owners
-from rlharness.model.errors import CannotRun, PatchDoesNotApply
+from rlharness.model.errors import CannotRun, HashMismatch, PatchDoesNotApply
 from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import Progress
@@ -167,8 +167,18 @@ def _install_group(uv: Uv, group: list[PypiPackage], arguments: list[str]) -> No
     def install_with(options: list[str]) -> None:
         # From the cache alone if that will do: online, uv asks about every package.
         worked, _ = uv.attempt(_INSTALL, "install", "--offline", *arguments, *options)
-        if not worked:
+        if worked:
+            return
+        try:
             _announcing(uv, group).run(_INSTALL, "install", *arguments, *options)
+        except HashMismatch:
+            from rlharness.locking.merged_indexes import MergedIndexes
+
+            # An earlier index may have another file of the same release.
+            allowed = {x.name: set(x.sha256) for x in group if not (x.url or x.path)}
+            if (narrowed := MergedIndexes(uv).held_to(allowed)) is uv:
+                raise
+            narrowed.run(_INSTALL, "install", *arguments, *options)
 
     elsewhere = [x.partition("=")[2] for x in arguments if x.startswith(("--prefix=", "--target="))]
     place = uv.scratch / elsewhere[0] if elsewhere else uv.python.parents[1]

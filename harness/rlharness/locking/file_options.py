@@ -69,6 +69,16 @@ def _given_hashes(package: PypiPackage, asked: Packages) -> set[str]:
     return found
 
 
+def hashes_of_pins(requirements: list[str], asked: Packages) -> dict[str, set[str]]:
+    """By package, for those that are required at a version for which the user gives hashes."""
+    pins = {line.partition(";")[0].strip() for line in requirements}
+    allowed: dict[str, set[str]] = {}
+    for pin, *digests in (entry.split(" --hash=sha256:") for entry in asked.hashes):
+        if pin in pins and "==" in pin:
+            allowed.setdefault(package_name(pin), set()).update(digests)
+    return allowed
+
+
 def within_hashes(package: PypiPackage, asked: Packages) -> PypiPackage:
     """With only the files that the user's own hashes allow."""
     if not (given := _given_hashes(package, asked)):

@@ -5,7 +5,7 @@ it is given a page with the files of all, in an index on disk that comes first.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import replace
 from html import escape
@@ -15,7 +15,6 @@ from pypi_simple import DistributionPackage
 
 from rlharness.model.errors import CannotRun, HashMismatch
 from rlharness.model.package_lists import package_name
-from rlharness.model.stacks import Packages
 from rlharness.process.workers import Workers
 from rlharness.registries import indexes
 from rlharness.registries.sources import Places
@@ -40,13 +39,8 @@ class MergedIndexes:
         first = replace(sources, indexes=[self._folder.as_uri(), *sources.indexes])
         return replace(self._own, sources=first)
 
-    def held_to_hashes(self, requirements: list[str], asked: Packages) -> Uv:
-        """Give each pin that has hashes a page with only those files, whichever index has them."""
-        pins = {line.partition(";")[0].strip() for line in requirements}
-        allowed: dict[str, set[str]] = {}
-        for pin, *digests in (entry.split(" --hash=sha256:") for entry in asked.hashes):
-            if pin in pins and "==" in pin:
-                allowed.setdefault(package_name(pin), set()).update(digests)
+    def held_to(self, allowed: Mapping[str, Set[str]]) -> Uv:
+        """Give each package a page with only the files of these hashes, from any index."""
         if not (allowed and self._own.sources.indexes and self._has_several()):
             return self._own
         places = self._places()

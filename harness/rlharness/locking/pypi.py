@@ -15,7 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
-from rlharness.locking.file_options import preferring_wheels, uv_options
+from rlharness.locking.file_options import hashes_of_pins, preferring_wheels, uv_options
 from rlharness.locking.merged_indexes import MergedIndexes
 from rlharness.model.errors import BuildFailed
 from rlharness.model.locks import Lock, PypiPackage, toml_value
@@ -65,7 +65,7 @@ class Resolver:
         A project's lock is taken as it is, unless something was added to it. Even then, what its
         folders require is not read: the lock has that, and their pins must not hold back a change.
         """
-        self.uv = self.indexes.held_to_hashes(requirements, self.asked)
+        self.uv = self.indexes.held_to(hashes_of_pins(requirements, self.asked))
         locked = set(self.stack.locked)
         if locked and locked.issuperset([*requirements, *self.asked.overrides]):
             options = [*uv_options(self.asked), "--no-deps"]

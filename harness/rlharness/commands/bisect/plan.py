@@ -13,8 +13,8 @@ from rlharness.commands.bisect.answer import Hunt
 from rlharness.commands.bisect.trials import Limits
 from rlharness.execution.numerics import deterministic
 from rlharness.locking.lockfiles import current_lock
-from rlharness.matrix.entries import source_option
 from rlharness.locking.unlisted import names_project_lock, stack_or_lock
+from rlharness.matrix.entries import source_option
 from rlharness.matrix.model import Matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
