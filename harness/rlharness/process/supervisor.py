@@ -3,7 +3,12 @@
 It finds every descendant, even one that has left its process group.
 Its standard input is a socket to the harness. When that closes, for whatever reason (SIGKILL
 too), it ends them all.
+
+It starts for every run and every call of uv, and most of those leave no process behind. So psutil,
+which would double its cost, is imported only where it is used.
 """
+
+from __future__ import annotations
 
 import ctypes
 import fcntl
@@ -18,10 +23,10 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
 
-import psutil
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import psutil
 
 CLONE_NEWUTS, CLONE_NEWUSER, CLONE_NEWNET = 0x04000000, 0x10000000, 0x40000000
 CLONE_NEWNS, MS_REC, MS_SLAVE = 0x20000, 0x4000, 0x80000
@@ -51,6 +56,8 @@ class Portable:
         """Runs in the command's process."""
 
     def descendants(self) -> list[psutil.Process]:
+        import psutil
+
         found = {one.pid: one for one in psutil.Process().children(recursive=True)}
         for process in psutil.process_iter():
             with suppress(psutil.Error, OSError):
@@ -69,6 +76,9 @@ class Linux(Portable):
     def isolate(self) -> bool:
         if can_isolate():
             enter_namespace()
+            return True
+        import psutil
+
         return all(name == "lo" or not stats.isup for name, stats in psutil.net_if_stats().items())
 
     def overlay(self, folder: str, layers: str) -> bool:
@@ -94,6 +104,8 @@ class Linux(Portable):
             os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         except ChildProcessError:  # the usual case, which spares a look at every process
             return []
+        import psutil
+
         return psutil.Process().children(recursive=True)
 
 
@@ -113,9 +125,10 @@ def unshare(kind: int) -> None:
     if libc.unshare(kind) != 0:
         if libc.unshare(CLONE_NEWUSER | kind) != 0:
             raise OSError("no namespace")
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        maps = {"uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+        for name, text in {"setgroups": "deny", **maps}.items():
+            with open(f"/proc/self/{name}", "w", encoding="ascii") as file:
+                file.write(text)
 
 
 def enter_namespace() -> None:
@@ -135,9 +148,11 @@ def say(text: str) -> None:
 
 def dump_stacks(system: Portable) -> None:
     """Under PYTHONFAULTHANDLER, SIGABRT makes Python print every thread's stack as it dies."""
+    import psutil
+
     for process in system.descendants()[:MOST_DUMPS]:
         with suppress(psutil.Error):
-            if not Path(process.exe()).name.startswith("python"):
+            if not os.path.basename(process.exe()).startswith("python"):
                 continue
             say(f"stacks of process {process.pid}: {' '.join(process.cmdline())[:200]}")
             process.send_signal(signal.SIGABRT)
@@ -155,6 +170,8 @@ def end_descendants(system: Portable, group: int) -> None:
                 pass
         if not (left := system.descendants()):
             return
+        import psutil
+
         for process in left:
             with suppress(psutil.Error):
                 process.kill()
@@ -188,7 +205,7 @@ def interrupt(child: int, harness: socket.socket) -> None:
 def main() -> None:
     harness = socket.socket(fileno=0)
 
-    def tell(**message: Any) -> None:
+    def tell(**message: object) -> None:
         with suppress(OSError):
             harness.sendall(json.dumps(message).encode() + b"\n")
 
