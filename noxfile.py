@@ -45,9 +45,9 @@ def tests(session: nox.Session) -> None:
     """Test the harness. pytest's arguments go after `--`, such as `-m slow` for the slow tests."""
     use_harness(session, "pytest,ray,test")
     session.env["PYTHONDONTWRITEBYTECODE"] = None  # the tests start rlharness a thousand times
-    session.run(
-        "pytest", "--numprocesses=auto", "--maxprocesses=8", "-m", "not slow", *session.posargs
-    )
+    # The long tests stand together, so without stealing one worker would end minutes late.
+    workers = ["--numprocesses=auto", "--maxprocesses=8", "--dist=worksteal"]
+    session.run("pytest", *workers, "-m", "not slow", *session.posargs)
 
 
 @nox.session(reuse_venv=True)

@@ -42,8 +42,7 @@ def env(project, tmp_path):
         return done.stdout + done.stderr * bool(code)
 
     assert "tiny is ready" in run()
-    yield run
-    shutil.rmtree(tmp_path)  # each environment takes 200 MB
+    return run
 
 
 def changes(folder):
