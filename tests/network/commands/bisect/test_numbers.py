@@ -185,3 +185,25 @@ def test_two_stacks_are_searched_for_a_crash_that_spares_the_first_seed(tmp_path
         ["lib"],
         True,
     )
+
+
+def test_a_score_from_a_log_is_the_mean_of_its_last_values(tmp_path, publish):
+    for version, first in ((1, 1), (2, 1), (3, 2)):
+        publish("lib", str(version), f"FIRST = {first}")
+    code = "import lib, sys\nopen('a.csv', 'w').write(f'r\\n{lib.FIRST}\\n{sys.argv[1]}\\n')"
+    support.tiny_project(tmp_path, ["lib==1"], code)
+    metric = '--metric={ csv = "a.csv", column = "r", last = 2 }'
+    code, text = run(
+        "lib",
+        "--good=1",
+        "--bad=3",
+        "--stack=tiny",
+        metric,
+        "--same",
+        "--",
+        "python",
+        "train.py",
+        "{seed}",
+    )
+    assert (code, text.splitlines()[1]) == (0, "Numbers: the metric is 1.0, not 0.5")
+    assert text.startswith("lib 3 changed the numbers")
