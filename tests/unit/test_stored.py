@@ -12,23 +12,25 @@ from rlharness import load_matrix, read_results
 from rlharness.environments.archive import restore
 from rlharness.locking.lockfiles import current_lock
 from rlharness.model.locks import render_lock
-from rlharness.model.targets import CPU
+from rlharness.model.targets import Target
 from rlharness.system.stored import parse_lock
 from support import ROOT, rlharness
 
 FORMATS = sorted((ROOT / "tests/stored").iterdir())
+WITH_RESULTS = [folder for folder in FORMATS if (folder / "results.json").exists()]
 WITH_ATLAS = ROOT / "tests/stored/1-seeds-atlas-archive"
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 def test_a_stored_matrix_and_its_locks_are_still_current(folder):
     stacks = load_matrix(folder / "matrix.toml").stacks.values()
-    assert len(stacks) == len(list(folder.glob("lockfiles/*"))) > 0
-    for stack in stacks:
-        assert render_lock(current_lock(stack, CPU)) == stack.lock_path("cpu").read_text()
+    locks = [(stack, Target(device=device)) for stack in stacks for device in stack.devices]
+    assert len(locks) == len(list(folder.glob("lockfiles/*"))) > 0
+    for stack, target in locks:
+        assert render_lock(current_lock(stack, target)) == stack.lock_path(target).read_text()
 
 
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", WITH_RESULTS, ids=lambda folder: folder.name)
 def test_stored_results_lose_no_field(folder):
     stored = json.loads((folder / "results.json").read_text())
     read = json.loads(msgspec.json.encode(read_results(folder / "results.json")))

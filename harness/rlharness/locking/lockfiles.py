@@ -56,7 +56,7 @@ def _inputs(
     start_lock = start and stored_lock(start, Target(target.platform))
     held = start_lock.versions if start_lock else None
     if as_first_released:
-        packages, held = _with_plain_opencv(stack, packages, held)
+        packages, held = _with_plain_opencv(stack, _without_compiler(stack, packages), held)
     asked = {
         key: entries is True or sorted(map(_normalised, entries))
         for key, entries in msgspec.to_builtins(packages).items()
@@ -69,13 +69,26 @@ def _inputs(
     return hashlib.sha256(msgspec.json.encode(recipe, order="sorted")).hexdigest()[:16]
 
 
+def _bundled_ancestor(stack: Stack) -> Stack | None:
+    parent = stack.parent
+    while parent and parent.folder == stack.folder:
+        parent = parent.parent
+    return parent
+
+
+def _without_compiler(stack: Stack, packages: Packages) -> Packages:
+    """The bundled stack for CUDA 11 once had no ptxas. Users' locks that extend it hold."""
+    parent, added = _bundled_ancestor(stack), "nvidia-cuda-nvcc-cu11"
+    if parent is None or parent.cuda is None or stack.cuda != parent.cuda:
+        return packages
+    return replace(packages, requirements=[name for name in packages.requirements if name != added])
+
+
 def _with_plain_opencv(
     stack: Stack, packages: Packages, held: dict[str, str] | None
 ) -> tuple[Packages, dict[str, str] | None]:
     """The bundled Dopamine stacks once had opencv-python. Users' locks that extend those hold."""
-    parent = stack.parent
-    while parent and parent.folder == stack.folder:
-        parent = parent.parent
+    parent = _bundled_ancestor(stack)
     if parent is None or "opencv-python" not in parent.packages.exclude:
         return packages, held
     added = [one for one in parent.packages.requirements if one.startswith("opencv-python")]
