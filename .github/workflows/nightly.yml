@@ -14,6 +14,8 @@ jobs:
     outputs:
       cpu: ${{ steps.plan.outputs.cpu }}
       cuda: ${{ steps.plan.outputs.cuda }}
+      long: ${{ steps.plan.outputs.long }}
+      seeds: ${{ steps.plan.outputs.seeds }}
       newest: ${{ steps.plan.outputs.newest }}
     steps:
       - uses: actions/checkout@v5
@@ -67,6 +69,85 @@ jobs:
         uses: actions/upload-artifact@v6
         with:
           name: shard-cuda-${{ matrix.stack }}
+          path: results
+          overwrite: true
+
+  # One lock a job, since each takes up to half of a runner's disk. It names its stack and no
+  # shard, so that it cannot stand in for a lost shard of the real runs.
+  cuda-dry-run:
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.cuda) }}
+    name: ${{ matrix.stack }}, dry run on cuda
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+      - run: rlharness smoke --stack "$STACK" --device cuda --dry-run --out results
+        timeout-minutes: 80
+        env:
+          STACK: ${{ matrix.stack }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: shard-dry-run-${{ matrix.stack }}
+          path: results
+          overwrite: true
+
+  # One long training a night, and its control. That must exit with 1, and the report says why it did.
+  long:
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 150
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.long) }}
+    name: ${{ matrix.smoke }} ${{ matrix.control }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+      - run: >-
+          rlharness smoke "$SMOKE" --stack "$STACK" ${CONTROL:+--control "$CONTROL"} --out results
+          || [ "$?,$CONTROL" = 1,frozen ]
+        timeout-minutes: 140
+        env:
+          STACK: ${{ matrix.stack }}
+          SMOKE: ${{ matrix.smoke }}
+          CONTROL: ${{ matrix.control }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: shard-long-${{ strategy.job-index }}
+          path: results
+          overwrite: true
+
+  # A few of the committed seed tables each night.
+  seeds:
+    needs: plan
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.seeds) }}
+    name: ${{ matrix.smoke }} on ${{ matrix.seeds }} seeds
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/set-up
+      - run: rlharness seeds "$SMOKE" --stack "$STACK" --seeds "$SEEDS" --out results
+        timeout-minutes: 170
+        env:
+          STACK: ${{ matrix.stack }}
+          SMOKE: ${{ matrix.smoke }}
+          SEEDS: ${{ matrix.seeds }}
+      - if: ${{ always() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: shard-seeds-${{ strategy.job-index }}
           path: results
           overwrite: true
 
@@ -177,7 +258,7 @@ jobs:
           overwrite: true
 
   report:
-    needs: [cpu, cuda, checkpoints, canary]
+    needs: [cpu, cuda, cuda-dry-run, long, seeds, checkpoints, canary]
     if: ${{ !cancelled() }}
     runs-on: ubuntu-24.04
     outputs:

@@ -1,14 +1,17 @@
 """The repository's noxfile and its GitHub workflows."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 import yaml
 
 from rlharness.knowledge.rulebook import load_matrix
+from rlharness.system.stored import read_results
 from support import ROOT, write
 
 WORKFLOWS = {
@@ -94,6 +97,23 @@ def test_the_nightly_loads_the_checkpoints_of_every_smoke_that_saves():
     saving = [x.name for x in load_matrix(ROOT / "matrix.toml").smokes.values() if x.save]
     assert sorted(JOBS["nightly/checkpoints"]["strategy"]["matrix"]["smoke"]) == sorted(saving)
     assert "checkpoints" in JOBS["nightly/report"]["needs"]
+
+
+def test_the_rotation_reaches_every_long_training_and_seed_table(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    tables = read_results(ROOT / "reports/results.json").seed_tables
+    script = runpy.run_path(".ci/nightly_plan.py")
+    outputs = dict(line.split("=", 1) for line in capsys.readouterr().out.splitlines())
+    assert outputs.keys() == JOBS["nightly/plan"]["outputs"].keys()
+    assert [job["control"] for job in json.loads(outputs["long"])] == ["", "frozen"]
+    turn_of, seen = script["turn_of"], set()
+    for day in range(1, len(tables) // 3 + 2):
+        night = date(2027, 1, day)
+        jobs = turn_of(night, script["tables"], 3) + turn_of(night, script["long"], 1)
+        seen |= {(job["stack"], job["smoke"]) for job in jobs}
+    assert seen >= {(table.stack, table.smoke) for table in tables if table.device == "cpu"}
+    assert seen >= {(job["stack"], job["smoke"]) for job in script["long"]}
+    assert {"long", "seeds", "cuda-dry-run"} <= set(JOBS["nightly/report"]["needs"])
 
 
 def test_the_rules_are_all_proven_again_on_a_schedule():
