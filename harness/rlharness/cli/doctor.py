@@ -69,7 +69,9 @@ LIST_LIMIT = 4 * MIB
     help="With --verify: how many changes of version to try. Default: 25.",
 )
 @click.option("--network", is_flag=True, help="With --verify: let COMMAND reach the network.")
-@described_device_option(help="With --verify: the device to run on. `cpu` hides any GPU.")
+@described_device_option(
+    help="`cuda`: say why --python would not use a GPU. With --verify: the device to run on."
+)
 @json_option
 @matrix_option
 def command(
@@ -88,13 +90,16 @@ def command(
     """
     if words and not verify:
         raise BadInput("give a log with --log FILE, or a command with --verify -- COMMAND")
-    if not verify and (flags := _flags_given(of_runs)):
+    if not verify and (flags := _flags_given(of_runs.keys() - {"device" if python else ""})):
         raise BadInput(f"only --verify runs a command, so add it or leave out {', '.join(flags)}")
     matrix = load_matrix(matrix_path)
     knowledge = Knowledge(matrix.rules, matrix_path.parent if matrix_path else Path.cwd())
     if not verify:
         log = log or (None if packages or python else STANDARD_INPUT)
         report = _diagnose(log, packages, python, matrix, knowledge)
+        is_asked_for = of_runs["device"] == "cuda"
+        if python and (is_asked_for or not (log or _flags_given(["device"]))):
+            _add_cuda(report, python, is_asked_for=is_asked_for)
     elif not python or log or packages:
         raise BadInput(
             "--verify runs the command itself: give --python, and no --log or --packages"
@@ -140,6 +145,16 @@ def _diagnose(
         return build_report(text, installation, matrix, replace(knowledge, published=Published()))
     finally:
         gc.enable()
+
+
+def _add_cuda(report: Report, python: Path, *, is_asked_for: bool) -> None:
+    if sys.platform != "linux":
+        return
+    from rlharness.commands.doctor.cuda import as_findings, check_cuda
+
+    if found := check_cuda(python, report.packages, is_asked_for=is_asked_for):
+        report.cuda = found
+        report.findings += as_findings(found)
 
 
 def _verify(

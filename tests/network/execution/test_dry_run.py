@@ -1,5 +1,8 @@
 """Dry runs of real CUDA locks, sound and broken on purpose. Each slow one takes gigabytes."""
 
+import json
+import sys
+
 import pytest
 
 from support import rlharness, run_own_smoke, smoke, write
@@ -22,7 +25,7 @@ train(jnp.ones((8, 8)))
 
 def dry_run(folder, base, cuda, *flags, code=JAX_UPDATE):
     write(folder / "train.py", code)
-    stack = f'[stacks.mine]\nextends = "{base}"\nsmokes = ["train"]\n{cuda}\n'
+    stack = f'[stacks.mine]\nextends = "{base}"\nsmokes = ["train"]\ncuda = {cuda}\n'
     write(folder / "matrix.toml", f'[smokes.train]\ncommand = ["python", "train.py"]\n{stack}')
     exit_code, (cell,) = smoke(*DRY, *flags, cwd=folder, env={"CUDA_VISIBLE_DEVICES": ""})
     assert cell["outcome"] == "not-run"
@@ -48,12 +51,26 @@ def test_a_command_that_uses_no_framework_proves_nothing(tmp_path):
     assert (exit_code, cell["reason"], cell["dry_run"]) == (3, "dry-run-incomplete", None)
 
 
+def test_doctor_imports_a_framework_only_where_a_gpu_is_wanted(tmp_path):
+    write(tmp_path / "site/torch.py", "raise ImportError('libcudnn.so.9: cannot open')")
+
+    def doctor(*flags):
+        env = {"PYTHONPATH": str(tmp_path / "site"), "PATH": str(tmp_path)}
+        arguments = ["--python", sys.executable, "--offline", "--json", *flags]
+        return json.loads(rlharness("doctor", *arguments, cwd=tmp_path, env=env).stdout)
+
+    assert "cuda" not in doctor()
+    broken, absent = [x["explanation"] for x in doctor("--device", "cuda")["findings"][-2:]]
+    assert broken == "PyTorch does not load: ImportError: libcudnn.so.9: cannot open."
+    assert absent.startswith("no NVIDIA GPU was found")
+
+
 @pytest.mark.slow
 def test_cuda_13_compiles_for_blackwell_and_not_for_a_v100(tmp_path):
-    exit_code, cell = dry_run(tmp_path, "3.12-jax0.11.2", "")
+    exit_code, cell = dry_run(tmp_path, "3.12-jax0.11.2", "true")
     assert (exit_code, cell["dry_run"]["update"]) == (0, "train"), cell["detail"]
     assert cell["dry_run"]["compiled_for"] == ["7.5", "8.0", "9.0", "10.0", "12.0"]
-    exit_code, cell = dry_run(tmp_path, "3.12-jax0.11.2", "", "--card", "V100")
+    exit_code, cell = dry_run(tmp_path, "3.12-jax0.11.2", "true", "--card", "V100")
     assert exit_code == 1
     assert "has no code for 7.0 (V100)" in cell["detail"]
 
@@ -61,7 +78,7 @@ def test_cuda_13_compiles_for_blackwell_and_not_for_a_v100(tmp_path):
 @pytest.mark.slow
 def test_pytorchs_cuda_12_1_fails_for_blackwell(tmp_path):
     base, code = "3.10-ray2.8.1-torch", "import torch"
-    exit_code, cell = dry_run(tmp_path, base, "", "--card", "12.0", code=code)
+    exit_code, cell = dry_run(tmp_path, base, "true", "--card", "12.0", code=code)
     assert (exit_code, cell["dry_run"]["compiled_for"]) == (1, ["7.5", "8.0", "9.0"])
     assert "torch==2.1.2 has no code for 12.0 (RTX 5090)" in cell["detail"]
 
@@ -76,7 +93,7 @@ def test_pytorchs_cuda_12_1_fails_for_blackwell(tmp_path):
     ],
 )
 def test_a_broken_lock_fails_though_it_trains_on_the_cpu(tmp_path, damage, problem):
-    cuda = f'cuda = {{ requirements = ["jax[cuda12]"], {damage} }}'
+    cuda = f'{{ requirements = ["jax[cuda12]"], {damage} }}'
     exit_code, cell = dry_run(tmp_path, "3.12-jax0.6.2", cuda)
     assert (exit_code, cell["dry_run"]["on_cpu"]) == (1, "pass"), cell["detail"]
     assert problem in cell["detail"]

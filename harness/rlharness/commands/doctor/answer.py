@@ -18,6 +18,7 @@ from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.locking.nearest import nearest_lock
 from rlharness.logs.tracebacks import root_cause
 from rlharness.matrix.model import Matrix
+from rlharness.model.cards import FRAMEWORK_TITLES, DryRun
 from rlharness.model.changes import CROSSING, SilentChange, in_brief
 from rlharness.model.results import Difference, Finding, NearestLock
 
@@ -53,6 +54,7 @@ class Report(Struct, kw_only=True):
     unchecked: list[str]  # packages whose releases could not be read
     why_unchecked: str | None
     unasked: list[str]  # packages whose requirements a fix was not checked against
+    cuda: DryRun | UnsetType = UNSET  # only if the environment's CUDA was checked
     # Only under --verify:
     verified: bool | UnsetType = UNSET
     install: list[str] | UnsetType = UNSET
@@ -123,6 +125,8 @@ def as_text(report: Report, *, has_log: bool) -> str:
         blocks += [_finding(finding, report) for finding in report.findings]
     if not report.findings and report.verified is UNSET:
         blocks.append(_wrap(_nothing_found(report, has_log)))
+    if report.cuda and report.cuda.passed:
+        blocks.append(_wrap(_cuda_loads(report.cuda)))
     if report.unchecked and not report.verified:
         names, why = ", ".join(report.unchecked[:8]), report.why_unchecked or "a file is unreadable"
         more = " and others" * (len(report.unchecked) > 8)
@@ -137,6 +141,12 @@ def as_text(report: Report, *, has_log: bool) -> str:
         blocks.append(_nearest(report))
     # A log is another program's text: none of its control characters may reach the terminal.
     return "".join(c if c.isprintable() or c == "\n" else " " for c in "\n\n".join(blocks))
+
+
+def _cuda_loads(found: DryRun) -> str:
+    names = " and ".join(FRAMEWORK_TITLES[framework] for framework in found.frameworks)
+    cards = f", with code for compute capability {found.cards}" if found.cards else ""
+    return f"CUDA loads in {names}{cards}. Nothing was run on a GPU."
 
 
 def _wrap(text: str, indent: str = "") -> str:
