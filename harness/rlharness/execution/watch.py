@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 
 from rlharness.execution.gpu_monitor import GpuMonitor
 from rlharness.execution.job import Evidence, Fault
@@ -13,11 +14,12 @@ from rlharness.model.errors import CannotRun
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Smoke
 from rlharness.process.supervised import Supervised
-from rlharness.system.resources import out_of_memory_kills
+from rlharness.system.resources import out_of_memory_kills, scheduling
 
 DEFAULT_STALL = 120
 _CHECK_EVERY = 0.1
 _LONGEST_COMPILE = 3600
+_SAMPLES_IN_A_STALL = 20
 
 
 def watch_run(
@@ -59,6 +61,7 @@ def watch_run(
             files.look(now - begun)
             log.note(*narrator.news(now - begun))
             clock.tick(training.progress != last_seen, monitor.compiled_at if monitor else None)
+            clock.allow_for_others(lambda: [child.pid for child in process.children()])
             progress("compile GPU kernels" if clock.is_compiling else _status(smoke, training))
             checked, last_seen = now, training.progress
             if evidence.stopped_for:
@@ -89,7 +92,7 @@ def watch_run(
 def _reason_to_stop(
     smoke: Smoke, training: Training, process: Supervised, clock: "_Clock"
 ) -> Fault | None:
-    stall = smoke.stall or (DEFAULT_STALL if smoke.module else None)
+    stall = clock.stall
     if training.garbled:
         return Fault("crash", training.garbled)
     if stall and clock.idle > stall:
@@ -117,6 +120,8 @@ class _Clock:
     def __init__(self, smoke: Smoke) -> None:
         self.running = self.idle = self.compiling = 0.0
         self.is_compiling = False
+        self.stall = smoke.stall or (DEFAULT_STALL if smoke.module else None)
+        self._sample: tuple[float, dict[str, tuple[float, float]]] | None = None
         self._ticked_at = self._moved_at = time.monotonic()
         # One library's kernels can take minutes, during which the driver writes nothing.
         self._patience = min(5 * (smoke.stall or smoke.timeout), 600)
@@ -138,3 +143,19 @@ class _Clock:
                 "after an hour the driver was still compiling this stack's kernels for this GPU. "
                 "Those that it finished are kept, so run the cell again",
             )
+
+    def allow_for_others(self, pids: Callable[[], list[int]]) -> None:
+        """A run is not idle while other programs keep it from the cores."""
+        now = time.monotonic()
+        if not self.idle:
+            self._sample = None
+        since = now - self._sample[0] if self._sample else self.idle
+        if not self.stall or since < self.stall / _SAMPLES_IN_A_STALL:
+            return
+        before, threads = self._sample[1] if self._sample else {}, scheduling(pids())
+        self._sample = now, threads
+        if both := before.keys() & threads.keys():
+            ran = sum(threads[x][0] - before[x][0] for x in both)
+            waited = max(threads[x][1] - before[x][1] for x in both)
+            # Threads that keep a core busy between them may wait only for each other.
+            self.idle -= max(min(waited, since - ran), 0)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,6 +45,17 @@ def out_of_memory_kills() -> int:
     """How many processes of this control group the kernel has killed for want of memory."""
     texts = [*_cgroup_files("memory.events"), *_cgroup_files("memory.oom_control")]
     return next((int(n) for text in texts for n in re.findall(r"oom_kill (\d+)", text)), 0)
+
+
+def scheduling(pids: Iterable[int]) -> dict[str, tuple[float, float]]:
+    """For each thread of these processes, the seconds that it ran, and waited for a core."""
+    threads = {}
+    for pid in pids:
+        with suppress(OSError):  # it has ended, or this is not Linux
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                ran, waited, _ = (thread / "schedstat").read_text().split()
+                threads[thread.name] = int(ran) / 1e9, int(waited) / 1e9
+    return threads
 
 
 def _cgroup_files(*names: str) -> Iterator[str]:

@@ -56,6 +56,32 @@ def test_no_progress_is_a_hang_whatever_is_printed_or_repeated(tmp_path):
     assert "in stuck_here" in cell["text"]
 
 
+@pytest.mark.skipif(not Path("/proc/self/schedstat").exists(), reason="needs Linux's scheduler")
+def test_waiting_for_a_core_is_no_hang(tmp_path):
+    core = min(os.sched_getaffinity(0))
+    code = f"""
+    import os, time
+    from smoke.events import Run
+    run = Run(1)
+    run.updates(1, 0.1)
+    os.sched_setaffinity(0, [{core}])
+    os.nice(3)
+    end = time.monotonic() + 3.8
+    while time.monotonic() < end:
+        pass
+    run.updates(2, 0.1)
+    """
+    spin = f"import os; os.sched_setaffinity(0, [{core}]); any(iter(int, 1))"
+    others = [subprocess.Popen([sys.executable, "-c", spin], start_new_session=True) for _ in "ab"]
+    try:
+        _, cell = run_own_smoke(tmp_path, code, "stall = 3", module=True)
+    finally:
+        for other in others:
+            other.kill()
+            other.wait()
+    assert (cell["reason"] != "hang", cell["updates"]) == (True, 2)
+
+
 def test_slow_progress_is_no_hang_until_the_timeout(tmp_path):
     code = """
     import itertools, time
