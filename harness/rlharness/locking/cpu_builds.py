@@ -1,6 +1,5 @@
 """conda-forge's CPU builds of what PyPI has only with CUDA. data/companions.toml lists them."""
 
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -53,7 +52,7 @@ def nearest_builds(
 
 
 def serves_a_gpu(name: str) -> bool:
-    return any(re.fullmatch(pattern, name) for pattern in companions().for_gpus)
+    return companions().for_gpus.is_package(name)
 
 
 def names_a_build(packages: Packages, names: Iterable[str]) -> bool:

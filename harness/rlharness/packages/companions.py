@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from datetime import date
+from fnmatch import fnmatchcase
 from functools import cache
 
 import msgspec
@@ -90,13 +91,28 @@ class CpuBuilds(msgspec.Struct, forbid_unknown_fields=True):
     builds: list[str]
 
 
+class ForGpus(msgspec.Struct, forbid_unknown_fields=True):
+    packages: list[str]
+    extras: list[str]
+    places: list[str]
+
+    def is_package(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.packages)
+
+    def is_extra(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self.extras)
+
+    def is_place(self, url: str) -> bool:
+        return any(part in url for part in self.places)
+
+
 class Companions(msgspec.Struct, rename="kebab", forbid_unknown_fields=True):
     """data/companions.toml, which explains each field."""
 
     pairs: list[Pair]
     deleted_from_pypi: list[str]
     first_with_cuda: dict[str, str]
-    for_gpus: list[str]
+    for_gpus: ForGpus
     cuda_builds: dict[str, str]
     cpu_builds: dict[str, CpuBuilds]
 

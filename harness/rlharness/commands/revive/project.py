@@ -32,8 +32,6 @@ from rlharness.search.repairs import known_provider
 from rlharness.system.git import last_change
 from rlharness.system.privacy import without_credentials
 
-_GPU_PLACE = re.compile(r"jax-releases|download\.pytorch\.org|nvidia\.com")
-_GPU_EXTRA = re.compile(r"(and.)?(cuda|gpu|tpu|rocm).*")
 # Building it downloads Atari's ROMs, and accepts their licence in the user's name.
 _ROM_LICENCE = "autorom-accept-rom-license"
 _STEPS_BACK = (365, 730, 180)  # days
@@ -50,7 +48,11 @@ class Project:
     def sources(self) -> Packages:
         is_needed = any("+" in entry for entry in self.declared.options.hashes)  # as for 2.1+cpu
         links, indexes = (
-            [place for place in dict.fromkeys(places) if is_needed or not _GPU_PLACE.search(place)]
+            [
+                place
+                for place in dict.fromkeys(places)
+                if is_needed or not companions().for_gpus.is_place(place)
+            ]
             for places in (self.declared.find_links, self.declared.indexes)
         )
         others = [url for url in indexes if not re.match(r"https?://pypi\.(python\.)?org/", url)]
@@ -284,11 +286,11 @@ def _for_cuda(recipe: Recipe) -> Recipe:
 def _for_cpu(requirement: Requirement) -> Requirement:
     plain = copy(requirement)
     plain.name = name_table().plain_builds.get(plain.name, plain.name)
-    plain.extras = {extra for extra in plain.extras if not _GPU_EXTRA.fullmatch(extra)}
+    plain.extras = {extra for extra in plain.extras if not companions().for_gpus.is_extra(extra)}
     plain.specifier = SpecifierSet(",".join(str(b).partition("+")[0] for b in plain.specifier))
     if requirement.name == "sklearn":  # its versions are not scikit-learn's
         plain.specifier = SpecifierSet()
-    if plain.url and _GPU_PLACE.search(plain.url):
+    if plain.url and companions().for_gpus.is_place(plain.url):
         version = re.search(r"/\w+-(\d[\d.]*\d)[^/]*$", plain.url)
         plain.url, plain.specifier = None, SpecifierSet(f"=={version[1]}" if version else "")
     return plain

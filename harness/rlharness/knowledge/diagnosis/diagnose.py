@@ -186,7 +186,7 @@ def _tidy(found: list[Finding], installation: Installation, knowledge: Knowledge
     """The findings without repeats, each with only its possible fixes, in the order to try."""
     distinct: dict[object, Finding] = {}
     for finding in found:
-        binaries.add_jax_to_jaxlib_clash(finding)
+        binaries.add_leader_to_partners_clash(finding)
         binaries.add_tensorflow_to_keras_clash(finding)
         finding.fix = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
         if finding.source or finding.rule:  # a guess already has its likeliest fix first

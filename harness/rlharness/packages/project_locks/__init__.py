@@ -81,7 +81,7 @@ def read_project_lock(
     try:
         lock: ProjectLock = reader.read(path, folder or path.parent, Wanted(path, parts, groups))
     except (AttributeError, LookupError, TypeError, ValueError) as error:
-        problem = f"an entry has no {error}" if isinstance(error, KeyError) else error
+        problem = f"the key {error} is missing" if isinstance(error, KeyError) else error
         problem = str(problem).partition("\n")[0]
         raise BadInput(f"{path} is not laid out as its format asks: {problem}") from error
     return lock

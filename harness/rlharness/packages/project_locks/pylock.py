@@ -27,7 +27,7 @@ _PYPIS_FILES = "https://files.pythonhosted.org/"
 
 def read(path: Path, folder: Path, wanted: Wanted) -> ProjectLock:
     document = read_toml(path)
-    if not str(version := document.get("lock-version")).startswith("1."):
+    if not str(version := document["lock-version"]).startswith("1."):
         raise BadInput(f"{path} has the lock-version {version}, and only 1.x can be read")
     known = document.get("dependency-groups", [])
     extras, groups = wanted.among(document.get("extras", []), known)

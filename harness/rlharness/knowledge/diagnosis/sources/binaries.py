@@ -112,14 +112,19 @@ def pair_fixes(package: str, partner: str, installation: Installation) -> list[s
     return fix
 
 
-def add_jax_to_jaxlib_clash(finding: Finding) -> None:
+def add_leader_to_partners_clash(finding: Finding) -> None:
     """Add jax to a library's clash with jaxlib, since an older jax also forces an older jaxlib."""
-    if finding.packages[1:] != ["jaxlib"] or pair_of(*finding.packages) in companions().pairs:
+    pairs = companions().pairs
+    pair = next(
+        (x for x in pairs if x.implies_partner and finding.packages[1:] == [x.partner]), None
+    )
+    if pair is None or pair_of(*finding.packages) in pairs:
         return
-    finding.packages = [*finding.packages, "jax"]
-    upper = [fix.removeprefix("jaxlib<") for fix in finding.fix if fix.startswith("jaxlib<0")]
-    first_shared = Version(pair_of("jax", "jaxlib").shared_numbers_from or "0")
-    finding.fix = [*finding.fix, *(f"jax<{one}" for one in upper if Version(one) > first_shared)]
+    finding.packages = [*finding.packages, pair.package]
+    caps = (re.fullmatch(rf"{pair.partner}<(\d[\w.]*)", fix) for fix in finding.fix)
+    first_shared = Version(pair.shared_numbers_from or "0")
+    shared = [cap[1] for cap in caps if cap and Version(cap[1]) > first_shared]
+    finding.fix = [*finding.fix, *(f"{pair.package}<{version}" for version in shared)]
 
 
 def add_tensorflow_to_keras_clash(finding: Finding) -> None:

@@ -3,12 +3,12 @@
 import re
 
 from msgspec import UNSET
-from packaging.utils import canonicalize_name
 
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure
 from rlharness.knowledge.diagnosis.installation import Installation, requirement
 from rlharness.knowledge.diagnosis.sources.findings import guessed, inferred
+from rlharness.model.package_lists import pypi_name
 from rlharness.model.results import Finding
 from rlharness.packages.distributions import base_name, is_known
 
@@ -31,7 +31,6 @@ _SAYS_IT_CHANGED = re.compile(
     re.IGNORECASE,
 )
 _GO_BACK = re.compile(rf"[Dd]owngrade to (?:version )?{_VERSION}")
-_SPOKEN_NAMES = {"pytorch": "torch"}
 
 
 def version_named_in_error(failure: AnalysedFailure, installation: Installation) -> Finding | None:
@@ -62,7 +61,7 @@ def version_named_in_error(failure: AnalysedFailure, installation: Installation)
 
 
 def _package_called(word: str) -> str:
-    return base_name(_SPOKEN_NAMES.get(name := canonicalize_name(word), name))
+    return base_name(pypi_name(word))
 
 
 def _change_without_frames(message: str) -> Finding | None:
