@@ -36,3 +36,33 @@ def write_atlas(folder, tables, python=">=3.9", hub="core", error="AttributeErro
             if letter in STATUSES
         ]
         write(f"squares/{name}+{hub}.jsonl", squares)
+
+
+def write_graph(folder, tables, entries="", python=">=3.9"):
+    """Tables by library and partner, in W and F. A library requires each of its partners.
+
+    The libraries are hubs, in this order, and the partners are useful by themselves.
+    """
+    sizes, against = {}, {}
+    for (library, partner), rows in tables.items():
+        sizes |= {library: len(rows), partner: len(rows[0])}
+        against.setdefault(library, []).append(partner)
+        seen = {"python": "3.12", "date": "2026-01-01"}
+        squares = (
+            seen | {"version": str(row), "against": str(column), "status": STATUSES[letter]}
+            for row, letters in enumerate(rows, 1)
+            for column, letter in enumerate(letters, 1)
+            if letter in STATUSES
+        )
+        lines = "\n".join(map(json.dumps, squares))
+        support.write(folder / f"atlas/squares/{library}+{partner}.jsonl", lines)
+    text = f"hubs = {list(against)}\n[libraries]\n"
+    for name, size in sizes.items():
+        partners = against.get(name, [])
+        release = {"day": "2023-01-01", "python": python, "requires": dict.fromkeys(partners, "")}
+        lines = "\n".join(json.dumps(release | {"version": str(n + 1)}) for n in range(size))
+        support.write(folder / f"atlas/releases/{name}.jsonl", lines)
+        support.write(folder / f"atlas/{name}.py", f"import {name}")
+        text += f'{name}.against = {partners}\n{name}.probe = "atlas/{name}.py"\n'
+        text += f"{name}.standalone = true\n"
+    support.write(folder / "atlas/libraries.toml", text + entries)

@@ -1,5 +1,6 @@
 """Which releases get a row or a column, and the Python and companion that each is tried with."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
@@ -11,6 +12,7 @@ from packaging.version import Version
 
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
+from rlharness.locking.cpu_builds import nearest_builds
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
 from rlharness.model.targets import DEFAULT_PLATFORM
@@ -22,6 +24,7 @@ from rlharness.registries.wheels import declared_requirements
 from rlharness.search.recipe import Pairing
 
 SINCE = date(2022, 1, 1)
+_EXTRA = re.compile(r'extra == "([\w.-]+)"')
 
 
 def companion_of(
@@ -41,6 +44,12 @@ def companion_of(
     return None
 
 
+def has_cpu_build(package: str, release: Release, python: str, registry: Registry) -> bool:
+    """Whether conda-forge has this very release for a CPU."""
+    builds = nearest_builds({package: str(release.version)}, python, registry.conda)
+    return bool(builds and builds[package].version == release.version)
+
+
 def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
     """Add the package's new releases. A minor series keeps the release that first stood for it."""
     entry = atlas.entry(package)
@@ -50,12 +59,12 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
     if entry.by == "minor":
         every = list({one.version.release[:2]: one for one in every}.values())
     earlier = [one for one in every if one.day and one.day < SINCE]
-    added = []
+    added, others = [], set(atlas.packages) - {package}
     for release in every:
         if release in earlier[:-1] or atlas.release(package, release.version):
             continue
         if pythons := _pythons(package, release, registry):
-            added.append(axis_release(release, pythons, entry.extras, atlas.packages))
+            added.append(axis_release(release, pythons, entry.extras, others))
     if added:
         atlas.add_releases(package, added)
 
@@ -77,12 +86,15 @@ def axis_release(
     """The release, with the bounds that it declares on these packages."""
     wheels = [one for one in release.files if wheel_pythons(one.filename, DEFAULT_PLATFORM)]
     needs: list[tuple[str, SpecifierSet, list[str]]] = []
+    brought: dict[str, set[str]] = {}
     for line in declared_requirements(wheels):
         with suppress(InvalidRequirement):
             need, name = Requirement(line), package_name(line)
-            if need.specifier and name in packages:
+            if name in packages:
                 holds_on = [python for python in pythons if applies(need, python, extras)]
                 needs.append((name, need.specifier, holds_on))
+                for extra in [] if holds_on else _EXTRA.findall(str(need.marker)):
+                    brought.setdefault(package_name(extra), set()).add(name)
     bounds: dict[str, dict[str, str]] = {}
     for name, specifier, holds_on in sorted(needs, key=itemgetter(0)):
         if holds_on:
@@ -94,4 +106,5 @@ def axis_release(
         python=_as_specifier(pythons),
         requires=bounds.pop(_as_specifier(pythons), {}),
         requires_on=bounds,
+        extras={extra: sorted(names) for extra, names in sorted(brought.items())},
     )

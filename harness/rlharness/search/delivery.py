@@ -176,6 +176,8 @@ def write_matrix(
     days = {"as-of": stack.as_of, "as-of-packages": stack.as_of_packages}
     dated = {key: value for key, value in days.items() if value}
     entry = {"python": stack.python, **dated, **packages, "smokes": [x.name for x in smokes]}
+    if stack.patches:
+        entry["patches"] = msgspec.to_builtins(stack.patches)
     if stack.cuda:
         entry["cuda"] = msgspec.to_builtins(stack.cuda)
     tables = {smoke.name: msgspec.to_builtins(replace(smoke, name="")) for smoke in smokes}

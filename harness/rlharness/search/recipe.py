@@ -21,7 +21,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, package_name
 from rlharness.model.results import CellResult, Finding
 from rlharness.model.rules import Rule
-from rlharness.model.stacks import Packages, Stack
+from rlharness.model.stacks import Packages, Patch, Stack
 from rlharness.model.targets import Device
 from rlharness.packages.releases import Release
 from rlharness.search.best_first import SURE, Cost
@@ -63,6 +63,7 @@ class Recipe:
     env: dict[str, str] = field(default_factory=dict)  # what makes the command use that
     prefix: tuple[str, ...] = ()  # words that go before the command
     installs_project: bool = False
+    patches: tuple[Patch, ...] = ()
     like: tuple[Lock, ...] = ()  # their versions hold where they can
     history: tuple[Repair, ...] = ()
     after: "Attempt | None" = None  # the run whose error it is meant to cure
@@ -103,6 +104,16 @@ class Recipe:
     def notes(self) -> list[str]:
         return list(dict.fromkeys(repair.why for repair in self.history if repair.why))
 
+    @property
+    def additions(self) -> dict[str, str | None]:
+        """The packages that repairs added, and did not only bound, each with the first reason."""
+        return {
+            change.name: repair.why
+            for repair in reversed(self.history)
+            for change in repair.changes
+            if isinstance(change, Require) and change.name in self.requirements.keys() - self.bounds
+        }
+
     def stack(self, name: str, folder: Path) -> Stack:
         recipe = self
         for pairing in self.pairings.values():
@@ -126,6 +137,7 @@ class Recipe:
             as_of=self.as_of,
             as_of_packages=self.late,
             packages=combine(self.given, packages),
+            patches=list(self.patches),
         )
 
 

@@ -37,7 +37,7 @@ def atlas(*arguments):
 def test_show_prints_the_window_and_the_error_beyond_it():
     assert atlas("show", "LIB==1.0.5").stdout.splitlines() == [
         "lib 1.0.5 with core:",
-        "  1       not tried: lib 1.0.5 requires core>=2",
+        "  1       excluded: lib 1.0.5 requires core>=2",
         "  2 to 4  works (2 measured, 1 inferred)",
         "  5 to 7  fails (2 measured, 1 inferred)",
         "    at 5 (measured): It is gone.",
@@ -62,6 +62,7 @@ def test_only_a_pair_that_was_run_is_called_measured():
         (["show", "lib"], "Write it like flax==0.7.0"),
         (["show", "lib>=1"], "does not name one release"),
         (["show", "chx==1"], "did you mean 'chex'"),
+        (["show", "pybullet"], "no package 'pybullet'. It has "),
         (["show", "core==4.5"], "The nearest that it has: 4 and 5"),
         (["show", "lib==1.0", "--matrix", "absent.toml"], "is not a file"),
         (["measure", "chx"], "did you mean 'chex'"),
@@ -84,6 +85,12 @@ def test_bad_arguments_are_explained(arguments, message):
         ("libraries.toml", ENTRY.replace("by", 'together.core = "?", by'), "not a valid list"),
         ("libraries.toml", ENTRY.replace("by", 'together.x = "x>1", by'), "not in `against`"),
         ("libraries.toml", ENTRY.replace("by", 'together.core = "x>1", by'), "on lib or core"),
+        ("libraries.toml", ENTRY.replace("by", 'with.x.probe = "p", by'), "not in `against`"),
+        (
+            "libraries.toml",
+            ENTRY.replace("by", 'needs = [{install="?", why=""}], by'),
+            "not a valid",
+        ),
         ("squares/lib+core.jsonl", "\n<<<<<<< HEAD", "Line 2 of"),
         ("releases/lib.jsonl", '{"version":"x","day":"2023-01-01","python":""}', "Line 1 of"),
     ],
@@ -95,8 +102,9 @@ def test_a_damaged_file_is_named(file, text, message):
 
 
 def test_each_shipped_probe_is_python_3_7_and_stands_alone():
-    for entry in filter(lambda one: one.against, Atlas().libraries.values()):
-        source = Path(entry.probe).read_text()
+    shipped = Atlas()
+    for probe in {shipped.use(*pair).probe for pair in shipped.pairs}:
+        source = Path(probe).read_text()
         ast.parse(source, feature_version=(3, 7))
         assert "rlharness" not in source and "from smoke" not in source
 
@@ -152,7 +160,7 @@ def test_a_pair_that_is_not_used_together_has_no_status_and_implies_none():
     together = ENTRY.replace("by =", 'together = { core = "core>=3" }, by =')
     support.write(Path("atlas/libraries.toml"), together)
     assert atlas("show", "lib==1.0.5").stdout.splitlines()[1:4] == [
-        "  1 to 2  not tried: lib and core are used together only with core>=3",
+        "  1 to 2  excluded: lib and core are used together only with core>=3",
         "  3       unknown (0 tried, 1 not tried)",
         "  4       works (1 measured, 0 inferred)",
     ]

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from rlharness.commands.atlas.square import Built, Trial
+from rlharness.commands.atlas.square import Trial
 from rlharness.commands.atlas.walk import next_audit, next_on_edge
 from rlharness.environments.linked import linked_environment
 from rlharness.execution.executors import open_executor
@@ -30,6 +30,7 @@ from rlharness.registries.sources import Sources
 from rlharness.search.axes import extend_axis
 from rlharness.search.engine import Budget, BudgetSpent, Engine
 from rlharness.search.journal import Journal
+from rlharness.search.locks import Built
 from rlharness.system.resources import cpu_seconds
 
 Pair = tuple[str, str]

@@ -15,25 +15,24 @@ from rlharness.knowledge.atlas.records import Measurement, Status, choose_python
 from rlharness.knowledge.atlas.scripts import probe_digest
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Table
-from rlharness.model.errors import BuildFailed
-from rlharness.model.locks import Lock, PypiPackage
+from rlharness.locking.cpu_builds import has_pypis_build
+from rlharness.model.errors import BuildFailed, Unresolvable
+from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages
-from rlharness.packages.companions import companion_pair
+from rlharness.packages.companions import companion_pair, companions
 from rlharness.packages.distributions import base_name
 from rlharness.packages.registry import Registry
-from rlharness.search.axes import companion_of
+from rlharness.search.axes import companion_of, has_cpu_build
 from rlharness.search.engine import Engine, Probe, probe_smoke
-from rlharness.search.locks import Locked, Locker
+from rlharness.search.locks import Built, Locked, Locker, installable
 from rlharness.search.moves import A_WHILE, TIME_TO_ADAPT, Moves
-from rlharness.search.recipe import AsOf, Attempt, Recipe, Repair, Require
+from rlharness.search.recipe import AsOf, Attempt, Move, Recipe, Repair, Require
 from rlharness.search.repairs import Repairs
 
 MOST_MOVES = 4
 _MOST_ADDED = 12
 _NOISE = re.compile(r" \(<env>/\S+\)|^\S+UnfilteredStackTrace: ")
-# Source packages with their build tools, by pin and Python. Learning those takes a whole build.
-Built = dict[tuple[str, str], PypiPackage]
 
 
 class Trial:
@@ -48,13 +47,14 @@ class Trial:
         at: Position,
         built: Built,
     ) -> None:
-        self.engine, self.atlas, self.built = engine, atlas, built
+        self.engine, self.registry, self.atlas, self.built = engine, registry, atlas, built
         self.library, self.partner = table.library, table.partner
         self.row, self.column = table.rows[at[0]], table.columns[at[1]]
         self.pair = {self.library: self.row, self.partner: self.column}
         self.python = choose_python(table.pythons(at))
         self.undeclared: dict[str, list[str]] = {}
-        self.runs, self.probe = 0, probe_digest(atlas.entry(self.library))
+        self.entry = atlas.use(self.library, self.partner)
+        self.runs, self.probe = 0, probe_digest(self.entry)
         self.pairings = {
             name: pairing
             for name, release in self.pair.items()
@@ -132,8 +132,8 @@ class Trial:
         )
 
     def _run(self, locked: Locked) -> Attempt:
-        script = self.atlas.entry(self.library).probe
-        smoke = probe_smoke(script, self.library, [self.partner], self.engine.project)
+        label = f"{self.library}+{self.partner}"
+        smoke = probe_smoke(self.entry.probe, label, [self.partner], self.engine.project)
         smoke.env = {"PATH": os.defpath}  # the evidence must not depend on this machine's tools
         name = "-".join(f"{name}-{one.version}" for name, one in self.pair.items())
         builder = Locker(self._installable, self.repairs.releases)
@@ -146,29 +146,37 @@ class Trial:
         return Attempt.of(self.recipe, outcome)
 
     def _installable(self, recipe: Recipe) -> Lock:
-        """Its lock, with the tools that its source packages need."""
         lock = self.locker.lock(recipe)
-        for one in lock.pypi:
-            if one.source and (key := (one.hashed_pin, self.python)) not in self.built:
-                alone = Packages(
-                    requirements=[one.pin],
-                    exclude=sorted(lock.versions.keys() - {one.name}),
-                    build_constraints=list(recipe.build_tools),
-                )
-                stack = replace(recipe.stack("probe", self.engine.project), packages=alone)
-                full = self.engine.lock(Probe(stack=stack))
-                self.built[key] = next(x for x in full.pypi if x.name == one.name)
-        pypi = [self.built.get((one.hashed_pin, self.python), one) for one in lock.pypi]
-        return structs.replace(lock, pypi=pypi)
+        if has_pypis_build(lock):  # which brings gigabytes of CUDA
+            stack = recipe.stack("probe", self.engine.project)
+            for_cpu = Probe(stack=stack, like=[lock], versions_only=True, cpu_builds=True)
+            if has_pypis_build(lock := self.engine.lock(for_cpu)):
+                raise Unresolvable("conda-forge has no build of its PyTorch for a CPU")
+        return installable(self.engine, recipe, lock, self.built)
+
+    def _with_cpu_builds(self, locked: Locked) -> Locked:
+        """conda-forge skips some series, so a third package then takes the last one before."""
+        for name in filter(self._is_third, companions().cpu_builds.keys() & locked.lock.versions):
+            moves = (
+                Repair(None, Move(name, release))
+                for release in reversed(self.registry.of(name))
+                if release.version <= Version(locked.lock.versions[name])
+                if has_cpu_build(name, release, self.python, self.registry)
+            )
+            locked = self.locker.first(locked, moves) or locked
+        return locked
 
     def _recipe(self, *names: str) -> Recipe:
         """With these of the pair, and what the library's probe needs."""
-        entry, requirements = self.atlas.entry(self.library), []
+        entry, requirements = self.entry, []
+        versions = {name: self.pair[name].version for name in names}
         for name in names:
             is_library = name == self.library
             extras = f"[{','.join(entry.extras)}]" if is_library and entry.extras else ""
             requirements.append(f"{name}{extras}=={self.pair[name].version}")
             requirements += entry.requirements if is_library else []
+        if len(names) > 1:
+            requirements += [need.install for need in entry.needs if need.holds(versions)]
         return Recipe(
             python=self.python,
             given=Packages(requirements=requirements, only_binary=self.atlas.wheels_only),
@@ -193,7 +201,7 @@ class Trial:
 
     def _first_lock(self) -> Locked:
         """All that the hub does not need is as of the newer of the pair."""
-        if added := self.atlas.undeclared(self.library, self.row.version):
+        if added := self.atlas.undeclared(self.library, self.row.version, self.pair):
             self.undeclared[f"{self.library}=={self.row.version}"] = added
         recipe = replace(self.recipe, like=self._hub_alone())
         recipe = recipe.apply(Repair(None, *map(Require, added)))
@@ -201,12 +209,12 @@ class Trial:
             locked = self.locker.locked(recipe)
         except BuildFailed:  # PyPI may have deleted what there was on that day
             locked = self.locker.locked(AsOf(None).applied_to(recipe))
-        return self.moves.around_known_clashes(self.atlas.libraries, locked)
+        return self._with_cpu_builds(self.moves.around_known_clashes(self.atlas.packages, locked))
 
     def _status(self, name: str, version: Version) -> Status:
-        if self.partner not in self.atlas.entry(name).against:
-            return "unknown"
-        return self.atlas.status((name, str(version)), (self.partner, self.column.version))
+        """What other tables know of a third package beside the two."""
+        pins = [(package, release.version) for package, release in self.pair.items()]
+        return self.atlas.status_beside(name, version, pins)
 
     def _add_undeclared(self, attempt: Attempt, locked: Locked) -> Locked | None:
         if len(before := locked.recipe.requirements) >= _MOST_ADDED:

@@ -1,7 +1,6 @@
 """Which tables a user asked for, how far they have come, and the atlas as text for a terminal."""
 
 from collections.abc import Sequence
-from itertools import groupby
 from statistics import median
 from typing import TYPE_CHECKING
 
@@ -9,9 +8,9 @@ from msgspec import Struct
 
 from rlharness.commands.atlas.measure import ClosedWindow, Pair, Survey, next_square
 from rlharness.knowledge.atlas.store import Atlas
-from rlharness.knowledge.atlas.table import Square, Table
-from rlharness.knowledge.atlas.view import View
-from rlharness.model import names
+from rlharness.knowledge.atlas.table import Table
+from rlharness.knowledge.atlas.view import View, package_in
+from rlharness.model.package_lists import package_name
 
 
 class Coverage(Struct, kw_only=True):
@@ -43,7 +42,7 @@ class Summary(Struct, kw_only=True):
 def select_pairs(atlas: Atlas, packages: Sequence[str]) -> list[Pair]:
     """A library's own tables, or those against a package that has none. By default, all."""
     pairs = []
-    for name in (names.choose(one, atlas.packages, "package") for one in packages):
+    for name in (package_in(atlas, package_name(x)) for x in packages):
         pairs += [
             pair for pair in atlas.pairs if pair[0 if atlas.entry(name).against else 1] == name
         ]
@@ -93,46 +92,23 @@ def view_text(view: View) -> str:
     lines = []
     if view.measured_as != view.version:
         lines += [f"The atlas measures {view.package} {view.measured_as} for this series.", ""]
-    for package, squares in groupby(view.squares, lambda one: one.package):
-        runs = [list(run) for _, run in groupby(squares, _kind)]
-        has_status = any(run[0].status != "unknown" for run in runs)
+    for package, ranges in view.ranges.items():
+        has_status = any(x.status in ("works", "fails") for x in ranges)
         probe = f" {view.probes[package]}" if has_status and package in view.probes else ""
         lines.append(f"{view.package} {view.version} with {package}:{probe}")
-        width = max(len(_span(run)) for run in runs)
-        for index, run in enumerate(runs):
-            lines.append(f"  {_span(run):{width}}  {_verdict(run)}")
-            is_below = any(one[0].status == "works" for one in runs[index + 1 : index + 2])
-            nearest_first = reversed(run) if is_below else run
-            if edge := next((one for one in nearest_first if one.error), None):
-                through = f", through {edge.through}" if edge.through else ""
-                lines.append(f"    at {edge.version} ({edge.basis}{through}): {edge.error}")
+        spans = [" to ".join(dict.fromkeys([x.first, x.last])) for x in ranges]
+        for span, found in zip(spans, ranges, strict=True):
+            details = f": {found.details}" if found.status == "excluded" else f" ({found.details})"
+            lines.append(f"  {span:{max(map(len, spans))}}  {found.status}{details}")
+            lines += [f"    {found.edge}"] if found.edge else []
         lines.append("")
-    if view.undeclared:
-        needs = ", ".join(view.undeclared)
-        lines.append(f"It also needs these, which it does not declare: {needs}.")
+    lines += view.needs
     if view.outdated:
         lines.append(
             f"Squares left out, since the probe has changed: {view.outdated}. "
             f"`rlharness atlas measure {view.package}` measures again."
         )
     return "\n".join(lines).strip()
-
-
-def _kind(square: Square) -> tuple[str, bool]:
-    return square.status, bool(square.excluded)
-
-
-def _span(run: list[Square]) -> str:
-    return " to ".join(dict.fromkeys([run[0].version, run[-1].version]))
-
-
-def _verdict(run: list[Square]) -> str:
-    measured = sum(one.basis == "measured" for one in run)
-    if run[0].status != "unknown":
-        return f"{run[0].status} ({measured} measured, {len(run) - measured} inferred)"
-    if run[0].excluded:
-        return "not tried: " + "; ".join(dict.fromkeys(str(x.excluded) for x in (run[0], run[-1])))
-    return f"unknown ({measured} tried, {len(run) - measured} not tried)"
 
 
 def measured_line(measured: "Measured") -> str:

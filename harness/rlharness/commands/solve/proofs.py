@@ -40,10 +40,11 @@ def probes_for(atlas: Atlas, choice: Choice, lock: Lock, folder: Path) -> list[P
     """
     proofs = []
     for library, partner in _pairs(atlas, choice, lock):
-        entry = atlas.entry(library)
-        smoke = probe_smoke(entry.probe, library, [partner], folder)
-        smoke.name = f"{library}+{partner}"
-        reached = [library, partner] if probe_names(entry, partner) else [library]
+        entry, name = atlas.use(library, partner), f"{library}+{partner}"
+        is_own = partner in entry.uses  # the script is about this very pair
+        smoke = probe_smoke(entry.probe, name if is_own else library, [partner], folder)
+        smoke.name = name
+        reached = [library, partner] if is_own or probe_names(entry, partner) else [library]
         proofs.append(Proof(smoke, [library, partner], dict.fromkeys(reached, probe_reach(entry))))
         for script in map(Path, entry.solve_probes):
             smoke = probe_smoke(script, script.stem, [partner], folder)
@@ -55,19 +56,28 @@ def probes_for(atlas: Atlas, choice: Choice, lock: Lock, folder: Path) -> list[P
 
 
 def _pairs(atlas: Atlas, choice: Choice, lock: Lock) -> list[tuple[str, str]]:
+    """The tables whose probes are run."""
     locked = {base_name(name): Version(version).public for name, version in lock.versions.items()}
-    required = [name for name, wish in choice.wishes.items() if wish.required]
+    usable = [
+        (library, partner)
+        for library, partner in atlas.pairs
+        if {library, partner} <= locked.keys()
+        if atlas.is_together((library, locked[library]), (partner, locked[partner]))
+    ]
     pairs = []
     for hub in choice.hubs:
-        spokes = [
-            name
-            for name in atlas.spokes[hub]
-            if name in locked and atlas.is_together((name, locked[name]), (hub, locked[hub]))
-        ]
+        tables = {x: pair for pair in usable for x in atlas.spokes[hub] if set(pair) == {hub, x}}
         # A hub that comes alone is probed with a package that it always has.
-        usual = [name for name in spokes if atlas.entry(name).standalone][:1]
-        spokes = [name for name in spokes if name in required] or usual
-        pairs += [pair for pair in atlas.pairs for name in spokes if set(pair) == {hub, name}]
+        usual = [x for x in tables if atlas.entry(x).standalone and x not in atlas.entry(hub).uses]
+        pairs += [tables[x] for x in [*filter(choice.is_required, tables)] or usual[:1]]
+    for library, partner in usable:
+        entry, is_chosen = atlas.entry(library), library in (*choice.hubs, *choice.brought)
+        if partner in entry.uses:
+            is_wanted = is_chosen
+        else:  # its own probe, once
+            is_run = any(x == library and y not in entry.uses for x, y in pairs)
+            is_wanted = is_chosen and choice.is_required(library) and not is_run
+        pairs += [(library, partner)] if is_wanted and (library, partner) not in pairs else []
     return pairs
 
 

@@ -67,6 +67,9 @@ class Solution(Struct, kw_only=True):
     requirements: str | None = None
     proofs: list[list[str]] = []  # the commands that passed in the environment
     proved: dict[str, Proved] = {}  # how far each package that was asked for is known to work
+    added: dict[str, str] = {}  # what was not asked for and nothing requires, each with its reason
+    left_out: list[str] = []  # dependencies that do not build, and that no proof missed
+    notes: list[str] = []  # every other change to what was asked for
     known_clashes: list[str] = []  # proven rules that the set still meets, though its proofs passed
     clash: Clash | None = None
     error: str | None = None  # of the last attempt, if none passed
@@ -92,7 +95,7 @@ def solve(
         folder, journal = request.project if command else probes, Journal(scratch / "journal")
         engine = Engine(records, folder, executor, journal, rules=load_rules())
         sets = Sets(engine, registry, atlas, asked, pythons, command is None, progress)
-        if (first := sets.newest(asked.requirements)) is None:
+        if (first := sets.start()) is None:
             return Solution(solved=False, clash=_clash(sets, request.python))
         stack.enter_context(delivery.delivering(executor, RECORDS))
         search = Search(sets, first, command, scratch / "imported", report)
@@ -109,6 +112,10 @@ def solve(
             smoke.command[1] = str(probes / smoke.command[1])
             search.try_smoke(resolved, smoke)
         solution.proved = how_far(names, proofs, read_text(search.imported).split())
+        recipe = resolved.recipe
+        solution.added = {x: why for x, why in recipe.additions.items() if why and x not in names}
+        solution.left_out = [name for name in sets.left_out if name not in lock.versions]
+        solution.notes = [why for why in recipe.notes if why not in solution.added.values()]
         clashes = known_clashes(lock.versions, lock.python_minor)
         solution.known_clashes = [rule.explanation for rule in clashes]
         smokes = [proof.smoke for proof in proofs]
@@ -146,7 +153,7 @@ def _deliver(
 
 
 def _clash(sets: Sets, python: str | None) -> Clash:
-    bounds = sets.asked.constraints
+    bounds, sets.left_out = sets.asked.constraints, []
     clash = find_clash(sets.atlas, sets.asked, python, sets)
     if python and not clash.change:
         sets.pythons, sets.asked.constraints = released_pythons(), bounds

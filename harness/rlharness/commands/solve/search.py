@@ -158,7 +158,7 @@ class Search:
             return
         if self._is_beyond_versions(attempt):
             yield Conclusion("hopeless", attempt)
-        moves = self.sets.moves(self.current.choice).propose(attempt)
+        moves = self.sets.moves(self.current.choice, self.current.lock).propose(attempt)
         if attempt.blame.user:
             for move in islice(moves, min(self._moves_left, 2 if attempt.blame.provider else 1)):
                 self._moves_left -= 1
@@ -194,12 +194,14 @@ class Search:
 
     def _keeping_cures(self, cured: Recipe, found: Resolved) -> Recipe:
         recipe = found.recipe.with_supplies_of(cured)
-        added = [Require.of(one) for x, one in cured.requirements.items() if x not in cured.bounds]
-        kept = self.sets.locker.first(Locked(recipe, found.lock), [Repair(None, *added)])
+        for name, why in cured.additions.items():
+            recipe = recipe.apply(Repair(why, Require.of(cured.requirements[name])))
+        kept = self.sets.locker.first(Locked(recipe, found.lock), [Repair(None)])
         return kept.recipe if kept else found.recipe
 
     def _other_sets(self, failed: Attempt) -> Iterator[tuple[str, Resolved | None]]:
         """Each with what was learned. It is None if the user's own pins allow no such set."""
+        yield "started from a bundled stack", self.sets.bundled()
         if name := self._broken_release(failed):
             version = failed.versions[name]
             why = f"ruled out {name} {version}: it imports {failed.blame.absent}"
@@ -211,6 +213,9 @@ class Search:
         if not isinstance(failed.build_error, SourceBuildFailed | TwoOwners):
             yield from self._as_measured(failed)
             yield from self._rule_out(failed)
+        elif isinstance(error := failed.build_error, SourceBuildFailed):
+            why = f"left out {error.package}, which does not build"
+            yield why, self.sets.without_what_does_not_build(error)
 
     def _meeting(self, repair: Repair) -> Resolved | None:
         asked = self.sets.asked
@@ -256,8 +261,11 @@ class Search:
         versions = {base_name(name): Version(one) for name, one in failed.versions.items()}
         for name in map(base_name, [*failed.blame.suspects, *self._probed]):
             release = atlas.release(name, versions[name])
-            for hub in (x for x in choice.hubs if x in choice.windows and name in atlas.spokes[x]):
-                column = choice.windows[hub][0].version
+            chosen = [
+                x for x in dict.fromkeys([*choice.hubs, *choice.brought]) if x in choice.windows
+            ]
+            for hub in (x for x in chosen if name in atlas.spokes.get(x, ())):
+                column = choice.windows[hub][-1].version
                 square = (name, release.version if release else ""), (hub, column)
                 if release and name in choice.windows and square not in self.sets.ruled_out:
                     self.sets.ruled_out.add(square)

@@ -5,18 +5,22 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
+from itertools import combinations
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
+from rlharness.commands.solve.stacks import stack_that_fits
 from rlharness.knowledge.atlas.advice import known_clashes
 from rlharness.knowledge.atlas.choices import Choice, Chooser
 from rlharness.knowledge.atlas.records import Status
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish
-from rlharness.model.errors import BuildFailed, Unresolvable
+from rlharness.knowledge.base import Knowledge
+from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
 from rlharness.model.interpreter import PythonVersion
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import combine, options_of
+from rlharness.model.package_lists import combine, options_of, package_name
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages
 from rlharness.packages.companions import companion_pair
@@ -27,7 +31,7 @@ from rlharness.search.axes import companion_of
 from rlharness.search.engine import Engine
 from rlharness.search.locks import Locked, Locker, one_owner
 from rlharness.search.moves import A_WHILE, Moves
-from rlharness.search.recipe import Pairing, Recipe, Repair, Require
+from rlharness.search.recipe import Exclude, Pairing, Recipe, Repair, Require
 
 STACK = "solved"
 
@@ -50,18 +54,58 @@ class Sets:
     progress: Progress
     ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)
     refusal: str = ""  # why the likeliest set of the last search could not be resolved
+    left_out: list[str] = field(default_factory=list)  # dependencies that do not build
+    _refused: BuildFailed | None = None  # the error behind `refusal`
+    _tried_stack: bool = False
 
     def __post_init__(self) -> None:
         self.locker = Locker.on(self.engine, STACK, self.registry)
 
-    def moves(self, choice: Choice) -> Moves:
+    def moves(self, choice: Choice, lock: Lock) -> Moves:
         days = [one.day for one in choice.newest().values()] or [date.today() - A_WHILE]
         days = [days[0], min(days), days[0] + A_WHILE]
-        return Moves(self.registry, self.locker, days, partial(self._status, choice))
+        status = partial(self._status, choice, lock)
+        return Moves(self.registry, self.locker, days, status, Knowledge().changes_between)
 
     def chooser(self, requirements: Sequence[str]) -> Chooser:
         bounds = self.asked.constraints
         return Chooser(self.atlas, requirements, bounds, self.pythons, ruled_out=self.ruled_out)
+
+    def start(self) -> Resolved | None:
+        """The atlas's newest set, unless a bundled stack is newer or the atlas only guesses."""
+        found, error = self.newest(self.asked.requirements), self._refused
+        is_guess = found is None or (found.choice.hubs and not self._is_known(found.choice))
+        stack = self.bundled(newer_than=None if is_guess or not found else found.lock)
+        return stack or found or self.without_what_does_not_build(error)
+
+    def bundled(self, newer_than: Lock | None = None) -> Resolved | None:
+        """The bundled stack that has all that is asked for. It is offered once."""
+        chooser = self.chooser(self.asked.requirements)
+        fit = None if self._tried_stack else stack_that_fits(chooser, self.pythons)
+        if fit is None or (newer_than and not fit.is_newer_than(newer_than)):
+            return None
+        self._tried_stack, choice = True, fit.choice(chooser)
+        asked = combine(self.asked, Packages(requirements=self._probes_need(choice)))
+        with suppress(BuildFailed):
+            return Resolved(choice, *self.locker.locked(fit.recipe(asked)))
+        return None
+
+    def without_what_does_not_build(self, error: BuildFailed | None) -> Resolved | None:
+        """The last resort. The proofs then show whether the dependency is used."""
+        kept = [*map(package_name, self.asked.requirements), *self.left_out]
+        if not isinstance(error, SourceBuildFailed) or error.package in kept:
+            return None
+        self.left_out.append(error.package)
+        found = self.newest(self.asked.requirements)
+        return found or self.without_what_does_not_build(self._refused)
+
+    def _is_known(self, choice: Choice) -> bool:
+        """Whether each library that was asked for is known to work with its hubs."""
+        pins = [(name, release.version) for name, release in choice.newest().items()]
+        squares = filter(None, (self.atlas.locate(*pair) for pair in combinations(pins, 2)))
+        return choice.windows.keys() >= set(choice.hubs) and all(
+            table.grid.status(at) == "works" or table.exclusion(at) for table, at in squares
+        )
 
     def newest(self, requirements: Sequence[str], *, surely: bool = False) -> Resolved | None:
         """The newest set that the atlas allows. With `surely`, one that it knows to work."""
@@ -75,7 +119,7 @@ class Sets:
         return again or found
 
     def _newest(self, requirements: Sequence[str], *, surely: bool) -> Resolved | None:
-        chooser, self.refusal = self.chooser(requirements), ""
+        chooser, self.refusal, self._refused = self.chooser(requirements), "", None
         if not any(chooser.hubs(chooser.wishes(python)) for python in self.pythons):
             plain = self._without_hub(chooser)
             atlas, locked = self.atlas, set(map(base_name, plain.lock.versions if plain else ()))
@@ -136,7 +180,10 @@ class Sets:
         rest = Packages(constraints=self.asked.constraints, only_binary=self.atlas.wheels_only)
         partners = [pair.partner for hub in choice.hubs if (pair := companion_pair(hub))]
         given = combine(first, options_of(self.asked), rest, more)
-        return Recipe(python=choice.python, given=given, fixed=[*choice.hubs, *partners])
+        recipe = Recipe(python=choice.python, given=given, fixed=[*choice.hubs, *partners])
+        for name in self.left_out:
+            recipe = recipe.apply(Repair(f"left out {name}, which does not build", Exclude(name)))
+        return recipe
 
     def _hub_versions(
         self, chooser: Chooser, choice: Choice, bounds: list[str]
@@ -158,22 +205,26 @@ class Sets:
         try:
             locked = self.locker.locked(self._paired(chooser, choice))
         except BuildFailed as error:
-            self.refusal = self.refusal or str(error)
+            self.refusal, self._refused = self.refusal or str(error), self._refused or error
             return None
         for bound in choice.advice.wise:
             with suppress(BuildFailed):
                 given = combine(locked.recipe.given, Packages(constraints=[bound]))
                 locked = self.locker.locked(replace(locked.recipe, given=given))
         # An unsure choice does not bound the libraries that are only brought along.
-        locked = self.moves(choice).around_known_clashes(self.atlas.libraries, locked)
-        return Resolved(choice, *self._with_known_repairs(locked))
+        locked = self.moves(choice, locked.lock).around_known_clashes(self.atlas.libraries, locked)
+        return Resolved(choice, *self._with_known_repairs(choice, locked))
 
-    def _with_known_repairs(self, locked: Locked) -> Locked:
-        """Each of these would otherwise take a build to find."""
-        for name, version in locked.lock.versions.items():
-            for needed in self.atlas.likely_undeclared(base_name(name), Version(version)):
-                if needed not in locked.lock.versions:
-                    locked = self.locker.first(locked, [Repair(None, Require(needed))]) or locked
+    def _with_known_repairs(self, choice: Choice, locked: Locked) -> Locked:
+        """Each of these would otherwise take a build to find, or fail only at the first use."""
+        versions = {base_name(name): version for name, version in locked.lock.versions.items()}
+        for name, version in versions.items():
+            # What merely came along is imported, but is not put to use with its neighbours.
+            company = versions if name in choice.installed else {name: version}
+            for line, why in self.atlas.unannounced(name, company).items():
+                needed = Requirement(line)
+                if base_name(needed.name) not in map(base_name, locked.lock.versions):
+                    locked = self.locker.first(locked, [Repair(why, Require.of(needed))]) or locked
         for rivals in name_table().nightlies.items():
             if set(rivals) <= locked.lock.versions.keys():
                 locked = self.locker.first(locked, [one_owner(locked.recipe, rivals)]) or locked
@@ -223,11 +274,12 @@ class Sets:
         has_extras = choice.wishes.get(hub, Wish(hub)).extras
         return {} if has_extras and not found.from_conda else {hub: found}
 
-    def _status(self, choice: Choice, name: str, version: Version) -> Status:
-        release = self.atlas.release(name, version)
-        columns = [(x, choice.windows[x][0].version) for x in choice.hubs if x in choice.windows]
-        statuses = {self.atlas.status((name, release.version), x) for x in columns if release}
-        return "fails" if "fails" in statuses else "works" if "works" in statuses else "unknown"
+    def _status(self, choice: Choice, lock: Lock, name: str, version: Version) -> Status:
+        """Beside the hubs and what they bring, at the releases that uv really gave them."""
+        locked = {base_name(x): Version(Version(v).public) for x, v in lock.versions.items()}
+        chosen = [x for x in (*choice.hubs, *choice.brought) if x in choice.windows and x in locked]
+        pins = [(x, y.version) for x in chosen if (y := self.atlas.release(x, locked[x]))]
+        return self.atlas.status_beside(name, version, pins)
 
 
 def _headline(choice: Choice) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rlharness.knowledge.atlas.clash import Clash
 from rlharness.knowledge.atlas.constraints import Constraints
+from rlharness.model.changes import CROSSING, in_brief
 from rlharness.system.privacy import without_credentials
 
 if TYPE_CHECKING:  # `constraints` should not wait for the engine to be imported
@@ -38,6 +39,8 @@ def solution_text(solution: "Solution", *, by_command: bool) -> str:
     out = os.path.relpath(f"{solution.environment}/..")
     lines = [" ".join([f"Solved after {builds}.", *_how_far(solution, by_command)])]
     lines += [f"Known clash: {explanation}" for explanation in solution.known_clashes]
+    lines += [f"Added {name}: {why}." for name, why in solution.added.items()]
+    lines += [f"Note: {note.removesuffix('.')}." for note in solution.notes]
     lines.append(f"The environment has {_set(last)}. These passed in it:")
     lines += [f"  {shlex.join(command)}" for command in solution.proofs]
     lines.append(
@@ -52,6 +55,8 @@ def _how_far(solution: "Solution", by_command: bool) -> Iterator[str]:
     for reach, label in _LABELS.items():
         if names := [name for name, one in solution.proved.items() if one == reach]:
             yield f"{reach.capitalize() if by_command else label}: {_few(names)}."
+    if solution.left_out:
+        yield f"Required, but left out: {_few(solution.left_out)}."
     if solution.known_clashes:
         yield "The set has a known clash."
 
@@ -68,6 +73,8 @@ def clash_text(clash: Clash) -> str:
     lines = [f"{headline}: {met}.", clash.reason]
     if clash.change:
         lines.append(f"The smallest change is {clash.change} in place of {clash.replace}.")
+    if clash.crosses:
+        lines.append(f"{CROSSING} {'; '.join(in_brief(clash.crosses))}.")
     return _printable(lines)
 
 
@@ -76,6 +83,7 @@ def constraints_text(found: Constraints) -> str:
     comments = [f"For Python {found.python}, from the atlas. This very set was not built or run."]
     comments.append("Save this as constraints.txt, and then run:")
     comments += [f"  pip install -c constraints.txt {install}", *found.warnings]
+    comments += [f"{reason}." for reason in found.reasons]
     return _printable([*(f"# {line}" for line in comments), *found.lines])
 
 

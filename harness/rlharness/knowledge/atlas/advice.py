@@ -70,6 +70,11 @@ def known_clashes(versions: Mapping[str, str], python: str) -> list[Rule]:
     ]
 
 
+def certain_clashes() -> list[tuple[Rule, Bounds]]:
+    """The proven rules whose clash any ordinary use meets."""
+    return [(rule, clash) for rule, clash, _ in _rules() if rule.certain]
+
+
 @cache
 def _released(package: str, bounds: SpecifierSet, python: str) -> list[str]:
     built = (one.version for one in BUNDLED.of(package) if one.is_built_for(python))

@@ -1,13 +1,14 @@
 """The sets of releases that the atlas allows for some requirements, the newest first.
 
 A *hub* is a package that many others are measured with, such as jax. Once each hub has a release,
-every other package has a window, and an installer can do the rest.
+each of those has a window. graph.py then follows the tables that lead on from them, and an
+installer can do the rest.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from heapq import merge
 from itertools import product
 
@@ -15,14 +16,13 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from rlharness.knowledge.atlas.advice import Advice, advise
+from rlharness.knowledge.atlas.graph import Graph, Windows
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease, python_rank
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish, bounds_of, candidates, may_meet, wishes_on
 from rlharness.packages.catalogue import BUNDLED
 from rlharness.packages.companions import companion_pair
 from rlharness.packages.releases import python_of
-
-Windows = dict[str, list[AxisRelease]]  # each oldest first
 
 
 def released_pythons() -> list[str]:
@@ -37,15 +37,24 @@ class Choice:
     hubs: list[str]
     windows: Windows  # of the hubs and all that are measured with them, unless outside the atlas
     sure: bool  # all that was asked for is known to work; else it is only not known to fail
+    brought: Sequence[str] = ()  # neighbours of those, which are known to come with them
 
     @cached_property
     def advice(self) -> Advice:
         return advise(self.python, self.wishes, self.hubs, self.windows)
 
+    def is_required(self, name: str) -> bool:
+        return name in self.wishes and self.wishes[name].required
+
     def newest(self) -> dict[str, AxisRelease]:
         """Of each hub and each required package, unless it is outside the atlas."""
         required = [name for name, wish in self.wishes.items() if wish.required]
         return {x: self.windows[x][-1] for x in [*self.hubs, *required] if x in self.windows}
+
+    @property
+    def installed(self) -> dict[str, AxisRelease]:
+        """The newest of those, and of what they bring."""
+        return self.newest() | {x: self.windows[x][-1] for x in self.brought if x in self.windows}
 
     def constraints(self, atlas: Atlas) -> list[str]:
         return self.advice.needed + [
@@ -84,31 +93,43 @@ class Chooser:
         return wishes_on(python, self.requirements, self.constraints)
 
     def hubs(self, wishes: dict[str, Wish]) -> list[str]:
-        """Those that are asked for, and those that a library which is asked for needs."""
+        """Those that are asked for, and those that a library which is asked for needs.
+
+        One that is measured with an earlier one counts as that one's neighbour, and gets a window.
+        """
         atlas, asked = self.atlas, [name for name, wish in wishes.items() if wish.required]
         hubs = [
             hub
             for hub in atlas.spokes
-            if (hub in asked and wishes[hub].extras >= set(atlas.entry(hub).extras))
+            if (hub in asked and self._has_extras(hub, wishes))
             or ((pair := companion_pair(hub)) and pair.partner in asked)
         ]
         for name in asked:
             its_hubs = [hub for hub, spokes in atlas.spokes.items() if name in spokes]
             if its_hubs and not atlas.entry(name).standalone and not set(its_hubs) & set(hubs):
                 hubs.append(its_hubs[0])
-        return [hub for hub in atlas.spokes if hub in hubs and atlas.releases(hub)]
+        hubs = [hub for hub in atlas.spokes if hub in hubs and atlas.releases(hub)]
+        return [x for at, x in enumerate(hubs) if not any(x in atlas.spokes[y] for y in hubs[:at])]
+
+    def _has_extras(self, name: str, wishes: dict[str, Wish]) -> bool:
+        return wishes.get(name, Wish(name)).extras >= set(self.atlas.entry(name).extras)
 
     def _on(self, python: str, sure: bool) -> Iterator[Choice]:
         wishes = self.wishes(python)
         hubs = self.hubs(wishes)
         names = [*hubs, *(name for hub in hubs for name in self.atlas.spokes[hub])]
-        found = {name: candidates(self.atlas, name, wishes.get(name, Wish(name))) for name in names}
-        outside = {name for name, one in found.items() if one.stand_in}
-        pools = {  # what stands in is only a first guess, so it rules nothing out
-            name: [release for release in one.releases if python in release.pythons]
-            for name, one in found.items()
-            if sure or name not in outside
-        }
+        wanted = cache(lambda name: candidates(self.atlas, name, wishes.get(name, Wish(name))))
+        outside = {x for x in {*names, *wishes} & {*self.atlas.neighbours} if wanted(x).stand_in}
+
+        @cache
+        def pool(name: str) -> list[AxisRelease] | None:
+            """What stands in is only a first guess, so it rules nothing out."""
+            is_other_use = name not in names and not self._has_extras(name, wishes)  # plain Ray
+            if is_other_use or (name in outside and not sure):
+                return None
+            return [release for release in wanted(name).releases if python in release.pythons]
+
+        pools = {x: found for x in names if (found := pool(x)) is not None}
         columns = {x: self._columns(x, pools[x], wishes, python) for x in hubs if x in pools}
         if self.of_their_time:
             asked = [x for x in pools if x not in hubs and wishes.get(x, Wish(x)).required]
@@ -116,8 +137,7 @@ class Chooser:
             columns = {x: [one for one in every if one.day <= day] for x, every in columns.items()}
         for releases in product(*columns.values()) if hubs else ():
             chosen = dict(zip(columns, releases, strict=True))
-            apart = {x for x in pools if x not in hubs and self._is_apart(x, chosen)}
-            spokes = [x for x in pools if x not in hubs and x not in apart]
+            spokes = [x for x in pools if x not in hubs and not self._is_apart(x, chosen)]
             required = [x for x in spokes if wishes.get(x, Wish(x)).required]
             windows = {hub: [release] for hub, release in chosen.items()}
             windows |= {x: self._window(x, pools[x], chosen, sure) for x in required}
@@ -128,10 +148,13 @@ class Chooser:
                 window = next(filter(None, tiers), None) if sure else None
                 windows[name] = window or pools[name]
             windows = _within_declared_bounds(self.atlas, windows, python)
-            if all(windows[name] for name in [*chosen, *required]):
-                inside = {x: one for x, one in windows.items() if one and x not in outside}
-                is_sure = sure and not outside & {*hubs, *required}
-                if not (choice := Choice(python, wishes, hubs, inside, is_sure)).advice.refusals:
+            graph = Graph(self.atlas, python, wishes, chosen, pool, self.ruled_out, sure)
+            if all(map(windows.get, [*chosen, *required])) and (settled := graph.settle(windows)):
+                inside = {x: one for x, one in settled.windows.items() if one and x not in outside}
+                is_inside = not outside & {*hubs, *required, *settled.installed}
+                is_sure = sure and settled.is_known and is_inside
+                choice = Choice(python, wishes, hubs, inside, is_sure, settled.installed)
+                if not choice.advice.refusals:
                     yield choice
 
     def _is_apart(self, name: str, hubs: dict[str, AxisRelease]) -> bool:

@@ -21,6 +21,7 @@ class Constraints(NamedTuple):
     lines: list[str]
     install: list[str]  # the requirements, and what they need without declaring it
     warnings: list[str]
+    reasons: list[str]  # for what was added to the requirements
 
 
 def constraints_for(
@@ -51,9 +52,9 @@ def constraints_of(atlas: Atlas, choice: Choice, asked: Packages, usual_python: 
         warnings.append(f"These need Python {choice.python}, and not {usual_python}.")
     if not choice.sure:
         warnings.append("The atlas has not seen all of these work. `rlharness solve` tries them.")
+    needs = _needs(atlas, choice)
     for name, release in choice.newest().items():
-        install += [] if name in choice.wishes and choice.wishes[name].required else [name]
-        install += atlas.likely_undeclared(name, Version(release.version))
+        install += [] if choice.is_required(name) else [name]
         if pair := companion_pair(name):
             wanted = choice.wishes.get(pair.partner, Wish(name)).bounds
             asking = name, release.version, choice.python, wanted
@@ -65,7 +66,18 @@ def constraints_of(atlas: Atlas, choice: Choice, asked: Packages, usual_python: 
                 )
             lines += [bounds] if bounds else []
             install += [] if pair.partner in choice.wishes else [pair.partner]
-    return Constraints(choice.python, sorted(lines), list(dict.fromkeys(install)), warnings)
+    install = list(dict.fromkeys([*install, *needs]))
+    return Constraints(choice.python, sorted(lines), install, warnings, list(needs.values()))
+
+
+def _needs(atlas: Atlas, choice: Choice) -> dict[str, str]:
+    versions = {name: release.version for name, release in choice.installed.items()}
+    return {
+        requirement: why
+        for name in versions
+        for requirement, why in atlas.unannounced(name, versions).items()
+        if not choice.is_required(package_name(requirement))
+    }
 
 
 def _as_measured(atlas: Atlas, choice: Choice) -> Choice:
@@ -99,9 +111,9 @@ HUB = "jax"
 
 
 def oldest_and_newest(
-    atlas: Atlas, asked: Packages, pythons: Sequence[str]
+    atlas: Atlas, asked: Packages, pythons: Sequence[str], count: int = 2
 ) -> dict[str, Constraints]:
-    """By jax's version. Empty if the packages do not use jax, or none is known to suit them."""
+    """By jax's version, `count` of them, evenly spread. Empty if none is known to suit them."""
     chooser = Chooser(atlas, asked.requirements, asked.constraints, pythons, pypi_only=True)
     if not any(HUB in chooser.hubs(chooser.wishes(python)) for python in pythons):
         return {}
@@ -109,7 +121,9 @@ def oldest_and_newest(
     for choice in chooser.choices(sure=True):
         if HUB in choice.windows:
             first.setdefault(Version(choice.windows[HUB][0].version), choice)
-    ends = [min(first), max(first)] if first else []
+    known, steps = sorted(first), max(count - 1, 1)
+    places = (round((len(known) - 1) * (1 - step / steps)) for step in range(count))
+    ends = sorted({known[place] for place in places}) if known else []
     return {str(x): _constraints(atlas, first[x], asked) for x in ends}
 
 

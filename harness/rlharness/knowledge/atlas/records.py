@@ -1,14 +1,16 @@
 """What the atlas's files hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import cache
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
+
+from rlharness.model.package_lists import package_name
 
 Status = Literal["works", "fails", "unknown"]
 Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][\w.-]*\Z")]
@@ -17,6 +19,29 @@ PYTHONS = [f"3.{minor}" for minor in range(7, 30)]
 
 class Record(Struct, kw_only=True, rename="kebab", omit_defaults=True, forbid_unknown_fields=True):
     """A TOML table, or one line of JSON."""
+
+
+class Need(Record, kw_only=True):
+    """What a real use needs, beyond what the library requires."""
+
+    install: str  # a requirement
+    why: str  # it ends the sentence "lib needs this ..."
+    when: list[str] = []  # bounds on the library and its partner, if only some releases need it
+
+    def __post_init__(self) -> None:
+        for line in (self.install, *self.when):
+            Requirement(line)
+
+    def holds(self, versions: Mapping[str, str]) -> bool:
+        bounds = ((package_name(line), Requirement(line).specifier) for line in self.when)
+        return all(name in versions and versions[name] in allowed for name, allowed in bounds)
+
+
+class Use(Record, kw_only=True):
+    """How a library is used with one partner, where that is a job of its own, such as Atari."""
+
+    probe: str
+    needs: list[Need] = []  # they count only where both packages are installed
 
 
 class Library(Record, kw_only=True):
@@ -32,16 +57,19 @@ class Library(Record, kw_only=True):
     releases: str = ""  # a version specifier, to leave some out
     extras: list[Name] = []
     requirements: list[str] = []  # what else the probe imports
+    needs: list[Need] = []
+    uses: dict[Name, Use] = field(default={}, name="with")  # by partner
     standalone: bool = False  # asking `solve` for it does not bring in what it is measured with
 
     def __post_init__(self) -> None:
         SpecifierSet(self.releases)
-        if self.against and not self.probe:
+        if set(self.against) - set(self.uses) and not self.probe:
             raise ValueError("a library with `against` needs a `probe`")
-        for partner, bound in self.together.items():
+        for bound in self.together.values():
             Requirement(bound)
-            if partner not in self.against:
-                raise ValueError(f"`together` names {partner}, which is not in `against`")
+        for key, partners in (("together", self.together), ("with", self.uses)):
+            for partner in partners.keys() - set(self.against):
+                raise ValueError(f"`{key}` names {partner}, which is not in `against`")
 
 
 class Libraries(Record, kw_only=True):
@@ -57,8 +85,9 @@ class AxisRelease(Record, kw_only=True):
     version: str
     day: date
     python: str  # a specifier of the Pythons for which it, and a companion for it, can be had
-    requires: dict[str, str] = {}  # its declared bounds on the atlas's other packages
+    requires: dict[str, str] = {}  # the atlas's other packages that it requires, with any bounds
     requires_on: dict[str, dict[str, str]] = {}  # further ones, by a specifier of some Pythons
+    extras: dict[str, list[str]] = {}  # those of the atlas's packages that each extra brings
 
     def __post_init__(self) -> None:
         Version(self.version)

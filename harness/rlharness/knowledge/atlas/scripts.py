@@ -17,7 +17,8 @@ def probe_digest(entry: Library) -> str | None:
         return None
     lines = map(str.rstrip, read_text(Path(entry.probe)).splitlines())
     code = [line for line in lines if line and not line.lstrip().startswith("#")]
-    return digest_of([code, entry.extras, entry.requirements])
+    needs = [[need.install, need.when] for need in entry.needs]
+    return digest_of([code, entry.extras, entry.requirements, *needs])
 
 
 def probe_reach(entry: Library) -> Proved:

@@ -6,7 +6,7 @@ atlas/squares/<library>+<partner>.jsonl    one line for each measured square
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -67,6 +67,10 @@ class Atlas:
             entry.solve_probes = [str(path.parents[1] / one) for one in entry.solve_probes]
             entry.against = list(map(package_name, entry.against))
             entry.together = {package_name(x): bound for x, bound in entry.together.items()}
+            entry.uses = {
+                package_name(partner): replace(use, probe=str(path.parents[1] / use.probe))
+                for partner, use in entry.uses.items()
+            }
             if package_name(name) in entry.against:
                 raise BadInput(f"{path} measures {name} against itself. Name another package.")
             for partner, bound in entry.together.items():
@@ -92,15 +96,33 @@ class Atlas:
 
         Where a user's file names no hub for a table, it is the package with more tables.
         """
-        tables, spokes = Counter(name for pair in self.pairs for name in pair), defaultdict(list)
+        tables = Counter(name for pair in self.pairs for name in pair)
+        stated = (hub for hubs in self._hubs_of_file.values() for hub in hubs)
+        spokes: dict[str, list[str]] = {hub: [] for hub in stated}
         for library, partner in self.pairs:
             named = (x for x in self._hubs_of_file[library] if x in (library, partner))
             hub = next(named, max(partner, library, key=tables.__getitem__))
-            spokes[hub].append(library if hub == partner else partner)
-        return dict(spokes)
+            spokes.setdefault(hub, []).append(library if hub == partner else partner)
+        return {hub: names for hub, names in spokes.items() if names}
+
+    @cached_property
+    def neighbours(self) -> dict[str, list[str]]:
+        """By each package, those with which it shares a table."""
+        found = defaultdict(list)
+        for library, partner in self.pairs:
+            found[library].append(partner)
+            found[partner].append(library)
+        return dict(found)
 
     def entry(self, package: str) -> Library:
         return self.libraries.get(package, Library())
+
+    def use(self, library: str, partner: str) -> Library:
+        """The library's entry, with the probe and the needs of its table with this partner."""
+        entry = self.entry(library)
+        if (use := entry.uses.get(partner)) is None:
+            return entry
+        return replace(entry, probe=use.probe, needs=entry.needs + use.needs, solve_probes=[])
 
     def releases(self, package: str) -> list[AxisRelease]:
         """The package's rows or columns, oldest first."""
@@ -135,7 +157,7 @@ class Atlas:
 
     def _squares(self, library: str, partner: str) -> Iterator[tuple[Measurement, bool]]:
         """Each stored square, and whether today's probe made it, as far as can be told."""
-        today = probe_digest(self.entry(library))
+        today = probe_digest(self.use(library, partner))
         for folder in self._folders:
             first = self._first_probes[folder].get(library, today)
             for one in self._read(_squares_file(library, partner), Measurement, [folder]):
@@ -162,19 +184,61 @@ class Atlas:
         found = self.locate(one, other)
         return found[0].grid.status(found[1]) if found else "unknown"
 
-    def undeclared(self, package: str, version: str) -> list[str]:
-        """The packages that this release was seen to import without declaring them."""
-        tables = (self.table(*pair) for pair in self.pairs)
-        seen = (one.undeclared for table in tables for one in table.measurements.values())
-        return sorted({name for one in seen for name in one.get(f"{package}=={version}", [])})
+    def status_beside(self, package: str, version: Version, others: Iterable[Pin]) -> Status:
+        """It works if it does with one of these, and fails with none."""
+        release = self.release(package, version)
+        statuses = {self.status((package, release.version), other) for other in others if release}
+        return "fails" if "fails" in statuses else "works" if "works" in statuses else "unknown"
 
-    def likely_undeclared(self, package: str, version: Version) -> list[str]:
+    def undeclared(self, package: str, version: str, beside: Collection[str] = ()) -> list[str]:
+        """The packages that this release was seen to import without declaring them.
+
+        What only a table's own probe needed counts only if its two packages are there.
+        """
+        return sorted(
+            {
+                name
+                for (library, partner), names in self._undeclared.get(f"{package}=={version}", [])
+                if partner not in self.entry(library).uses
+                or {library, partner} <= {package, *beside}
+                for name in names
+            }
+        )
+
+    @cached_property
+    def _undeclared(self) -> dict[str, list[tuple[tuple[str, str], list[str]]]]:
+        """By a pin such as `a==1`, each table in which it lacked packages, and those."""
+        found = defaultdict(list)
+        for pair in self.pairs:
+            for measurement in self.table(*pair).measurements.values():
+                for pin, names in measurement.undeclared.items():
+                    found[pin].append((pair, names))
+        return found
+
+    def likely_undeclared(
+        self, package: str, version: Version, beside: Collection[str] = ()
+    ) -> list[str]:
         """Also those of the nearest releases that were seen to work, if this one never was."""
         tables = (self.table(package, partner) for partner in self.entry(package).against)
         seen = (one for table in tables for one in table.measurements.values())
         worked = sorted({Version(one.version) for one in seen if one.status == "works"})
         near = [x for x in worked if x <= version][-1:] + [x for x in worked if x >= version][:1]
-        return sorted({x for one in {version, *near} for x in self.undeclared(package, str(one))})
+        found = (self.undeclared(package, str(release), beside) for release in {version, *near})
+        return sorted({name for names in found for name in names})
+
+    def unannounced(self, package: str, versions: Mapping[str, str]) -> dict[str, str]:
+        """What a real use of the package needs among these versions, each with its reason.
+
+        Probes found some of these requirements, and its entry states the rest.
+        """
+        entry, release = self.entry(package), f"{package} {versions[package]}"
+        seen = self.likely_undeclared(package, Version(versions[package]), versions)
+        needs = entry.needs + [x for y in entry.uses if y in versions for x in entry.uses[y].needs]
+        return {x: f"{release} imports {x}, and does not require it" for x in seen} | {
+            need.install: f"{release} needs {need.install} {need.why}"
+            for need in needs
+            if need.holds(versions)
+        }
 
     def add_releases(self, package: str, releases: list[AxisRelease]) -> None:
         name = f"releases/{package}.jsonl"
@@ -192,7 +256,7 @@ class Atlas:
 
     def name_the_probe(self, library: str, partner: str) -> None:
         """Credit today's probe with a user's squares that name none, so that a change shows."""
-        name, today = _squares_file(library, partner), probe_digest(self.entry(library))
+        name, today = _squares_file(library, partner), probe_digest(self.use(library, partner))
         with _sole_writer():
             own = self._read(name, Measurement, [self.folder])
             if library not in self._first_probes[self.folder] and not all(x.probe for x in own):
@@ -213,6 +277,7 @@ class Atlas:
         replace_file(self.folder / name, b"".join(msgspec.json.encode(r) + b"\n" for r in records))
         self._tables.clear()
         self._axes.clear()
+        vars(self).pop("_undeclared", None)
 
 
 def _squares_file(library: str, partner: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import date
 from functools import cache, cached_property
+from itertools import groupby
 from typing import Literal
 
 from msgspec import Struct
@@ -30,6 +31,16 @@ class Square(Struct, kw_only=True):
     excluded: str | None = None  # why the pair is never tried
 
 
+class Range(Struct, kw_only=True):
+    """Neighbouring releases with one answer, in the words that the command and the page print."""
+
+    first: str
+    last: str
+    status: Status | Literal["excluded"]
+    details: str  # how many were measured, or why they are excluded
+    edge: str | None = None  # the error that is nearest to what works
+
+
 class Table:
     def __init__(
         self,
@@ -41,6 +52,7 @@ class Table:
         together: str = "",
     ) -> None:
         """`together` bounds one of the two to the releases that the probe uses with the other."""
+        self.exclusion = cache(self._exclusion)
         self._together = Requirement(together) if together else None
         self.library, self.partner, self.rows, self.columns = library, partner, rows, columns
         self.row_of = {release.version: index for index, release in enumerate(rows)}
@@ -62,7 +74,7 @@ class Table:
     def grid(self) -> Grid:
         rows, columns = len(self.rows), len(self.columns)
         marks = {at: self._mark(at) for at in self.measurements}
-        return Grid(rows, columns, marks, cache(self.exclusion))
+        return Grid(rows, columns, marks, self.exclusion)
 
     def _mark(self, at: Position) -> Mark:
         """Errors that differ only in the versions that they name are alike."""
@@ -80,7 +92,7 @@ class Table:
             *row.refusals(self.partner, column.version), *column.refusals(self.library, row.version)
         )
 
-    def exclusion(self, at: Position) -> str | None:
+    def _exclusion(self, at: Position) -> str | None:
         """Why these two releases are never tried, if so."""
         row, column = self.rows[at[0]], self.columns[at[1]]
         if not self.is_together(row.version, column.version):
@@ -106,6 +118,43 @@ class Table:
         if at in self.measurements or self.grid.status(at) == "unknown":
             return self.measurements.get(at)
         return self.measurements[self.grid.witness(at)]
+
+    def line(self, package: str, version: str) -> list[Position]:
+        """The squares of one release, with each release of the other package."""
+        if package == self.library:
+            return [(self.row_of[version], column) for column in range(len(self.columns))]
+        return [(row, self.column_of[version]) for row in range(len(self.rows))]
+
+    def ranges(self, package: str, version: str, *, stands_in: bool = False) -> list[Range]:
+        """The release's line. If it `stands_in` for another of its series, nothing is measured."""
+
+        def status(at: Position) -> Status | Literal["excluded"]:
+            is_excluded = at not in self.measurements and self.exclusion(at)
+            return "excluded" if is_excluded else self.grid.status(at)
+
+        def other(at: Position) -> str:
+            return (self.columns[at[1]] if package == self.library else self.rows[at[0]]).version
+
+        measured = {} if stands_in else self.measurements
+        runs = [(kind, list(run)) for kind, run in groupby(self.line(package, version), status)]
+        found = []
+        for (kind, run), (above, _) in zip(runs, [*runs[1:], (None, None)], strict=False):
+            tried, edge = sum(at in measured for at in run), None
+            if kind == "excluded":
+                details = "; ".join(dict.fromkeys(str(self.exclusion(run[x])) for x in (0, -1)))
+            elif kind == "unknown":
+                details = f"{tried} tried, {len(run) - tried} not tried"
+            else:
+                details = f"{tried} measured, {len(run) - tried} inferred"
+            for at in run[:: -1 if above == "works" else 1] if kind in ("fails", "unknown") else ():
+                if (seen := self.evidence(at)) and seen.error:
+                    basis = "measured" if at in measured else "inferred"
+                    through = f", through {seen.through}" if seen.through else ""
+                    edge = f"at {other(at)} ({basis}{through}): {seen.error}"
+                    break
+            first, last = other(run[0]), other(run[-1])
+            found.append(Range(first=first, last=last, status=kind, details=details, edge=edge))
+        return found
 
     def square(self, at: Position, named_for: str) -> Square:
         """The square, under the name and version of the package `named_for`."""

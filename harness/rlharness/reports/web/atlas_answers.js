@@ -1,8 +1,8 @@
 // The sentences and commands that answer a question.
-const pin = (name, place) => `"${data.packages[name].asked}==${versionsOf(name)[place]}"`;
-const unpinned = (name) => (data.packages[name].asked === name ? name : `"${data.packages[name].asked}"`);
-
-const commandToCopy = (...requirements) => command(["rlharness solve", ...requirements].join(" "));
+const requirement = (name, place) => `"${data.packages[name].asked}==${versionsOf(name)[place]}"`;
+const solving = (pins) => command(["rlharness solve", ...pins.map((pin) => requirement(...pin))].join(" "));
+const quiet = (...children) => html("p", { class: "quiet" }, children);
+const probeOf = (table) => table.probe && quiet(`What is run: ${table.probe}`);
 
 function statusMark(status) {
   return html("span", { class: `mark is-${status}` }, html("b", {}, SYMBOLS[status]), STATUSES[status]);
@@ -12,74 +12,83 @@ function errorOf(square) {
   const seen = evidenceFor(square);
   if (!seen?.error) return null;
   const where = pairName({ ...seen, table: square.table });
-  const through = seen.through ? `, in ${seen.through}` : "";
-  return html("p", { class: "error" }, `Seen for ${where}${through}: `, html("code", {}, seen.error));
+  const through = seen.through ? `, through ${seen.through}` : "";
+  return html("p", { class: "error" }, `Seen for ${where}${through}: `, code(seen.error));
 }
 
-function basisOf({ status, measured, evidence }) {
+function basisOf(square) {
+  const { status, measured, evidence } = square;
   if (measured) return `Measured on ${evidence.date}, with Python ${evidence.python}.`;
-  if (status === "x") return "One declares that it cannot have the other, or no Python has builds of both.";
-  if (status === "n") return "These two releases do not use each other, so there is nothing to try.";
+  if ("xn".includes(status)) return `${exclusionOf(square)}.`;
   return status === "u" ? "It was not tried." : "Inferred from the measured pairs around it.";
 }
 
-function probeOf(table) {
-  const { probe } = data.packages[table.library];
-  return probe && html("p", { class: "quiet" }, `What is run: ${probe}`);
+function pairAnswer(square) {
+  const heading = html("p", {}, statusMark(square.status), " ", html("strong", {}, pairName(square)));
+  return [heading, quiet(basisOf(square), " ", "wf".includes(square.status) && square.table.probe && `What is run: ${square.table.probe}`), errorOf(square)];
 }
 
 function squareAnswer(square) {
   const { table, row, column, status } = square;
-  const heading = html("p", {}, statusMark(status), " ", html("strong", {}, pairName(square)));
-  const both = commandToCopy(pin(table.library, row), pin(table.partner, column));
-  const basis = html("p", { class: "quiet" }, basisOf(square));
-  return [heading, basis, "wf".includes(status) && probeOf(table), errorOf(square), "wu".includes(status) && both];
+  return [pairAnswer(square), "wu".includes(status) && solving([[table.library, row], [table.partner, column]])];
 }
 
-// What one release works with in one table, and the error just beyond each edge.
-function windowAnswer(table, name, place) {
-  const other = otherOf(table, name);
-  const runs = runsOf(lineOf(table, name, place));
-  const works = (run) => run?.[0].status === "w";
-  const span = (run) => [...new Set([run[0].version, run.at(-1).version])].join(" to ");
-  const windows = runs.filter(works).map((run) => {
-    const measured = run.filter((square) => square.measured).length;
-    const counts = html("span", { class: "quiet" }, ` (${measured} measured, ${run.length - measured} inferred)`);
-    return html("p", {}, statusMark("w"), " ", html("strong", {}, span(run)), counts);
-  });
-  const edges = runs.flatMap((run, index) => {
-    if (run[0].status !== "f" || (windows.length && !works(runs[index - 1]) && !works(runs[index + 1]))) return [];
-    const edge = works(runs[index + 1]) ? run.at(-1) : run[0];
-    return html("div", {}, html("p", {}, statusMark("f"), " ", span(run)), errorOf(edge));
-  });
-  const isApart = runs.every((run) => run[0].status === "n");
-  const why = isApart ? "The two are not used together." : "No release is known to work with it.";
-  const note = windows.length ? probeOf(table) : html("p", {}, why);
-  const solve = windows.length > 0 && commandToCopy(pin(name, place), unpinned(other));
-  return html("li", {}, html("h3", {}, other), html("div", {}, windows, note, edges), solve);
+function needsOf(name, place) {
+  const needs = data.texts[data.packages[name].needs[place]];
+  return needs && html("p", { class: "needs" }, html("strong", {}, `${name} ${versionsOf(name)[place]}: `), needs);
 }
 
-function windowsAnswer(tables, name, place) {
-  const series = data.packages[name].byMinor ? ", which stands for its minor series," : "";
+function setAnswer(picks, set) {
+  const squares = squaresAmong(set?.releases ?? picks);
+  const pairs = squares.map((square) => html("div", {}, pairAnswer(square)));
+  if (!set) {
+    const why = "Each choice has a pair that fails or is excluded, or that a requirement, a proven rule or Python keeps apart.";
+    return [html("h2", {}, "No set is known to work"), quiet(why), pairs];
+  }
+  const pins = [...set.releases];
+  const used = squares.filter((square) => square.status !== "n");
+  let heading = "The newest set whose pairs work";
+  if (used.some((square) => square.status === "u")) heading = "The newest set that is not known to fail";
+  if (!used.length) heading = "The atlas has no table for these together";
+  const pythons = [...new Set([set.pythons[0], set.pythons.at(-1)])].join(" to ");
   return [
-    html("h2", {}, `${name} ${versionsOf(name)[place]}${series} works with`),
-    html("ul", { class: "windows card" }, tables.map((table) => windowAnswer(table, name, place))),
+    html("h2", {}, heading),
+    html("p", { class: "pins" }, between(" ", pins.map((pin) => code(writePin(...pin)))), ` on Python ${pythons}`),
+    solving(pins),
+    quiet("The atlas tries pairs, so this very set was not run. The command builds it and tries it."),
+    pairs,
+    pins.map((pin) => needsOf(...pin)),
   ];
 }
 
-// Each side is a package's name, or none, and the place of a version among its releases, or -1.
-function answerFor(have, need) {
-  const shared = tablesOf(have.name).filter((table) => otherOf(table, have.name) === need.name);
-  const pinned = [have, need].filter((side) => side.place >= 0);
-  const parts = [];
-  if (pinned.length === 2 && shared.length) {
-    const [row, column] = shared[0].library === need.name ? [need, have] : [have, need];
-    const square = squareAt(shared[0], row.place, column.place);
-    parts.push(html("div", { class: "square card" }, squareAnswer(square)));
-    if (square.status === "w") return parts;
-  }
-  for (const { name, place } of pinned) {
-    parts.push(windowsAnswer(shared.length ? shared : tablesOf(name), name, place));
-  }
-  return parts.length ? parts : html("p", { class: "quiet" }, "Pick a version to see what works with it.");
+function rangesAnswer(table, name, place) {
+  const ranges = rangesOf(table, name, place);
+  const lines = ranges.map(({ status, span, details, edge }) => [
+    html("p", {}, html("strong", {}, span), " ", statusMark(status), " ", html("span", { class: "quiet" }, details)),
+    edge && html("p", { class: "error" }, code(edge)),
+  ]);
+  const wasRun = ranges.some(({ status }) => "wf".includes(status));
+  return html("li", {}, html("div", {}, html("h3", {}, otherOf(table, name)), wasRun && probeOf(table)), html("div", {}, lines));
+}
+
+// All that `atlas show` prints for a release, or only its tables with the other packages in `among`.
+function releaseAnswer(name, place, among) {
+  const shared = tablesOf(name).filter((table) => among.has(otherOf(table, name)));
+  const series = data.packages[name].byMinor ? ", which stands for its minor series," : "";
+  const tables = shared.length ? shared : tablesOf(name);
+  return [
+    html("h2", {}, `${name} ${versionsOf(name)[place]}${series} with`),
+    html("ul", { class: "windows card" }, tables.map((table) => rangesAnswer(table, name, place))),
+  ];
+}
+
+function answerFor(picks, set) {
+  if (!picks.size) return quiet("Add the packages that you have, with their versions, and those that you need.");
+  const pinned = [...picks].filter(([, place]) => place !== ANY);
+  const isAlone = withHubs(picks).size === 1;
+  return [
+    !isAlone && html("div", { class: "set card" }, setAnswer(picks, set)),
+    isAlone && !pinned.length && quiet("Pick a version, or add another package."),
+    pinned.map((pin) => [releaseAnswer(...pin, picks), (isAlone || !set) && needsOf(...pin)]),
+  ];
 }

@@ -53,7 +53,7 @@ def test_a_users_library_is_measured_shown_and_extended(tmp_path):
         shown = atlas("show", "lib==1")
         assert "at 3 (measured): AttributeError: module 'core' has no attribute 'old'" in shown
         assert "which it does not declare: six" in shown
-        assert "not tried: lib 2 requires core>=2" in atlas("show", "lib==2")
+        assert "excluded: lib 2 requires core>=2" in atlas("show", "lib==2")
         assert atlas("measure", "lib", "--json")["squares"] == 0
 
         release("core", "4", 10, "new = 1")

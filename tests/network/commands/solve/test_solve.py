@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import support
-from own_atlas import write_atlas
+from own_atlas import write_atlas, write_graph
 
 TABLES = {"lib": ["WWF", "xWW"], "other": ["WFF", "FFW"], "rash": ["WWW"]}
 TABLES |= {"needy": ["WWW", "WWW"]}
@@ -29,6 +29,10 @@ CODE = {
     ("plain", "1"): "",
     ("plain", "2"): "",
 }
+BROKEN_SOURCE = {
+    "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "absent"\n'
+    '[project]\nname = "relic"\nversion = "1"\n'
+}
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +43,10 @@ def files(tmp_path_factory):
         support.wheel(folder, name, version, {f"{name}.py": code}, requires)
     for name in ("tfp-nightly", "tensorflow-probability", "twin"):
         support.wheel(folder, name, "1", {"shared.py": f"owner = {name!r}"})
+    support.wheel(folder, "careless", "1", {"careless.py": ""}, ["relic"])
+    support.wheel(folder, "dependent", "1", {"dependent.py": "import relic"}, ["relic"])
+    support.sdist(folder, "relic", "1", BROKEN_SOURCE)
+    support.wheel(folder, "agent", "1", {"agent.py": "import lib"}, ["lib"])
     support.wheel(folder, "assets", "1", {"assets/picture.txt": ""})
     support.wheel(folder, "space-part", "1", {"space/part/__init__.py": ""})
     return folder
@@ -100,6 +108,24 @@ def test_a_failed_proof_teaches_the_next_attempt(solve):
     learned = [one["learned"] for one in found["runs"]]
     assert learned[:2] == ["rash also needs six", "ruled out rash 1 with core 3"]
     assert learned[-1] is None
+    assert found["added"] == {"six": "rash also needs six"}
+
+
+def test_a_neighbours_own_table_is_kept_and_its_needs_are_added(run, tmp_path):
+    needs = 'lib.needs = [{ install = "six", why = "to save" }]'
+    tables = {("agent", "lib"): ["WF"], ("lib", "core"): ["WWF", "FWW"]}
+    write_graph(tmp_path, tables, needs, python=f"=={support.PYTHON}")
+    assert "Added six: lib 1 needs six to save." in run("solve", "agent").stdout
+    listed = (tmp_path / "solved/requirements.txt").read_text().split()
+    assert listed[-4:] == ["agent==1", "core==2", "lib==1", "six==1"]
+
+
+@pytest.mark.slow
+def test_a_dependency_that_does_not_build_is_left_out_if_nothing_misses_it(run, solve):
+    first = run("solve", "careless").stdout.splitlines()[0]
+    assert first.endswith("Only imported: careless. Required, but left out: relic.")
+    assert not solve("dependent")["solved"]
+    assert not solve("careless", "relic")["solved"]
 
 
 @pytest.mark.parametrize(("other", "attempts"), [("left", 1), ("third", 2)])

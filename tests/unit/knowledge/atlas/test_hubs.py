@@ -20,7 +20,7 @@ def test_each_shipped_table_has_a_stated_hub():
 def test_more_tables_do_not_turn_a_hub_into_a_spoke(tmp_path):
     spokes = atlas_with(tmp_path, [(f"lib{n}", ["gymnasium"]) for n in range(9)]).spokes
     assert spokes["ray"] == Atlas().spokes["ray"]
-    assert spokes["gymnasium"] == [f"lib{n}" for n in range(9)]
+    assert spokes["gymnasium"][-9:] == [f"lib{n}" for n in range(9)]
 
 
 def test_a_file_that_names_no_hubs_has_those_with_more_tables(tmp_path):
