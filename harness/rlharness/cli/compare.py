@@ -34,6 +34,7 @@ from rlharness.commands.compare.sides import (
     smokes_to_compare,
 )
 from rlharness.execution.executors import open_executor
+from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.logs.numbers import read_number
 from rlharness.model.targets import Device, Placement
@@ -150,6 +151,7 @@ def command(
             margin=margin,
             out=out,
             executor=executor,
+            knowledge=Knowledge(project=matrix_path.parent if matrix_path else Path.cwd()),
             watch=display.update,
             finish=lambda label, run, folder: display.finish(label, describe(label, run, folder)),
         )

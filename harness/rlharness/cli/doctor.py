@@ -192,6 +192,10 @@ def _verify(
     report = build_report(trials[0].log if trials[0].error else "", given, matrix, knowledge)
     report.error = report.error or trials[0].error
     report.verified, report.install = working is not None, working.install if working else []
+    if working and working.interpreter:
+        report.install_crosses = knowledge.changes_between(
+            given.packages, working.interpreter.packages
+        )
     report.why, report.tries = why, [Try(one.install, one.error) for one in trials]
     return report
 

@@ -45,10 +45,10 @@ def render(report: Report) -> str:
     if report.incomplete:
         blocks.append(f"> **{report.incomplete}**")
     blocks.append(report.summary + (f" Finished {report.finished}." if report.finished else ""))
-    blocks += [f"> **Warning:** {_text(report.other_locks)}"] if report.other_locks else []
-    blocks += [_text(report.not_run)] if report.not_run else []
+    blocks += [f"> **Warning:** {escaped(report.other_locks)}"] if report.other_locks else []
+    blocks += [escaped(report.not_run)] if report.not_run else []
     for cell, warning in report.warnings[:MOST_ITEMS]:
-        blocks.append(f"> **Warning:** {_text(cell.name)}, {_text(warning)}")
+        blocks.append(f"> **Warning:** {escaped(cell.name)}, {escaped(warning)}")
     sections = {
         "Changes": list(_changes(report.comparison)) if report.comparison else [],
         "Unexpected": list(_unexpected(report.unexpected)),
@@ -72,29 +72,29 @@ def render(report: Report) -> str:
 
 def answer_table(answers: list[Answer]) -> str:
     def row(answer: Answer, where: str = "") -> list[str]:
-        names = [_text(answer.title), _text(answer.framework_title)]
+        names = [escaped(answer.title), escaped(answer.framework_title)]
         if answer.best is None:
             known_bad = (f"{x.smoke} on {x.stack} ({x.deciding.rule})" for x in answer.known_bad)
-            links = "".join(f"; see [{_text(name)}](#known-bad)" for name in islice(known_bad, 3))
-            return [*names, _text(where + answer.why_none) + links, "", ""]
-        result = f"{answer.best.mark} on {_text(', '.join(answer.targets))}"
+            links = "".join(f"; see [{escaped(name)}](#known-bad)" for name in islice(known_bad, 3))
+            return [*names, escaped(where + answer.why_none) + links, "", ""]
+        result = f"{answer.best.mark} on {escaped(', '.join(answer.targets))}"
         result += ", patched" * answer.best.patched
         if answer.best.smoke != answer.main:
-            result += f", as {_text(answer.best.smoke)}"
+            result += f", as {escaped(answer.best.smoke)}"
         if answer.exceptions:
             others = (f"{c.smoke} ({c.target})" for c in answer.exceptions)
-            result += f"; not {_text(', '.join(others))}"
-        return [*names, result, _text(answer.versions), _table_code(answer.command)]
+            result += f"; not {escaped(', '.join(others))}"
+        return [*names, result, escaped(answer.versions), _table_code(answer.command)]
 
     rows = []
     for answer in answers:
         rows += [row(answer), *(row(x, f"on {x.cells[0].target}, ") for x in answer.elsewhere)]
-    return _table(["Agent", "Framework", "Result", "Versions", "Get it"], rows)
+    return markdown_table(["Agent", "Framework", "Result", "Versions", "Get it"], rows)
 
 
 def _coverage(targets: list[Coverage]) -> str:
-    rows = ([_text(one.title), one.extent, _list(one.untried_locks)] for one in targets)
-    return _table(["Target", "Cells", "Locks that were never tried"], rows)
+    rows = ([escaped(one.title), one.extent, _list(one.untried_locks)] for one in targets)
+    return markdown_table(["Target", "Cells", "Locks that were never tried"], rows)
 
 
 def _outside(cells: list[Cell]) -> Iterator[str]:
@@ -103,22 +103,22 @@ def _outside(cells: list[Cell]) -> Iterator[str]:
     yield ABOUT_EXTERNAL
     rows = (
         [
-            _text(cell.name),
+            escaped(cell.name),
             cell.mark,
-            _text(cell.card),
+            escaped(cell.card),
             _list([f"{name} {version}" for name, version in headline(cell.packages).items()]),
             _list(list(dict.fromkeys(map(control_verdict, cell.controls)))),
         ]
         for cell in cells[:MOST_ITEMS]
     )
-    yield _table(["Cell", "Result", "GPU", "Versions", "Controls"], rows)
+    yield markdown_table(["Cell", "Result", "GPU", "Versions", "Controls"], rows)
     yield from _more(cells)
 
 
 def _dry_runs(rows: list[dry_runs.DryRunRow]) -> Iterator[str]:
     if rows:
         yield dry_runs.EXPLANATION
-        lines = [[_text(row.cell.name), *map(_text, row.columns)] for row in rows]
+        lines = [[escaped(row.cell.name), *map(escaped, row.columns)] for row in rows]
         yield from _long_table(dry_runs.HEADINGS, lines)
 
 
@@ -129,10 +129,10 @@ def _absent(cells: list[Cell]) -> Iterator[str]:
     if smokes:
         yield "The matrix plans these cells, and the results hold no run of them."
         rows = (
-            [_text(target), _table_code(stack), _list(names)]
+            [escaped(target), _table_code(stack), _list(names)]
             for (target, stack), names in list(smokes.items())[:MOST_ITEMS]
         )
-        yield _table(["Target", "Stack", "Smokes"], rows)
+        yield markdown_table(["Target", "Stack", "Smokes"], rows)
         yield from _more(list(smokes))
 
 
@@ -141,11 +141,11 @@ def _long(cells: list[Cell]) -> Iterator[str]:
         yield ABOUT_LONG_RUNS
     for cell in cells[:MOST_ITEMS]:
         task = cell.deciding.task
-        yield f"### {_name(cell)}" + (f", {_text(task)}" if task else "")
+        yield f"### {_name(cell)}" + (f", {escaped(task)}" if task else "")
         rows = [
             [
-                _text(run_name(run)),
-                _text(control_verdict(run) if run.control else _verdict(run)),
+                escaped(run_name(run)),
+                escaped(control_verdict(run) if run.control else _verdict(run)),
                 line,
                 returns(run),
                 duration(run.seconds.total) if run.seconds.total else "",
@@ -153,7 +153,7 @@ def _long(cells: list[Cell]) -> Iterator[str]:
             for run, line in zip(cell.runs, sparklines(cell.runs), strict=True)
         ]
         rows = rows[:MOST_ITEMS] + [["control", "not run", "", "", ""]] * (not cell.controls)
-        yield _table(["Run", "Result", "Curve", "Return", "Time"], rows)
+        yield markdown_table(["Run", "Result", "Curve", "Return", "Time"], rows)
     yield from _more(cells)
 
 
@@ -164,11 +164,11 @@ def _verdict(run: CellResult) -> str:
 def _rates(rates: list[seeds.PassRate]) -> Iterator[str]:
     yield seeds.EXPLANATION
     rows = (
-        [_text(x.name), x.count, x.range, x.control_count, _text(x.failing), x.finished[:10]]
+        [escaped(x.name), x.count, x.range, x.control_count, escaped(x.failing), x.finished[:10]]
         for x in rates[:MOST_ITEMS]
     )
     headings = ["Cell", "Passed", "95% interval", "Controls that passed", "Failing seeds", "Date"]
-    yield _table(headings, rows)
+    yield markdown_table(headings, rows)
     yield from _more(rates)
 
 
@@ -177,7 +177,7 @@ def _changes(comparison: Comparison) -> Iterator[str]:
     kinds = comparison.by_kind
     for kind, changes in kinds.items():
         yield f"### {kind}"
-        rows = [[_text(x.name), _text(x.what), _list(x.packages)] for x in changes]
+        rows = [[escaped(x.name), escaped(x.what), _list(x.packages)] for x in changes]
         yield from _long_table(["What", "Change", "Packages"], rows, TABLE_ROOM // len(kinds))
 
 
@@ -186,11 +186,11 @@ def _unexpected(cells: list[Cell]) -> Iterator[str]:
         run = cell.deciding
         yield f"### {cell.mark}: {_name(cell)}"
         if why := cause(run):
-            yield f"Cause: {_text(why)}"
+            yield f"Cause: {escaped(why)}"
         for finding in run.findings[:3]:
             aside = "" if finding.explains else f" ({NOT_THE_CAUSE})"
-            parts = [f"- **{_text(finding.rule or finding.kind)}**{aside}:"]
-            parts.append(_text(finding.explanation))
+            parts = [f"- **{escaped(finding.rule or finding.kind)}**{aside}:"]
+            parts.append(escaped(finding.explanation))
             parts += [f"Fix: {' or '.join(map(_code, finding.fix))}."] if finding.fix else []
             parts += [f"Source: {_code(finding.source)}"] if finding.source else []
             yield " ".join(parts)
@@ -202,12 +202,12 @@ def _unexpected(cells: list[Cell]) -> Iterator[str]:
 
 def _grid(report: Report) -> Iterator[str]:
     for table in report.tables:
-        yield f"### {_text(table.title)} on {_text(table.target)}"
+        yield f"### {escaped(table.title)} on {escaped(table.target)}"
         rows = (
             [_stack(row), *(row.cells[s].mark if s in row.cells else "" for s in table.smokes)]
             for row in table.rows
         )
-        yield _table(["Stack", *map(_text, table.headings)], rows)
+        yield markdown_table(["Stack", *map(escaped, table.headings)], rows)
     legend = [f"{s.symbol} {s.label}: {s.meaning}." for s in count_statuses(report.cells)]
     if any(cell.patched for cell in report.cells):
         legend.append(f"{PATCHED} ran with patched packages.")
@@ -222,10 +222,10 @@ def _numbers(report: Report) -> Iterator[str]:
     yield EXPLANATION
     rows = [
         [
-            _text(f"{one.smoke} ({one.target}, seed {one.seed})"),
-            _text(group.stacks),
+            escaped(f"{one.smoke} ({one.target}, seed {one.seed})"),
+            escaped(group.stacks),
             group.end,
-            _text(f"{group.parting}. {group.note}") if group.parting else "",
+            escaped(f"{group.parting}. {group.note}") if group.parting else "",
             _table_code(group.parting.command) if group.parting else "",
         ]
         for one in report.numbers
@@ -238,11 +238,11 @@ def _checkpoints(tables: list[checkpoints.PairTable]) -> Iterator[str]:
     marks = checkpoints.count_marks(tables)
     yield " ".join([checkpoints.EXPLANATION, *(f"{mark}: {mark.meaning}." for mark in marks)])
     for table in tables:
-        yield f"### {_text(table.title)}"
+        yield f"### {escaped(table.title)}"
         rows = ([_table_code(a), *(table.mark(a, b) for b in table.stacks)] for a in table.stacks)
-        yield _table(["Saved in ↓, loaded in →", *map(_table_code, table.stacks)], rows)
+        yield markdown_table(["Saved in ↓, loaded in →", *map(_table_code, table.stacks)], rows)
         if notes := table.notes[:MOST_ITEMS]:
-            yield "\n".join(f"- ({note.number}) {_text(note.text)}" for note in notes)
+            yield "\n".join(f"- ({note.number}) {escaped(note.text)}" for note in notes)
         yield from _more(table.notes)
         if table.untried:
             yield f"Not run, though the smoke works there: {_list(table.untried)}."
@@ -260,10 +260,10 @@ def _versions(tables: list[Table]) -> str:
     for (stack, target), found in versions_of.items():
         targets[stack, tuple(found.get(column, "") for column in columns)].add(target)
     rows = (
-        [stack, _text(", ".join(sorted(targets[stack, versions]))), *map(_text, versions)]
+        [stack, escaped(", ".join(sorted(targets[stack, versions]))), *map(escaped, versions)]
         for stack, versions in sorted(targets, key=lambda key: natural(key[0]))
     )
-    return _table(["Stack", "Device", *map(_text, columns)], rows)
+    return markdown_table(["Stack", "Device", *map(escaped, columns)], rows)
 
 
 def _grouped(cells: list[Cell], status: Status) -> list[str]:
@@ -276,8 +276,10 @@ def _grouped(cells: list[Cell], status: Status) -> list[str]:
     for why, group in list(groups.items())[:MOST_ITEMS]:
         fixes = (f.fix for f in group[0].deciding.findings if f.rule == why)
         fix = " or ".join(map(_table_code, next(fixes, [])))
-        rows.append([_text(why) + (f". Fix: {fix}" if fix else ""), _list([c.name for c in group])])
-    return [_table(["Cause", "Cells"], rows), *_more(list(groups))] if rows else []
+        rows.append(
+            [escaped(why) + (f". Fix: {fix}" if fix else ""), _list([c.name for c in group])]
+        )
+    return [markdown_table(["Cause", "Cells"], rows), *_more(list(groups))] if rows else []
 
 
 def _stack(row: Row) -> str:
@@ -285,12 +287,12 @@ def _stack(row: Row) -> str:
 
 
 def _name(cell: Cell) -> str:
-    return f"{_code(cell.smoke)} on {_code(cell.stack)} ({_text(cell.target)})"
+    return f"{_code(cell.smoke)} on {_code(cell.stack)} ({escaped(cell.target)})"
 
 
 def _list(items: Sequence[str]) -> str:
     more = [f"and {len(items) - MOST_ITEMS:,} more"] if len(items) > MOST_ITEMS else []
-    return ", ".join([*map(_text, items[:MOST_ITEMS]), *more])
+    return ", ".join([*map(escaped, items[:MOST_ITEMS]), *more])
 
 
 def _more(items: Sequence[object], shown: int = MOST_ITEMS) -> list[str]:
@@ -300,14 +302,14 @@ def _more(items: Sequence[object], shown: int = MOST_ITEMS) -> list[str]:
 
 def _long_table(headings: list[str], rows: list[list[str]], room: int = TABLE_ROOM) -> list[str]:
     fitting = bisect_right(list(accumulate(len("".join(row)) for row in rows)), room)
-    return [_table(headings, rows[:fitting]), *_more(rows, fitting)]
+    return [markdown_table(headings, rows[:fitting]), *_more(rows, fitting)]
 
 
-def _table(headings: list[str], rows: Iterable[list[str]]) -> str:
+def markdown_table(headings: list[str], rows: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
-def _text(text: str) -> str:
+def escaped(text: str) -> str:
     line = one_line(text)
     return _MARKUP.sub(r"\\\g<0>", line if len(line) <= MOST_LINE else f"{line[:MOST_LINE]}…")
 

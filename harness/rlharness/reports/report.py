@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from rlharness.model.changes import ChangesBetween, none_known
 from rlharness.model.results import CellResult, Results, SeedRun, SeedTable, Shard, casts_doubt
 from rlharness.reports import checkpoints
 from rlharness.reports.cells import (
@@ -44,7 +45,11 @@ class Report:
 
     @classmethod
     def of(
-        cls, results: Results, against: Results | None = None, planned: Sequence[CellResult] = ()
+        cls,
+        results: Results,
+        against: Results | None = None,
+        planned: Sequence[CellResult] = (),
+        changes_between: ChangesBetween = none_known,
     ) -> "Report":
         every = group_cells(results.cells, planned)
         cells, answers = [cell for cell in every if not cell.is_absent], newest_working(every)
@@ -55,7 +60,9 @@ class Report:
             tables=build_tables(cells),
             answers=answers,
             coverage=cover(every, results.seed_tables, results.checkpoints),
-            comparison=None if against is None else compare(results, cells, answers, against),
+            comparison=None
+            if against is None
+            else compare(results, cells, answers, against, changes_between),
             missing=missing_shards([results]),
             seed_tables=results.seed_tables,
             rates=pass_rates(cells, results.seed_tables),

@@ -30,7 +30,8 @@ def links(page: str, folder: Path | None) -> list[Link]:
     is_below = page == COMPARISON and not _has_report(folder) and _has_report(folder.parent)
     root, current = folder.parent if is_below else folder, folder / page
     pages = [root / REPORT] if page != COMPARISON or _has_report(root) else []
-    pages += [root / name for name in (ATLAS, CHANGES) if page == name or (root / name).is_file()]
+    coming = {page, ATLAS} if page == CHANGES else {page}  # the atlas's page is written next
+    pages += [root / x for x in (ATLAS, CHANGES) if x in coming or (root / x).is_file()]
     found = sorted([*root.glob(COMPARISON), *root.glob(f"*/{COMPARISON}")])[:_MOST_COMPARISONS]
     comparisons = sorted({*found, *[current] * (page == COMPARISON)})
     return [

@@ -53,9 +53,13 @@ class Runner:
 
     @cached_property
     def releases(self) -> list[Release]:
-        """Those since 2022, and the last one before, that can be installed here."""
+        """Those since 2022, and the last one before, that can be installed here.
+
+        A yanked one counts, since a change may have come with it.
+        """
         package, bounds = self.entry.package, SpecifierSet(self.entry.releases)
-        every = [x for x in self.registry.matching(package, bounds) if x.is_ordinary]
+        final = (x for x in self.registry.of(package) if not x.version.is_prerelease)
+        every = [x for x in final if x.version in bounds and not x.version.local]
         if not every:
             raise BadInput(f"The index has no release of {package}. Check fingerprints.toml.")
         earlier = [release for release in every if release.day and release.day < SINCE]

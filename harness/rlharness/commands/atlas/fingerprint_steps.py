@@ -63,7 +63,7 @@ def _step(runner: Runner, steps: Sequence[Step], release: Release) -> Step:
     if run.error:
         step.error = _one_line(run.error)
         return step
-    named = [*map(package_name, entry.requirements), *entry.in_step]
+    named = [*entry.in_step, *map(package_name, entry.requirements)]
     step.company = {name: run.versions[name] for name in named if name in run.versions}
     step.switches = _switches(run.reading)
     earlier = [x for x in steps if Version(x.version) < release.version]

@@ -104,8 +104,8 @@ class Bisection:
             if (verdict := self.step(self.good, run).verdict) != "good":
                 raise WrongEnds(verdict, None)
 
-    def search(self, candidates: Sequence[Candidate]) -> Boundary:
-        return find_boundary(candidates, self.trials)
+    def search(self, candidates: Sequence[Candidate], likely: Sequence[int] = ()) -> Boundary:
+        return find_boundary(candidates, self.trials, likely)
 
     def _judge(self, candidate: Candidate, run: int) -> Verdict:
         if not (isinstance(self.criterion, SameNumbers) and candidate == self.good):

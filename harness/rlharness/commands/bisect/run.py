@@ -8,7 +8,6 @@ import msgspec
 
 from rlharness.commands.bisect.answer import Answer, Change, Found, Skipped, Step, Switched, changes
 from rlharness.commands.bisect.bisection import Bisection, Candidate, Listener
-from rlharness.commands.bisect.boundary import find_boundary
 from rlharness.commands.bisect.by_stack import StackSearch
 from rlharness.commands.bisect.candidates import DateSearch, ReleaseSearch
 from rlharness.commands.bisect.criteria import SameFailure, SameNumbers
@@ -209,7 +208,7 @@ def _find(
     is_crash = isinstance(bisection.criterion, SameFailure)
     measured = [[x for x in step if x.kind == "stops-working" or not is_crash] for step in steps]
     likely = [number for number, changes in enumerate(measured, 1) if changes]
-    boundary = find_boundary(list(named.values()), bisection.trials, likely)
+    boundary = bisection.search(list(named.values()), likely)
     crossed = in_brief(x for step in measured[boundary.good : boundary.bad] for x in step)
     answer.notes += [f"The atlas has measured that {phrase}." for phrase in dict.fromkeys(crossed)]
     return Found(

@@ -121,7 +121,7 @@ class _Move:
         rounded = {x.subject: x for x in reversed(found.values()) if x.subject not in real}
         kept = [*(x for x in found.values() if x.kind != "rounding"), *rounded.values()]
         changes += sorted(kept, key=lambda change: (Version(change.release), change.subject))
-        names = [name for group in groups for name in group]
+        names = [name for group in groups for name in group if store.steps(name)]
         ran = {Version(x.version) for name in names for x in store.steps(name) if not x.error}
         compared = Compared(
             package=self.package,

@@ -17,6 +17,7 @@ MARK = "fingerprint "
 # that is off by 1% moves it by about 1e-3.
 DOUBLE_TOLERANCE, SINGLE_TOLERANCE = 1e-6, 1e-4
 _ABOUT_ZERO = 1e-12
+_LARGEST_SINGLE = "3.403e+38"  # as a bound of a space it means the same as no bound
 _LONGEST_SHOWN = 90
 
 Values = Mapping[str, Any]  # by aspect: a number, a text, or nested lists of them
@@ -97,7 +98,7 @@ def _leaves(value: Any) -> Iterator[Any]:
         for item in value:
             yield from _leaves(item)
     else:
-        yield value
+        yield value.replace(_LARGEST_SINGLE, "inf") if isinstance(value, str) else value
 
 
 def _allowance(leaves: list[Any]) -> float:

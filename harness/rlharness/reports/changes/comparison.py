@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from rlharness.model.changes import ChangesBetween, none_known
+from rlharness.model.changes import ChangesBetween
 from rlharness.model.results import Results, SeedTable
 from rlharness.reports.cells import Cell, finish_time, group_cells, last_finish, subject_of
 from rlharness.reports.changes.cells import cell_changes
@@ -88,7 +88,7 @@ def compare(
     cells: list[Cell],
     answers: list[Answer],
     against: Results,
-    changes_between: ChangesBetween = none_known,
+    changes_between: ChangesBetween,
 ) -> Comparison:
     """`cells` and `answers` are those of `results`."""
     # Long trainings run only on request, so a run with none has not lost what they showed.

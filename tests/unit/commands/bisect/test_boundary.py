@@ -112,3 +112,11 @@ def test_stops_at_ends_that_are_not_as_stated(world, verdicts, calls):
         search(world.count, world)
     assert (error.value.good, error.value.bad) == verdicts
     assert len(world.calls) == calls
+
+
+def test_likely_candidates_save_probes_when_right_and_never_change_the_answer():
+    for turn in range(1, 64):
+        world = World(64, turn)
+        found = find_boundary(range(64), SingleRuns(world, (0, 63), Limits()), [9, 41, 50])
+        assert (found.good, found.bad) == (turn - 1, turn)
+        assert len({number for number, _ in world.calls}) <= (5 if turn in (9, 41, 50) else 11)
