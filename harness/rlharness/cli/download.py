@@ -39,7 +39,7 @@ def command(
             progress = partial(display.update, label := f"{stack.id} {device}")
             try:
                 lock = current_lock(stack, target_here(device), progress)
-                keep_environment(lock)
+                keep_environment(lock, stack.folder)
                 with cached_environment(lock, Sources.of(stack, device), progress):
                     outcome = f"ready in {cache_folder()}"
             except HarnessError as error:

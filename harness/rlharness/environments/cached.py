@@ -14,12 +14,13 @@ from rlharness.model.progress import Progress, silent
 from rlharness.registries.sources import Sources
 from rlharness.system import cache
 from rlharness.system.cache import cache_folder
-from rlharness.system.files import replace_file
+from rlharness.system.files import digest_of, replace_file
 from rlharness.system.host import require_platform
 from rlharness.system.seal import is_intact, seal
 
 logger = logging.getLogger(__name__)
 RECEIPT = "rlharness.json"
+OF_THE_LOCK = 10  # the first letters of an environment's name, which its lock alone decides
 
 
 class Receipt(msgspec.Struct):
@@ -33,8 +34,13 @@ class Receipt(msgspec.Struct):
     projects: str = ""  # the state of the user's folders that are installed in it
 
 
-def prefix_of(lock: Lock) -> Path:
-    return cache_folder() / "envs" / lock.content_digest[:16]
+def prefix_of(lock: Lock, folder: Path | None = None) -> Path:
+    """A lock with the user's own project has an environment for each `folder`, since two clones
+    that shared one would keep building it again."""
+    name = lock.content_digest[:16]
+    if lock.projects and folder:
+        name = name[:OF_THE_LOCK] + digest_of(ascii(folder.resolve()))[OF_THE_LOCK:]
+    return cache_folder() / "envs" / name
 
 
 def read_receipt(prefix: Path) -> Receipt | None:
@@ -68,7 +74,7 @@ def cached_environment(
     from rlharness.environments.clean import bound_cache
 
     require_platform(lock.platform, lock.glibc)
-    prefix = prefix_of(lock)
+    prefix = prefix_of(lock, sources.folder)
     in_use, checked = cache.lock_file(prefix.name), None
     projects = _state_of_projects(lock, sources)
     while True:

@@ -57,16 +57,17 @@ def clean(*, dry_run: bool, keep_downloads: bool) -> Iterator[Entry]:
         yield Entry(cache.DOWNLOADS if folder == downloads else label, size, in_use)
 
 
-def keep_environment(lock: Lock) -> None:
+def keep_environment(lock: Lock, folder: Path | None = None) -> None:
     """From now on only `rlharness clean` frees it, or the downloads that it is made of."""
-    if not (mark := _keep_mark(prefix_of(lock))).exists():
+    if not (mark := _keep_mark(prefix_of(lock, folder))).exists():
         mark.parent.mkdir(parents=True, exist_ok=True)
         mark.touch()
 
 
-def free_environment(lock: Lock) -> bool:
+def free_environment(lock: Lock, folder: Path | None = None) -> bool:
     """Remove a lock's environment from the cache. Returns False if it is in use or is kept."""
-    return not _keep_mark(prefix := prefix_of(lock)).exists() and _free(prefix, dry_run=False)
+    prefix = prefix_of(lock, folder)
+    return not _keep_mark(prefix).exists() and _free(prefix, dry_run=False)
 
 
 def bound_cache(progress: Progress = silent, limit: int | None = None) -> None:

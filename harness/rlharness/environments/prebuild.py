@@ -15,7 +15,7 @@ from rlharness.system.stored import read_lock
 
 def prebuild(path: Path) -> None:
     lock = read_lock(path)
-    keep_environment(lock)
+    keep_environment(lock, path.absolute().parents[1])
     with cached_environment(
         lock, Sources(path.absolute().parents[1], lock.find_links, lock.indexes)
     ) as built:

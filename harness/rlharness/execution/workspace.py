@@ -231,7 +231,7 @@ def _move_in(run: _Ended, project: Path, moved: set[Path]) -> None:
                     moved.add(target)
             elif path.is_dir():
                 target.mkdir(exist_ok=True)
-            elif path.is_file() and not _is_copy(path, target):
+            elif path.is_file() and (target in moved or not _is_copy(path, target)):
                 moved.add(_place(path, target, run, run.appended.get(name), target in moved))
     _remove(run.overlay)
 

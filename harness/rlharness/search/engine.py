@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -35,6 +36,8 @@ from rlharness.system.host import target_here
 from rlharness.system.output import write_output
 
 logger = logging.getLogger(__name__)
+# Hydra, Lightning and RL Zoo leave each run's settings in a new folder, with a time or a number.
+_SETTINGS_OF_A_RUN = re.compile(r"(\.hydra|\d{4}-?\d\d-?\d\d[^/]*|_\d+)/.*\.ya?ml\Z")
 
 
 class Probe(Struct, kw_only=True, frozen=True):
@@ -161,7 +164,7 @@ class Engine(AbstractContextManager["Engine"]):
         log = self.work / "logs" / f"{probe.name or f'{stack.id}-{key}'}.log"
         logger.debug("%s: running %s with %s; log: %s", stack.id, smoke.name, lock.versions, log)
         job = make_job(smoke, (stack, lock), target, self.project, probe.seed)
-        with self._environments.using(lock):
+        with self._environments.using(lock, stack.folder):
             ran = run_job(job, self.executor, log, progress)
         ran.require_verdict()
         planned = CellResult(
@@ -203,10 +206,14 @@ class Engine(AbstractContextManager["Engine"]):
             files = {
                 name: path
                 for name, path in project_files(self.project, smoke, hidden=True).items()
-                if (path.suffix in CODE_SUFFIXES or (path in named and path.is_file()))
+                if (_is_code(name, path) or (path in named and path.is_file()))
                 and path.parent != self.work / "lockfiles"
             }
         return {name: file_digest(path) for name, path in files.items()}
+
+
+def _is_code(name: str, path: Path) -> bool:
+    return path.suffix in CODE_SUFFIXES and not _SETTINGS_OF_A_RUN.search(name)
 
 
 def _scrubbed(cause: Failure, scrub: Callable[[str], str]) -> Failure:
@@ -219,18 +226,18 @@ class _Environments:
 
     def __init__(self, spare: int) -> None:
         self._spare = spare
-        self._built: dict[Path, Lock] = {}  # the last to be used comes last
+        self._built: dict[Path, tuple[Lock, Path]] = {}  # the last to be used comes last
         self._in_use: list[Path] = []
         self._mutex = threading.RLock()
 
     @contextmanager
-    def using(self, lock: Lock) -> Iterator[None]:
+    def using(self, lock: Lock, folder: Path) -> Iterator[None]:
         with self._mutex:
-            self._in_use.append(prefix := prefix_of(lock))
+            self._in_use.append(prefix := prefix_of(lock, folder))
             self.free_idle(self._spare)
             # One that the cache had already is not ours to free.
             if self._built.pop(prefix, None) or read_receipt(prefix) is None:
-                self._built[prefix] = lock
+                self._built[prefix] = lock, folder
         try:
             yield
         finally:
@@ -241,7 +248,7 @@ class _Environments:
             idle = [prefix for prefix in reversed(self._built) if prefix not in self._in_use]
             for prefix in idle[spare:]:
                 logger.debug("freeing the environment %s", prefix)
-                free_environment(self._built.pop(prefix))
+                free_environment(*self._built.pop(prefix))
 
 
 def probe_smoke(script: str | Path, name: str, arguments: list[str], folder: Path) -> Smoke:

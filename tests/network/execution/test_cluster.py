@@ -205,3 +205,27 @@ def test_the_atlas_finds_the_same_edge_on_ray(tmp_path):
     for way in ("local", "ray"):
         shown = rlharness("atlas", "show", "lib==1", "--json", cwd=tmp_path / way).stdout
         assert [x["status"] for x in json.loads(shown)["squares"]] == ["works", "works", "fails"]
+
+
+@needs_namespaces
+@pytest.mark.slow
+def test_nodes_read_the_logs_that_their_runs_write(tmp_path):
+    code = """
+    import shutil, sys
+    shutil.copy("events", sys.argv[2] + "/events.out.tfevents.1")
+    print(f"10,{sys.argv[1]}.25\\n20,{sys.argv[1]}.75", file=open("log.csv", "a"))
+    """
+    project = tiny_project(tmp_path / "project", [], code)
+    shutil.copy(ROOT / "tests/unit/logs/samples/pytorch.tfevents", project / "events")
+    write(project / "log.csv", "step,return\n1,99\n")
+    entry = """"train.py", "{seed}", "{out}"]
+    metric = { csv = "log.csv", column = "return", last = 5, at-least = 0 }
+    progress = { tensorboard = "charts/return", rising = "step" }"""
+    matrix = project / "matrix.toml"
+    matrix.write_text(matrix.read_text().replace('"train.py"]', entry))
+    download_to(caches := [tmp_path / "cache"], project)
+    with loopback_cluster(caches) as cluster:
+        command, log = [*RLHARNESS, "smoke", "--seeds=2", "--offline", *ON_RAY], tmp_path / "log"
+        assert cluster.start(command, project, {}, log).wait() == 0, log.read_text()
+    found = [(x["return_after"], x["updates"]) for x in cells(project / "reports/local")]
+    assert found == [(0.5, 1000), (1.5, 1000)]

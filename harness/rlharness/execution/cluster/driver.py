@@ -23,7 +23,7 @@ from ray.util.scheduling_strategies import (
     NodeLabelSchedulingStrategy,
 )
 
-from rlharness.environments.cached import prefix_of
+from rlharness.environments.cached import OF_THE_LOCK
 from rlharness.execution.cluster import node, parcels
 from rlharness.execution.job import Evidence, Job
 from rlharness.execution.local import Environment, failed_start
@@ -88,7 +88,8 @@ class RayExecutor:
     def _run(self, job: Job, log: Path, progress: Progress) -> Evidence:
         if job.lock is None:
             raise BadInput("an installed Python cannot be sent to a cluster: `freeze` it first")
-        number, holders = next(self._numbers), self._holders[prefix_of(job.lock).name]
+        number = next(self._numbers)
+        holders = self._holders[job.lock.content_digest[:OF_THE_LOCK]]
         order = node.Order(
             number, job.encode(), self._environment, is_offline(), node.harness_digest()
         )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import ray
 
-from rlharness.environments.cached import read_receipt
+from rlharness.environments.cached import OF_THE_LOCK, read_receipt
 from rlharness.execution.cluster.parcels import Parcel, unpacked
 from rlharness.execution.job import Evidence, Job
 from rlharness.execution.local import Environment, LocalExecutor
@@ -59,7 +59,8 @@ def harness_digest() -> str:
 
 
 def built_environments() -> list[str]:
-    return [prefix.name for prefix in cache_folder().glob("envs/*") if read_receipt(prefix)]
+    built = filter(read_receipt, cache_folder().glob("envs/*"))
+    return [prefix.name[:OF_THE_LOCK] for prefix in built]
 
 
 def run_order(
