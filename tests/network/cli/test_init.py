@@ -3,13 +3,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 from packaging.version import Version
 
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.package_lists import package_name
-from support import rlharness, smoke, write
+from support import PYTHON, rlharness, smoke, write
 
 
 def test_it_proposes_the_ends_of_the_window_and_overwrites_nothing(tmp_path):
@@ -57,3 +58,36 @@ def test_a_library_tests_itself_and_gets_a_workflow(tmp_path):
     uv = [sys.executable, "-m", "uv", "pip", "install", "--no-deps", f"--python={sys.executable}"]
     subprocess.run([*uv, "--target=t", wheel], cwd=tmp_path, check=True)
     assert (tmp_path / "t/rlharness/bundled/matrix.toml").is_file()
+
+
+def test_it_finds_the_lock_the_seed_and_the_metric_and_leaves_the_users_logs_alone(tmp_path):
+    write(
+        tmp_path / "pylock.toml",
+        f'lock-version = "1.0"\ncreated-by = "pip"\n'
+        f'requires-python = "=={PYTHON}.*"\npackages = []\n',
+    )
+    script = """
+    import argparse
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seed", type=int)
+    seed = parser.parse_args().seed
+    with open("progress.csv", "w") as file:
+        file.write(f"step,loss,episode_return\\n1,1,{3.5 + seed}\\n2,1,{8.5 + seed}\\n")
+    """
+    write(tmp_path / "ppo.py", script)
+    write(tmp_path / "progress.csv", "mine")
+    assert (
+        "metric: episode_return, which went from 3.5 to 8.5"
+        in rlharness("init", cwd=tmp_path).stdout
+    )
+    assert (tmp_path / "progress.csv").read_text() == "mine"
+    exit_code, cells = smoke("--seeds=2", cwd=tmp_path)
+    scores = [(cell["stack"], cell["return_after"]) for cell in cells]
+    assert (exit_code, scores) == (0, [("locked", 8.5), ("locked", 9.5)])
+
+
+@pytest.mark.parametrize("package", ["dm-haiku", "gymnasium"])
+def test_it_takes_how_many_versions_to_test(tmp_path, package):
+    write(tmp_path / "requirements.txt", package)
+    assert rlharness("init", "--versions=3", cwd=tmp_path).returncode == 0
+    assert len(load_matrix(tmp_path / "matrix.toml").stacks) == 3

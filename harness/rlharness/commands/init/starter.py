@@ -1,27 +1,22 @@
 """The files that `rlharness init` gives a project."""
 
 import json
-import re
-from contextlib import suppress
-from dataclasses import dataclass, field
-from datetime import date
+import os
+import shlex
 from pathlib import Path
+from typing import NamedTuple
 
-from rlharness.knowledge.atlas.choices import released_pythons
-from rlharness.knowledge.atlas.constraints import HUB, oldest_and_newest
-from rlharness.knowledge.atlas.store import Atlas
+import msgspec
+import tomlkit
+
+from rlharness.commands.init.flags import flags_of
+from rlharness.commands.init.stacks import propose_stacks
+from rlharness.commands.init.trial import Proposal, in_earlier_logs, try_smoke
 from rlharness.knowledge.rulebook import load_matrix
-from rlharness.model.errors import BadInput
-from rlharness.model.interpreter import PythonVersion
-from rlharness.model.package_lists import local_project, package_name
-from rlharness.model.stacks import Packages
-from rlharness.packages.local_projects import is_project
-from rlharness.packages.project.dependencies import Dependencies
-from rlharness.packages.project.find import read_project
-from rlharness.packages.pyproject import Pyproject
-from rlharness.packages.releases import python_of
-from rlharness.packages.requirements import read_requirements
-from rlharness.system.files import bundled_folder, create_file
+from rlharness.model.errors import BadInput, HarnessError
+from rlharness.model.progress import Progress, silent
+from rlharness.model.stacks import SEED
+from rlharness.system.files import bundled_folder, create_file, replace_file
 
 _MATRIX = """\
 format = 1
@@ -40,7 +35,8 @@ _METRIC = """\
 # Better, demand that it learns: the last number that the pattern finds must reach a bound.
 # metric = { pattern = 'return: (\\S+)', at-least = 150 }
 """
-_FOR_TESTS = re.compile(r"tests?|testing|dev", re.IGNORECASE)
+_UNTRIED = "an earlier run's logs; if the command writes those, remove the # before it"
+_MOST_SCRIPTS = 30
 
 _NOXFILE = '''\
 """One session for each stack of matrix.toml. They call the `rlharness` on your PATH."""
@@ -67,43 +63,98 @@ for stack in (entry["id"] for entry in json.loads(listing.stdout)["stacks"]):
 '''
 
 
-@dataclass
-class _Found:
-    """What every stack of the project gets."""
-
-    requirements: list[str] = field(default_factory=list)
-    include: list[str] = field(default_factory=list)
-    groups: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+class Request(NamedTuple):
+    command: tuple[str, ...] = ()  # the training, if it is not to be guessed
+    versions: int | None = None
+    seconds: float = 30  # of the short run; with 0 there is none
 
 
-def write_starter(folder: Path) -> dict[str, bool]:
-    """Each file's name, and whether it was written. One that exists is left as it is."""
-    if (
-        (path := folder / "matrix.toml").is_file()
-        and not path.is_symlink()
-        and not path.stat().st_size
-    ):
+class Starter(NamedTuple):
+    files: dict[str, bool]  # whether each was written. One that exists is left as it is.
+    findings: list[str]
+
+
+def write_starter(folder: Path, request: Request, progress: Progress = silent) -> Starter:
+    path = folder / "matrix.toml"
+    if path.is_file() and not path.is_symlink() and not path.stat().st_size:
         path.unlink()  # it holds nothing to keep, and no command can use it
-    matrix = "" if path.exists() else _matrix(folder)
-    files = {"matrix.toml": matrix, "noxfile.py": _NOXFILE}
-    return {name: create_file(folder / name, text.encode()) for name, text in files.items()}
+    if os.path.lexists(path) and (request.command or request.versions):
+        raise BadInput("matrix.toml exists, and init overwrites nothing: edit it, or move it away")
+    findings: list[str] = []
+    text = "" if os.path.lexists(path) else _matrix(folder, request, findings)
+    files = {"matrix.toml": text, "noxfile.py": _NOXFILE}
+    written = {name: create_file(folder / name, text.encode()) for name, text in files.items()}
+    if _METRIC in text:
+        proposal = _find_metric(path, request, findings, progress)
+        if proposal and path.read_bytes() == text.encode():
+            replace_file(path, text.replace(_METRIC, _metric_lines(proposal)))
+    return Starter(written, findings)
 
 
-def _matrix(folder: Path) -> str:
-    commands = _commands(folder)
-    found = _packages(folder, has_tests="tests" in commands)
-    why, stacks = _stacks(folder, found)
-    shared = {"include": found.include, "groups": found.groups, "smokes": list(commands)}
+def _find_metric(
+    path: Path, request: Request, findings: list[str], progress: Progress
+) -> Proposal | None:
+    """A script is run only if the user named it, or its seed flag shows it to be a training."""
+    proposal = None
+    try:
+        matrix = load_matrix(path)
+        smoke, stack = matrix.smokes["train"], next(iter(matrix.stacks.values()))
+        if request.seconds and (request.command or SEED in smoke.placeholders):
+            proposal, problem, was_stopped = try_smoke(smoke, stack, request.seconds, progress)
+            if problem:
+                findings.append(f"a short run in the stack {stack.id} failed: {problem}")
+                findings.append("`rlharness smoke` will look for the cause, and show the log")
+            elif was_stopped:
+                findings.append(
+                    f"it was still running after {request.seconds:g} s: if it would pass its "
+                    "`timeout`, give the command fewer steps"
+                )
+            if not (proposal or problem):
+                findings.append("a short run logged nothing that looks like a return")
+    except HarnessError as error:
+        findings.append(f"there was no short run: {error}")
+    if proposal := proposal or in_earlier_logs(path.parent.absolute()):
+        whence = "a short run; raise its bound" if proposal.is_tried else _UNTRIED
+        name = proposal.metric.name or "a printed number"
+        findings.append(
+            f"metric: {name}, which went from {proposal.first:.4g} to {proposal.score:.4g} in "
+            f"{whence}"
+        )
+    return proposal
+
+
+def _metric_lines(proposal: Proposal) -> str:
+    table = tomlkit.inline_table()
+    for key, value in msgspec.to_builtins(proposal.metric).items():
+        table[key] = tomlkit.string(value, literal=True) if key == "pattern" else value
+    keys = table.as_string()[1:-1].strip()
+    others = f"# It also logs {', '.join(map(ascii, proposal.others))}.\n" * bool(proposal.others)
+    return (
+        "# The bound is only the lowest value that was seen. Raise it, to demand that it learns.\n"
+        f"{others}{'' if proposal.is_tried else '# '}metric = {{ {keys} }}\n"
+    )
+
+
+def _matrix(folder: Path, request: Request, findings: list[str]) -> str:
+    commands = _commands(folder, request.command)
+    if "train" in commands:
+        flags = flags_of(folder.absolute(), commands["train"])
+        commands["train"] = flags.added_to(commands["train"])
+        findings.append(f"command: {shlex.join(commands['train'])}")
+        if not any(SEED in word for word in commands["train"]):
+            findings.append(f"found no seed flag: put {SEED} where the command takes its seed")
+    why, stacks = propose_stacks(folder, request.versions, has_tests="tests" in commands)
+    findings += why
     return _MATRIX.format(
         smokes="\n".join(
             _table(f"smokes.{name}", {"command": command, "timeout": 300})
             + _METRIC * (name == "train")
             for name, command in commands.items()
         ),
-        why="\n# ".join([why, *found.notes]),
+        why="\n# ".join(why),
         stacks="\n".join(
-            _table(f'stacks."{name}"', keys | shared) for name, keys in stacks.items()
+            _table(f'stacks."{name}"', keys | {"smokes": list(commands)})
+            for name, keys in stacks.items()
         ),
         default=load_matrix(bundled_folder() / "matrix.toml").default_stack,
         names=json.dumps(list(commands)),
@@ -112,78 +163,34 @@ def _matrix(folder: Path) -> str:
 
 def _table(name: str, keys: dict[str, object]) -> str:
     def text(value: object) -> str:
-        indent = 4 if len(str(value)) > 80 else None
+        is_long = len(str(value)) > 80 and not name.startswith("smokes")
+        indent = 4 if is_long else None
         return json.dumps(value, ensure_ascii=False, indent=indent)
 
     return f"[{name}]\n" + "".join(f"{key} = {text(x)}\n" for key, x in keys.items() if x)
 
 
-def _commands(folder: Path) -> dict[str, list[str]]:
-    """A smoke for the training script, and one for the tests."""
+def _commands(folder: Path, given: tuple[str, ...]) -> dict[str, list[str]]:
+    """A smoke for the training script, and one for the tests. If one is given, only that."""
+    if given:
+        for word in given[:2]:
+            if word.endswith(".py") and not (folder / word).is_file():
+                raise BadInput(f"there is no {word} here: run init in the project's folder")
+        return {"train": ["python"] * given[0].endswith(".py") + list(given)}
     patterns = ("train.py", "main.py", "*train*.py", "scripts/train*.py", "examples/train*.py")
-    scripts = [path for one in patterns for path in sorted(folder.glob(one))]
-    scripts = [path for path in scripts if "test" not in path.stem.split("_")]
+    named = [path for pattern in patterns for path in sorted(folder.glob(pattern))]
+    others = sorted(folder.glob("*.py"))[:_MOST_SCRIPTS] + sorted(folder.glob("[!.]*/train.py"))
+    scripts = [
+        path.relative_to(folder).as_posix()
+        for path in (*named, *others)
+        if not {"test", "eval", "enjoy", "plot"} & set(path.stem.split("_"))
+    ]
+    seeded = (script for script in scripts if flags_of(folder.absolute(), [script]).seed)
+    script = next((x for x in scripts[:1] if folder / x in named), None) or next(seeded, None)
     tests = ("test_*.py", "*_test.py", "test*/**/*.py", "[!.]*/test_*.py", "[!.]*/*_test.py")
     commands = {}
-    if any(next(folder.glob(one), None) for one in tests):
+    if any(next(folder.glob(pattern), None) for pattern in tests):
         commands["tests"] = ["python", "-m", "pytest", "-x", "-q"]
-    if scripts or not commands:
-        script = scripts[0].relative_to(folder).as_posix() if scripts else "train.py"
-        commands = {"train": ["python", script], **commands}
+    if script or not commands:
+        commands = {"train": ["python", script or "train.py"], **commands}
     return commands
-
-
-def _packages(folder: Path, *, has_tests: bool) -> _Found:
-    found, files = _Found(), {path.name.lower(): path for path in folder.iterdir()}
-    with suppress(BadInput):
-        if is_project(folder):
-            path = folder / "pyproject.toml"
-            extras, groups = (
-                Pyproject(path).extras_and_groups() if has_tests and path.is_file() else ([], [])
-            )
-            found.groups = list(filter(_FOR_TESTS.fullmatch, groups))[:1]
-            extra = [] if found.groups else list(filter(_FOR_TESTS.fullmatch, extras))[:1]
-            found.requirements.append("-e ." + "".join(f"[{one}]" for one in extra))
-            files.pop("pyproject.toml", None)
-    found.requirements += ["pytest"] * has_tests
-    for path in filter(None, map(files.get, ("requirements.txt", "pyproject.toml"))):
-        try:
-            read_requirements(path)
-        except BadInput as error:
-            found.notes.append(f"Not included: {' '.join(str(error).split())}")
-        else:
-            found.include = [path.name]
-            break
-    return found
-
-
-def _stacks(folder: Path, found: _Found) -> tuple[str, dict[str, dict[str, object]]]:
-    """A comment, and the stacks by their ids."""
-    needs = Dependencies()
-    with suppress(BadInput):
-        needs = read_project(folder)
-    listed = [str(one) for one in needs.requirements]
-    pythons = [
-        x for x in released_pythons() if any(f"{x}.{n}" in needs.python for n in (0, 99))
-    ] or released_pythons()
-    ends = oldest_and_newest(Atlas(folder), Packages(requirements=listed or [HUB]), pythons)
-    if not ends:
-        usual = python_of(date.today())
-        python = min(pythons, key=lambda x: abs(PythonVersion(x).minor - usual))
-        why = "The atlas knows no range of jax for these packages. `rlharness solve` can try them."
-        return why, {python: {"python": python, "requirements": found.requirements}}
-    named = {package_name(one) for one in listed if not local_project(one)}
-    return (
-        "The oldest and the newest jax that the atlas allows, with the bounds that each needs.",
-        {
-            f"{one.python}-jax{version}": {
-                "python": one.python,
-                "requirements": [
-                    *found.requirements,
-                    *(x for x in one.install if package_name(x) not in named),
-                ],
-                "constraints": one.lines,
-            }
-            for version, one in ends.items()
-        },
-    )

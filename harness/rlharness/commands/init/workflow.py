@@ -14,6 +14,15 @@ from rlharness.system.files import create_file
 
 WORKFLOW = ".github/workflows/rlharness.yml"
 WHEEL_FOLDER = ".github/rlharness"
+_HASH_OF_LOCK = "hashFiles(format('lockfiles/{0}.cpu.toml', matrix.stack))"
+_SET_UP = f"""\
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+          cache: pip
+          cache-dependency-path: {WHEEL_FOLDER}/*.whl
+      - run: pip install --quiet {WHEEL_FOLDER}/rlharness-*.whl"""
 _TEXT = f"""\
 name: rlharness
 
@@ -26,25 +35,47 @@ permissions:
   contents: read
 
 jobs:
+  stacks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    outputs:
+      ids: ${{{{ steps.list.outputs.ids }}}}
+    steps:
+{_SET_UP}
+      - id: list
+        shell: bash
+        run: |
+          short='[.cells[] | select(.tier == "short") | .stack] | unique'
+          ids=$(rlharness list --device cpu --json | jq -c "$short")
+          echo "ids=$ids" >> "$GITHUB_OUTPUT"
+
   smoke:
+    needs: stacks
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        stack: ${{{{ fromJSON(needs.stacks.outputs.ids) }}}}
+    env:
+      STACK: ${{{{ matrix.stack }}}}
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+{_SET_UP}
+      - uses: actions/cache@v5
         with:
-          python-version: "3.12"
-      - run: pip install --quiet {WHEEL_FOLDER}/rlharness-*.whl
+          path: ~/.cache/rlharness/{cache.DOWNLOADS}
+          key: rlharness-${{{{ matrix.stack }}}}-${{{{ {_HASH_OF_LOCK} }}}}
+          restore-keys: rlharness-${{{{ matrix.stack }}}}-
       # Ubuntu forbids the network namespace in which smokes run, unless it is told otherwise.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: rlharness smoke --all
+      - run: rlharness smoke --stack "$STACK"
         timeout-minutes: 50
       - if: ${{{{ always() }}}}
         run: cat reports/local/report.md >> "$GITHUB_STEP_SUMMARY"
       - if: ${{{{ always() }}}}
         uses: actions/upload-artifact@v6
         with:
-          name: rlharness-report
+          name: rlharness-report-${{{{ matrix.stack }}}}
           path: reports/local
           overwrite: true
 """
