@@ -10,6 +10,7 @@ from rlharness.cli import main
 from rlharness.commands.compare import page as comparison_page
 from rlharness.commands.compare.answer import Comparisons, SideSummary, SmokeComparison
 from rlharness.knowledge.rulebook import load_matrix
+from rlharness.model.cards import DryRun
 from rlharness.model.results import (
     Difference,
     Hardware,
@@ -301,6 +302,19 @@ def test_the_cuda_tab_shows_only_what_ran_on_a_card_and_vouches_for_no_lock(page
     page.click(CELLS, "external-jax0.8.0")
     has(page.text("dialog"), "not a lock · NVIDIA H100", "--python PATH --device cuda")
     assert "rlharness env" not in page.text("dialog")
+
+
+def test_the_cuda_tab_shows_a_dry_run_apart_from_what_trained(page, tmp_path):
+    found = DryRun(passed=True, loaded={"cudnn": "9.6.0"}, update="learn", on_cpu="pass")
+    found = replace(found, compiled_for=["7.5", "9.0"], oldest_card="5.0", newest_card="9.0")
+    dry = {"outcome": "not-run", "reason": "dry-run", "detail": "passed", "dry_run": found}
+    runs = [run(**LEARNED), run(device="cuda", patches=[PATCH], **LEARNED | dry)]
+    page.open(f"{url_of(tmp_path, runs)}#on=cuda")
+    has(page.text("#dry"), "No GPU took part", "cuDNN 9.6.0", "7.5, 9.0", "5.0 to 9.0")
+    assert (page.texts(".grid .pass"), recommended(page)) == ([], [])
+    has(page.text(CELLS), "dry run", "†")
+    page.click(CELLS)
+    has(page.text("dialog"), "Compiled learn for", "Return on the CPU", "--dry-run", PATCH.file)
 
 
 def test_the_address_holds_a_section_and_survives_escaped_commas(page, everything):
