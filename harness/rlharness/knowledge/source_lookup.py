@@ -50,6 +50,10 @@ class ReleaseSource:
         paths = self.files.checksums
         return any(path.startswith(starts) for path in paths) if paths else None
 
+    def is_compiled(self, module: str) -> bool:
+        built = (path for path in self.files.checksums if path.endswith((".so", ".pyd")))
+        return module in map(module_of_file, built)
+
     def has_name(self, module: str, name: str, steps: int = 3) -> bool | None:
         """A module that makes names as it runs counts as having those that it quotes."""
         if (has_module := self.has_module(module)) is not True:
@@ -57,8 +61,7 @@ class ReleaseSource:
         if self.has_module(f"{module}.{name}"):
             return True
         if (text := self.text_of(module)) is None:
-            is_compiled = any(module_of_file(path) == module for path in self.files.checksums)
-            return None if is_compiled else False
+            return None if self.is_compiled(module) else False
         if name not in text and "import *" not in text:  # spares the parsing
             return False
         if (defined := _defined_in(text)) is None:

@@ -58,6 +58,10 @@ def registry(tmp_path_factory):
     for major, needs in ((1, "gym"), (2, "gym"), (3, "gymnasium")):
         files = {"panda_gym/__init__.py": f'register(f"Panda{{task}}-v{major}")'}
         dates[wheel(folder, "panda_gym", f"{major}.0", files, [needs]).name] = f"202{major}-06-01"
+    dates[wheel(folder, "panda_gym", "3.0.1", files, ["gymnasium"]).name] = "2023-06-05"
+    files = {"pool/__init__.py": "", "pool/old.py": "", "pool/core.abi3.so": ""}
+    dates[wheel(folder, "pool", "1.0", files).name] = "2023-01-01"
+    dates[write(folder / "pool-2.0.tar.gz", "it is no archive").name] = "2024-01-01"
     with index(folder, dates=dates, fault=asked.append) as url:
         yield {"UV_DEFAULT_INDEX": url}, asked
 
@@ -113,8 +117,8 @@ def test_a_name_that_is_yet_to_come_moves_the_package_up(doctor):
 def test_a_name_that_no_release_has_is_no_clash(doctor):
     error = "AttributeError: module 'engine' has no attribute 'fly'"
     answer = doctor(error, own("engine.fly()"), packages="engine==1.11", flags=())
-    assert "I do not know" in answer
-    assert "--verify" in answer
+    assert "No known release of engine has engine.fly" in answer
+    assert "Version clash" not in answer
 
 
 def test_the_quoted_line_dates_the_caller_and_only_names_are_sent(doctor, registry):
@@ -181,3 +185,31 @@ def test_a_library_that_needs_what_python_removed_moves_up(doctor):
 def test_star_imports_that_lead_in_a_circle_end(doctor):
     error = "AttributeError: 'engine.ring.Gear' object has no attribute 'teeth'"
     assert doctor(error, own("gear.teeth"), packages="engine==1.11")["findings"] == []
+
+
+def test_a_name_of_no_release_is_traced_to_a_repository_or_a_fork(doctor):
+    error = f"ImportError: cannot import name 'fly' from 'engine' ({SITE}/engine/__init__.py)"
+    (finding,) = doctor(error, own("from engine import fly"), packages="engine==1.11")["findings"]
+    assert (finding["kind"], finding["fix"]) == ("code", [])
+    assert 'pip install "engine @ git+URL@COMMIT"' in finding["explanation"]
+
+
+def test_a_compiled_module_that_the_wheel_has_was_never_built(doctor):
+    error = "ModuleNotFoundError: No module named 'pool.core'"
+    frame = f"{SITE}/pool/__init__.py", 1, "<module>", "from .core import Pool"
+    (finding,) = doctor(error, frame, packages="pool==1.0")["findings"]
+    assert finding["kind"] == "setup"
+    assert "never built" in finding["explanation"]
+
+
+def test_a_release_that_cannot_be_read_gives_a_guess_and_blames_no_other_python(doctor):
+    error = "ModuleNotFoundError: No module named 'pool.old'"
+    (finding,) = doctor(error, own("import pool.old"), packages="pool==2.0")["findings"]
+    assert (finding["install"], finding["guess"]) == (["pool==1.0"], True)
+
+
+def test_a_library_for_gym_that_was_given_a_gymnasium_environment_moves_up_to_a_bug_fix(doctor):
+    frame = f"{SITE}/panda_gym/__init__.py", 1, "collect", "len(env)"
+    error, listed = "TypeError: object of type 'TimeLimit' has no len()", "panda-gym==2.0"
+    (finding,) = doctor(error, frame, packages=f"{listed}\ngymnasium==0.27.1")["findings"]
+    assert (finding["fix"], finding["install"]) == (["panda-gym>=3.0"], ["panda-gym==3.0.1"])

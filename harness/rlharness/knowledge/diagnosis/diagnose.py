@@ -126,6 +126,8 @@ def _look_further(
         clash = _mismatched_companion(failure, installation)
         if not clash and (not finding or finding.maybe_unreleased):
             clash = _from_evidence(failure, installation, knowledge)
+        if clash and clash.kind == "code":  # a later failure may still show a clash
+            finding, clash = finding or clash, None
         if not clash and not finding:
             finding = tracebacks.explain_without_clash(failure, installation)
             clash = None if finding else _from_dates(failure, installation)
@@ -147,6 +149,7 @@ def _from_evidence(
         or messages.version_named_in_error(failure, installation)
         or gym.explain_by_move_to_gymnasium(*asking)
         or atlas.explain_by_pair(*asking)
+        or gym.explain_foreign_environment(*asking)
         or binaries.explain_cuda_wheels(failure, installation)
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from functools import lru_cache
 from itertools import chain
 from typing import NamedTuple
@@ -103,6 +104,7 @@ def _nearest_accepting(conflict: Conflict, after: Installation) -> SpecifierSet 
 
 
 _MOST_ROUNDS = 64  # each adds one bound, and a framework may take a dozen packages with it
+_BUG_FIXES_FOLLOW = timedelta(days=90)
 _NEED_OLD_TOOLS = {"gym": ">=0.18,<0.22"}  # their metadata is invalid
 
 
@@ -193,7 +195,15 @@ def _nearest_release(
         is_up = fit[0].version > version and not str(wanted).endswith(".*")
     else:
         is_up = bool(wanted) and all(bound.operator.startswith(">") for bound in wanted)
-    return fit[0] if is_up else fit[-1]
+    return _with_bug_fixes(fit) if is_up else fit[-1]
+
+
+def _with_bug_fixes(fit: list[DatedRelease]) -> DatedRelease:
+    """The lowest. If it begins a series, the patch that soon followed: x.y.0 is often broken."""
+    first = fit[0]
+    series = [x for x in fit if x.version.release[:2] == first.version.release[:2]]
+    soon = [x for x in series if x.day - first.day <= _BUG_FIXES_FOLLOW]
+    return first if first.version.micro else soon[-1]
 
 
 def _is_usable(package: str, release: DatedRelease, installation: Installation) -> bool:

@@ -361,7 +361,7 @@ def test_a_known_bad_lock_is_within_its_rule_and_each_fix_leads_out(stack, rule)
         (
             "tensorflow>=2.9",
             {"tensorflow-cpu": "2.8.0", "dm-reverb": "0.7.0"},
-            "tensorflow-cpu==2.9.0 dm-reverb==0.8.0",
+            "tensorflow-cpu==2.9.1 dm-reverb==0.8.0",
         ),
         (
             "jax>=0.4.25",

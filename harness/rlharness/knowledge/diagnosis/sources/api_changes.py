@@ -7,7 +7,7 @@ from rlharness.knowledge.api_history import ApiHistory, NameHistory
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure, PackageFrame
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.knowledge.diagnosis.sources.findings import inferred
+from rlharness.knowledge.diagnosis.sources.findings import inferred, never_released
 from rlharness.knowledge.diagnosis.sources.name_clashes import (
     name_clash,
     possibly_installed,
@@ -150,13 +150,10 @@ def _never_released(missing: Missing, found: NameHistory, history: ApiHistory) -
     similar = history.similar_name(missing)
     if not similar and history.index.dynamic.get(missing.scope):
         return None
-    advice = "Either the name is mistyped, or the code needs an unreleased version."
-    advice = f"Did you mean {similar}?" if similar else advice
-    explanation = f"No known release of {history.package} has {found.name}. {advice}"
-    finding = inferred("code", [history.package], explanation, source=SOURCE)
     if not similar:
-        finding.maybe_unreleased = True
-    return finding
+        return never_released(history.package, found.name, SOURCE)
+    explanation = f"No known release of {history.package} has {found.name}. Did you mean {similar}?"
+    return inferred("code", [history.package], explanation, source=SOURCE)
 
 
 def _damaged_install(

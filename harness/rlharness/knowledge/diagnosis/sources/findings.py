@@ -29,3 +29,12 @@ def inferred(
 def guessed(packages: Iterable[str | None], explanation: str, fix: Iterable[str | None]) -> Finding:
     """A clash that only the dates of releases suggest."""
     return replace(inferred("drift", packages, explanation, fix), guess=True)
+
+
+def never_released(package: str, name: str, source: str) -> Finding:
+    explanation = (
+        f"No known release of {package} has {name}. Either the name is mistyped, or the code "
+        "needs an unreleased version, from the project's repository or from a fork: "
+        f'pip install "{package} @ git+URL@COMMIT".'
+    )
+    return replace(inferred("code", [package], explanation, source=source), maybe_unreleased=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from rlharness.knowledge.api_history import NameHistory, ranges_of
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.knowledge.diagnosis.sources.findings import inferred
+from rlharness.knowledge.diagnosis.sources.findings import guessed, inferred
 from rlharness.knowledge.diagnosis.sources.name_clashes import name_clash, possibly_installed
 from rlharness.knowledge.diagnosis.sources.source_names import places_to_read
 from rlharness.knowledge.source_lookup import ReleaseSource
@@ -137,9 +138,7 @@ def explain_by_move_to_gymnasium(
         return None
     place = places_to_read(history, None, installation)[0]
 
-    def needs_it(source: ReleaseSource) -> bool:
-        return any(one.name == used and not one.marker for one in source.files.requirements)
-
+    needs_it = partial(_requires, used)
     if needs_it(history.source(place)):
         return None
     spans = ranges_of(history.survey(needs_it, [place]).having)
@@ -157,3 +156,33 @@ def explain_by_move_to_gymnasium(
     caller = next((x for x in failure.packages if x not in (used, package)), None)
     finding = inferred("drift", [caller, package, used], explanation, [package + edges[0]], source)
     return finding if version else replace(finding, guess=True)
+
+
+def _requires(package: str, source: ReleaseSource) -> bool:
+    return any(x.name == package and not x.marker for x in source.files.requirements)
+
+
+# `make` puts these around an environment, so they are the class that an error names.
+_WRAPPER = re.compile(r"\b(?:TimeLimit|OrderEnforcing|PassiveEnvChecker)\b|\bgymnasium\.")
+
+
+def explain_foreign_environment(
+    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> Finding | None:
+    """A guess: a library that knows only gym stumbles over an environment, beside Gymnasium."""
+    library = failure.raised_by
+    if not (library and installation.name_of("gymnasium") and _WRAPPER.search(failure.message)):
+        return None
+    if installation.requirements(library).keys() & {"gym", "gymnasium"} != {"gym"}:
+        return None
+    if not (history := knowledge.sources(library)):
+        return None
+    place = places_to_read(history, None, installation)[0]
+    spans = ranges_of(history.survey(partial(_requires, "gymnasium"), [place]).having)
+    if not (later := [history.releases[span.start] for span in spans if span.start > place]):
+        return None
+    explanation = (
+        f"{installation.describe(library)} is written for gym, and was probably given an "
+        f"environment of Gymnasium. It has required Gymnasium since {later[0].version}."
+    )
+    return guessed([library, "gymnasium"], explanation, [f"{library}>={later[0].version}"])

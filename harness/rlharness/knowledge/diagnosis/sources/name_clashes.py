@@ -41,9 +41,10 @@ def uses_in_source(
 ) -> Uses | None:
     """Going by the caller's file: whether it has the quoted line, or else the name at all."""
     version = installation.likely_version(caller.package or "")
-    if not version or not (history := knowledge.sources(caller.package)):
+    if not (history := knowledge.sources(caller.package)):
         return None
-    if (place := index_of(history.releases, version)) is None:
+    place = index_of(history.releases, version) if version else len(history.releases) - 1
+    if place is None:
         return None
     line = caller.frame.source
     is_quoted = name in line and line in (history.source(place).text_of(caller.module) or "")
@@ -55,7 +56,8 @@ def uses_in_source(
         return bool(pattern.search(source.text_of(caller.module) or ""))
 
     found = Uses(history, history.survey(uses, [place]).having)
-    return found if found.includes_installed(installation) else None
+    fits = found.includes_installed(installation) if version else found.using
+    return found if fits else None
 
 
 def possibly_installed(

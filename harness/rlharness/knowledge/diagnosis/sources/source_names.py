@@ -15,6 +15,7 @@ from rlharness.knowledge.api_history import NameHistory
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure, PackageFrame
 from rlharness.knowledge.diagnosis.installation import Installation
+from rlharness.knowledge.diagnosis.sources.findings import guessed, inferred, never_released
 from rlharness.knowledge.diagnosis.sources.name_clashes import (
     Uses,
     name_clash,
@@ -49,9 +50,13 @@ def explain_from_source(
     if not failure.missing or not knowledge.published:
         return None
     search = _Search(failure, failure.missing, installation, knowledge)
+    if unbuilt := search.never_compiled():
+        return unbuilt
+    fallback = None
     for history, test in search.questions():
         having, lacking = history.survey(test, search.places(history))
         found = NameHistory(history, _shown(failure.missing), having, lacking)
+        fallback = fallback or search.without_a_change(found, history)
         if having and (suspects := possibly_installed(found, failure, installation) & lacking):
             source = f"the releases of {history.package}"
             uses, unread = search.uses(history.package), history.all_releases & ~(having | lacking)
@@ -60,7 +65,7 @@ def explain_from_source(
             if may_be_a_slip or not search.is_shown_to_be_there(history.package):
                 finding.guess = True
             return finding
-    return None
+    return fallback
 
 
 def places_to_read(
@@ -88,6 +93,42 @@ class _Search:
 
     def places(self, history: SourceHistory) -> list[int]:
         return places_to_read(history, self.caller.package, self.installation)
+
+    def without_a_change(self, found: NameHistory, history: SourceHistory) -> Finding | None:
+        """For an import that no known change between two releases explains."""
+        package, missing = history.package, self.missing
+        if missing.kind not in ("name", "module") or not self.installation.name_of(package):
+            return None
+        installed = history.release_set(self.installation.version(package))
+        unread, described = ~(found.present | found.absent), self.installation.describe(package)
+        if installed & unread and (earlier := found.present & (installed - 1)):
+            last = history.releases[earlier.bit_length() - 1].version
+            explanation = (
+                f"{package} {last} has {found.name}. {described} could not be read, and has "
+                "probably lost it."
+            )
+            return guessed([self.caller.package, package], explanation, [f"{package}<={last}"])
+        if found.absent == history.all_releases and not self.caller.package:
+            return never_released(package, found.name, f"the releases of {package}")
+        return None
+
+    def never_compiled(self) -> Finding | None:
+        """A module that is missing here, and that the same release's wheel has compiled."""
+        package = self.installation.provider(module := self.missing.dotted)
+        history = self.knowledge.sources(package) if self.missing.kind == "module" else None
+        if not history or not (version := self.installation.version(history.package)):
+            return None
+        if (place := index_of(history.releases, version)) is None:
+            return None
+        if not (source := history.source(place)).is_compiled(module) or source.path_of(module):
+            return None
+        explanation = (
+            f"{module} is compiled code that the wheel of {package} {version} has, and your copy "
+            "lacks. It was probably installed from source and never built, or a clone hides it. "
+            f"Install the wheel: pip install --force-reinstall --only-binary {package} "
+            f'"{package}=={version}"'
+        )
+        return inferred("setup", [package], explanation, source=f"the releases of {package}")
 
     def is_shown_to_be_there(self, package: str) -> bool:
         """Not so if it only has a module or a class of that name, as the user's code may too."""

@@ -165,7 +165,12 @@ def explain_without_clash(failure: AnalysedFailure, installation: Installation) 
     missing, caller = failure.missing, failure.caller
     if missing and missing.kind == "module" and not owner_of(missing.scope):
         package, fix = installation.provider(missing.dotted), None
-        if package and installation.name_of(package):
+        if package and missing.scope and installation.name_of(package):
+            advice = (
+                f"It did find {missing.scope}, so either your release of {package} lacks that "
+                "part, or a file or folder of yours has the same name and hides it."
+            )
+        elif package and installation.name_of(package):
             advice = (
                 f"Your package list does include {package}, so the code was probably run by a "
                 "different Python. Activate the environment that the list came from, and try again."
