@@ -2,7 +2,9 @@
 
 import os
 import re
+import shlex
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from rlharness.model.interpreter import LOADER_FOLDER
@@ -28,7 +30,7 @@ deactivate() {{
 export CONDA_PREFIX='{prefix}'
 export PATH="$CONDA_PREFIX/bin:$PATH"
 export LD_LIBRARY_PATH="$CONDA_PREFIX/{loader}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"
-export PYTHONNOUSERSITE=1
+export PYTHONNOUSERSITE=1{exports}
 PS1="({prompt}) ${{PS1-}}"
 hash -r
 """
@@ -47,16 +49,33 @@ def furnish(prefix: Path, lock: Lock) -> None:
     )
     replace_file(site_packages / f"{STARTUP}.pth", f"import {STARTUP}\n")
     replace_file(prefix / LOCK_FILE, render_lock(lock))
-    script = _ACTIVATE.format(
-        save="\n".join(map(_SAVE.format, _CHANGED)),
-        restore="\n".join(map(_RESTORE.format, _CHANGED)),
-        prefix=prefix,
-        loader=LOADER_FOLDER,
-        prompt=re.sub(r"[^\w.+-]", "", lock.stack),  # a shell expands its prompt
-    )
-    create_file(prefix / "bin/activate", os.fsencode(script))  # people add lines of their own
+    create_file(prefix / "bin/activate", _activate(prefix, lock, {}))  # people add their own lines
     if not (site_packages / "pip/__main__.py").exists():
         _add_pip(prefix, lock)
+
+
+def _activate(prefix: Path, lock: Lock, exports: Mapping[str, str]) -> bytes:
+    """The values of `exports` are words of the shell."""
+    changed = [*_CHANGED, *exports]
+    script = _ACTIVATE.format(
+        save="\n".join(map(_SAVE.format, changed)),
+        restore="\n".join(map(_RESTORE.format, changed)),
+        prefix=prefix,
+        loader=LOADER_FOLDER,
+        exports="".join(f"\nexport {name}={word}" for name, word in exports.items()),
+        prompt=re.sub(r"[^\w.+-]", "", lock.stack),  # a shell expands its prompt
+    )
+    return os.fsencode(script)
+
+
+def activate_with(prefix: Path, lock: Lock, variables: Mapping[str, str]) -> None:
+    """Have `activate` set the variables of a command that ran in the folder around `prefix`."""
+    own = ("HOME", *_CHANGED)  # the command was only lent those of the user's shell
+    exports = {name: shlex.quote(value) for name, value in variables.items() if name not in own}
+    if path := variables.get("PYTHONPATH"):
+        roots = (f'"${{CONDA_PREFIX%/*}}"/{shlex.quote(root)}' for root in path.split(os.pathsep))
+        exports["PYTHONPATH"] = os.pathsep.join(roots)
+    replace_file(prefix / "bin/activate", _activate(prefix, lock, exports))
 
 
 def furnishings(prefix: Path, lock: Lock) -> list[str]:

@@ -81,12 +81,18 @@ def watch_run(
     training.read_events(launch.events, last=True)
     files.end(ended - begun, is_finished=process.exit_code == 0)
     log.note(*narrator.news(ended - begun, last=True))
-    log.note_at_end(ending(process.exit_code))
+    _note_the_end(log, process.exit_code, evidence)
     started = min(training.started_at or ended, ended) if smoke.module else begun
     evidence.seconds.startup = round(started - begun, 2)
     evidence.seconds.train = round(ended - started, 2)
     evidence.exit_code, evidence.gpu_use = process.exit_code, monitor.use() if monitor else None
     evidence.ran_out_of_memory = out_of_memory_kills() > kills
+
+
+def _note_the_end(log: RunLog, exit_code: int | None, evidence: Evidence) -> None:
+    """A run that was stopped has no exit code, and its log says why already."""
+    if exit_code is not None or not (evidence.stopped_for or evidence.reached_run_for):
+        log.note_at_end(ending(exit_code))
 
 
 def _reason_to_stop(

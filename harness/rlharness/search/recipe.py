@@ -14,6 +14,7 @@ from packaging.version import Version
 
 from rlharness.knowledge.diagnosis.attribution import Attribution, attribute
 from rlharness.knowledge.rules import load_rules
+from rlharness.logs.exits import last_error_line, usage_error
 from rlharness.logs.signatures import shows_in
 from rlharness.logs.tracebacks import Failure, gist_of
 from rlharness.model.errors import BuildFailed, SourceBuildFailed
@@ -344,6 +345,7 @@ class Attempt:
     lock: Lock | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
     cause: Failure | None = None  # the exception that the command died of
+    refusal: str | None = None  # the line in which the command refused its own arguments
     findings: list[Finding] = field(default_factory=list)
     result: CellResult | None = None  # None if the command never started
 
@@ -357,6 +359,11 @@ class Attempt:
             attempt.error = None if outcome.passed else result.detail or "It failed."
             attempt.is_run, attempt.result = True, result
             attempt.cause, attempt.findings = outcome.cause, result.findings
+            if result.reason == "crash" and not outcome.cause:
+                log = outcome.read_log()
+                attempt.refusal = usage_error(log)
+                if said := attempt.refusal or last_error_line(log):
+                    attempt.error = f"{attempt.error}: {said}"
         return attempt
 
     @property

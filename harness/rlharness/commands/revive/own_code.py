@@ -31,7 +31,7 @@ def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) ->
     if result.findings and (best := result.findings[0]).kind == "code":
         if best.maybe_unreleased:
             repository = f"--with '{best.packages[0]} @ git+URL'"
-            return f"{best.explanation} If so, {repository} takes that day's commit."
+            return f"{best.explanation} Here, {repository} takes that day's commit."
         return best.explanation
     if cause and (binding := _STALE_BINDING.match(cause.message)):
         definition = re.compile(rb"^(?:class|def) %b\b" % binding[1].encode(), re.MULTILINE)

@@ -17,6 +17,7 @@ from msgspec import Struct
 from rlharness.commands.revive import workspace
 from rlharness.commands.revive.project import Project, initial_recipes
 from rlharness.commands.revive.search import SMOKE, Listener, Search
+from rlharness.environments.furnish import activate_with
 from rlharness.knowledge.rules import load_rules
 from rlharness.matrix.entries import source_option
 from rlharness.model.changes import SilentChange
@@ -177,6 +178,7 @@ def revive(
                 copies.fill(out)
             paths = write_matrix(folder, search.stack(last.recipe), last.lock, [smoke], environment)
             revival.matrix, revival.lock, revival.environment = map(str, (*paths, environment))
+            activate_with(environment, last.lock, smoke.env)
             variables = [f"{name}={shlex.quote(value)}" for name, value in smoke.env.items()]
             revival.command = " ".join([*variables, shlex.join(smoke.command)])
             unless_it_works.pop_all()

@@ -240,6 +240,9 @@ class Search:
     def _cure_the_error(self, attempt: Attempt) -> Iterator[Proposal]:
         if (result := attempt.result) is None:
             return
+        if attempt.refusal and not any(x.kind == "drift" for x in attempt.findings):
+            refused = f"the command refused its arguments, so correct them: {attempt.refusal}"
+            yield Conclusion("hopeless", attempt, refused)
         yield from self._repairs.supply_the_machine(attempt)
         yield from self._repairs.take_a_newer_python(attempt)
         is_needed = own_code.needs_installing(attempt.cause, self.project)

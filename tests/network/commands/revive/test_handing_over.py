@@ -1,0 +1,33 @@
+"""What `revive` says of a command with no traceback, and what its folder's `activate` sets."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from support import index, rlharness, wheel, write
+
+
+def revive(tmp_path, code, *words, options=()):
+    name = wheel(tmp_path / "wheels", "matplotlib", "3.10.0").name
+    write(tmp_path / "project/train.py", code)
+    write(tmp_path / "project/requirements.txt", "matplotlib")
+    with index(tmp_path / "wheels", dates={name: "2025-01-10"}) as url:
+        flags = ["--json", "--as-of", "2025-03-04", "--python", "3.12", *options]
+        arguments = ["revive", "project", *flags, "--", "python", "train.py", *words]
+        return json.loads(rlharness(*arguments, cwd=tmp_path, env={"UV_DEFAULT_INDEX": url}).stdout)
+
+
+def test_a_usage_error_is_quoted_and_no_other_stack_is_tried(tmp_path):
+    revival = revive(tmp_path, "import argparse; argparse.ArgumentParser().parse_args()", "--fast")
+    assert (revival["verdict"], revival["attempts"]) == ("gave up", 1)
+    assert revival["error"].endswith("train.py: error: unrecognized arguments: --fast")
+    assert "refused its arguments" in revival["why"]
+
+
+def test_activate_sets_what_the_command_had_and_a_stopped_run_ends_its_log_truly(tmp_path):
+    revival = revive(tmp_path, "import time; time.sleep(60)", options=["--for", "1"])
+    assert Path(revival["log"]).read_text().endswith("stopped after 1 s\n")
+    script = """. "$0"/bin/activate; cd /; python -c 'import importlib.util as x
+print(bool(x.find_spec("train")))'; echo $MPLBACKEND; deactivate; echo ${MPLBACKEND-unset}"""
+    command = ["env", "-u", "MPLBACKEND", "sh", "-c", script, revival["environment"]]
+    assert subprocess.check_output(command, text=True).split() == ["True", "Agg", "unset"]
