@@ -55,11 +55,11 @@ def command(
     from rlharness.cli.display import Display
     from rlharness.commands.solve.run import Request, solve
     from rlharness.commands.solve.text import attempt_line, solution_text
-    from rlharness.packages.asked import asked_packages
+    from rlharness.packages.asked import asked_packages, asked_python
 
     request = Request(
         asked=asked_packages(requirements, files),
-        python=python,
+        python=asked_python(python, files),
         out=out,
         command=words,
         attempts=attempts,

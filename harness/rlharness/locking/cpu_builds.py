@@ -4,11 +4,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import NamedTuple
 
 from packaging.version import Version
 
-from rlharness.model.errors import CannotRun, Unresolvable
+from rlharness.model.errors import BuildFailed, CannotRun, Unresolvable
 from rlharness.model.interpreter import PythonVersion
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.package_lists import combine, package_name, pypi_name
@@ -18,6 +19,8 @@ from rlharness.packages.companions import companions, group_of, pairs_among
 from rlharness.packages.registry import CondaForge
 from rlharness.registries import indexes
 from rlharness.registries.sources import Places, Sources
+
+_MOST_STEPS_BACK = 3
 
 
 class CpuBuild(NamedTuple):
@@ -93,24 +96,54 @@ def _has_own_source(names: list[str], sources: Sources) -> bool:
 
 
 def lock_for_cpu(
-    stack: Stack, versions: Mapping[str, str], conda: CondaForge, resolve: Callable[..., Lock]
+    stack: Stack,
+    chosen: Sequence[PypiPackage],
+    names: Collection[str],
+    conda: CondaForge,
+    resolve: Callable[..., Lock],
 ) -> Lock | None:
-    """With CPU builds of these versions, or of the nearest that the stack allows, or else None."""
-    if not (builds := nearest_builds(versions, PythonVersion(stack.python).series, conda)):
-        return None
+    """With CPU builds of `names`, at the nearest versions to those chosen that the stack allows."""
+    python, first = PythonVersion(stack.python).series, {x.name: x.version for x in chosen}
+    asked = first.keys() & set(map(package_name, stack.packages.requirements)) - set(names)
 
     def also(packages: Packages) -> Stack:
         return replace(stack, packages=combine(stack.packages, packages))
 
-    with suppress(Unresolvable):
-        # No resolver holds a build from conda-forge to what PyPI's packages ask for.
-        if any(build.version != Version(versions[name]) for name, build in builds.items()):
-            pins = [f"{name}=={build.version}" for name, build in builds.items()]
-            resolve(also(Packages(constraints=pins)), versions_only=True)
-        lock = resolve(also(Packages(conda=[build.spec for build in builds.values()])))
-        if not any(map(serves_a_gpu, lock.versions)):  # or else the stack is meant for a GPU
-            return lock
+    @cache
+    def allowed(name: str, version: Version, *overrides: str) -> Mapping[str, str] | None:
+        """No resolver holds conda-forge's build to what PyPI's packages ask for, so ask first."""
+        if version == Version(first[name]):
+            return first
+        with suppress(BuildFailed):
+            bounds = Packages(constraints=[f"{name}=={version}"], overrides=[*overrides])
+            found = resolve(also(bounds), versions_only=True).versions
+            if all(found.get(x) == first[x] for x in asked) and found.keys() >= {*names}:
+                return found
+        return None
+
+    lead = min(names, key=lambda name: name in dict(pairs_among(names)))  # the others follow it
+    for version in _nearest_first(lead, Version(first[lead]), python, conda):
+        versions = allowed(lead, version)
+        builds = versions and nearest_builds({x: versions[x] for x in names}, python, conda)
+        # On conda-forge a companion fits the lead's whole series, and not only one patch.
+        if builds and all(
+            allowed(name, build.version, *[f"{lead}=={version}"] * (name != lead))
+            for name, build in builds.items()
+        ):
+            with suppress(Unresolvable):  # as for an old glibc
+                lock = resolve(also(Packages(conda=[build.spec for build in builds.values()])))
+                return None if any(map(serves_a_gpu, lock.versions)) else lock  # a GPU is meant
     return None
+
+
+def _nearest_first(name: str, wanted: Version, python: str, conda: CondaForge) -> list[Version]:
+    """One of each series, from the wanted one back: conda-forge is late, and skips a few."""
+    source = companions().cpu_builds[name]
+    built = (release for pattern in source.builds for release in conda.of(source.name, pattern))
+    usable = [x.version for x in built if x.is_built_for(python) and x.is_ordinary]
+    last = {x.release[:2]: x for x in sorted(usable) if x.release[:2] < wanted.release[:2]}
+    same = nearest_builds({name: str(wanted)}, python, conda) or {}
+    return [*(x.version for x in same.values()), *[*reversed(last.values())][:_MOST_STEPS_BACK]]
 
 
 def has_pypis_build(lock: Lock) -> bool:

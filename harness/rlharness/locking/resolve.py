@@ -92,7 +92,9 @@ def resolve(
                 versions_only=versions_only,
                 progress=progress,
             )
-            if for_cpu := lock_for_cpu(stack, versions, CondaForge(progress, platform), again):
+            if for_cpu := lock_for_cpu(
+                stack, from_pypi, versions, CondaForge(progress, platform), again
+            ):
                 return for_cpu
         from_pypi = [within_hashes(package, packages) for package in from_pypi]
         if not versions_only:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlharness.model.errors import BadInput
+from rlharness.model.interpreter import PythonVersion
 from rlharness.model.package_lists import combine, local_project
 from rlharness.model.stacks import Packages
 from rlharness.packages.local_projects import static_requirements
-from rlharness.packages.project_locks import read_packages
+from rlharness.packages.project_locks import is_project_lock, read_packages, read_project_lock
 from rlharness.packages.requirements import anchored, check_requirement
 
 MOST_REQUIREMENTS = 1000
@@ -31,3 +32,11 @@ def asked_packages(requirements: Sequence[str], files: Sequence[Path]) -> Packag
     if len(asked.requirements) + len(asked.constraints) > MOST_REQUIREMENTS:
         raise BadInput(f"There are more requirements than the limit of {MOST_REQUIREMENTS}.")
     return asked
+
+
+def asked_python(python: str | None, files: Sequence[Path]) -> str | None:
+    """The one that was given, or else that of a lock among the files."""
+    for lock in map(read_project_lock, filter(is_project_lock, files)):
+        if lock.is_complete or lock.python:
+            python = PythonVersion(lock.python_for(python)).series
+    return python

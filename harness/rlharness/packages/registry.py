@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 from functools import cache
+from typing import TYPE_CHECKING
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -20,6 +21,9 @@ from rlharness.registries import indexes
 from rlharness.registries.sources import Sources
 from rlharness.registries.uv import places_of
 from rlharness.system.host import target_here
+
+if TYPE_CHECKING:
+    from rattler import RepoDataRecord
 
 _MINORS = range(5, 30)
 _PYTHONS = [f"3.{minor}" for minor in _MINORS]
@@ -71,17 +75,20 @@ class CondaForge(Releases[Release]):
 
     def __init__(self, progress: Progress, platform: str) -> None:
         self._progress, self._platform = progress, platform
-        self._listed = cache(self._ask)
+        self._listed, self._records = cache(self._ask), cache(self._fetch)
 
     def of(self, name: str, builds: str = "*") -> list[Release]:
         """`builds` is a pattern for the builds that count, such as `cpu*`."""
         return self._listed(package_name(name), builds)
 
-    def _ask(self, name: str, builds: str) -> list[Release]:
+    def _fetch(self, name: str) -> "list[RepoDataRecord]":
         from rlharness.registries import conda
 
+        return conda.builds(name, self._progress, self._platform)
+
+    def _ask(self, name: str, builds: str) -> list[Release]:
         by_version = defaultdict(list)
-        for record in conda.builds(name, self._progress, self._platform):
+        for record in self._records(name):
             version = version_of(str(record.version))
             if version and fnmatchcase(str(record.build), builds):
                 by_version[version].append(record)

@@ -22,7 +22,13 @@ def early_answer(runs: Runs, margin: Margin, level: float) -> Answer | None:
 
 def last_answer(runs: Runs, margin: Margin, repeatable: bool | None) -> Answer:
     """What is left to say when the last look has found no change."""
-    answer = _same_numbers(runs, repeatable) or _same_scores(runs, margin)
+    if not (answer := _same_numbers(runs, repeatable)):
+        answer = _same_scores(runs, margin)
+        numbered = [pair for pair in runs.by_seed if all(map(curves.has_numbers, pair))]
+        # Since a seed repeats itself, what differs between the sides is no chance.
+        if repeatable and (changed := sum(not curves.are_close(*pair) for pair in numbered)):
+            where = _how_often(changed, len(runs.of_a))
+            answer = answer._replace(why=f"the numbers change {where}; {answer.why}")
     return answer._replace(why="; ".join([answer.why, *_reservations(runs)]))
 
 
@@ -77,7 +83,7 @@ def _same_scores(runs: Runs, margin: Margin) -> Answer:
     elif not a:
         why = "the losses differ, and this smoke measures no return to judge by"
     elif any(side.copies for side in runs.sides) or len(a) < FIRST_LOOK:
-        why = f"too few runs to show a change, or that it is {within}"
+        why = f"too few runs to show that the score changes, or that it stays {within}"
         if are_at_limits:
             why = "the scores are equal, but may just be the task's limit"
         elif any(side.copies for side in runs.sides):
@@ -92,7 +98,7 @@ def _same_scores(runs: Runs, margin: Margin) -> Answer:
         return Answer("equivalent", why)
     else:
         low, high = difference_interval(a, b)
-        why = f"too few seeds to show a change, or that it is {within}"
+        why = f"too few seeds to show that the score changes, or that it stays {within}"
         if low > margin.size or high < -margin.size:
             why = f"the scores are not {within}, but neither side is shown to be the better"
     return Answer("inconclusive", why)

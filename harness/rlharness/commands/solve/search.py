@@ -94,6 +94,7 @@ class Search:
         self.builds.append(build := Build(python=choice.python, packages=versions))
         outcome = self._prove(Resolved(choice, recipe, lock))
         attempt = Attempt.of(recipe, structs.replace(outcome, lock=outcome.lock or lock))
+        build.packages = {name: attempt.versions.get(name, x) for name, x in versions.items()}
         if attempt.is_run:
             self._known[key] = attempt
         if attempt.error:

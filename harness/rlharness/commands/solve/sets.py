@@ -7,6 +7,7 @@ from datetime import date
 from functools import partial
 from itertools import combinations
 
+from msgspec import structs
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -20,7 +21,7 @@ from rlharness.knowledge.base import Knowledge
 from rlharness.model.errors import BuildFailed, SourceBuildFailed, Unresolvable
 from rlharness.model.interpreter import PythonVersion
 from rlharness.model.locks import Lock
-from rlharness.model.package_lists import combine, options_of, package_name
+from rlharness.model.package_lists import combine, package_name
 from rlharness.model.progress import Progress
 from rlharness.model.stacks import Packages
 from rlharness.packages.companions import companion_pair
@@ -177,9 +178,9 @@ class Sets:
         hubs = [choice.wishes.get(hub, Wish(hub)).name for hub in choice.hubs]
         # uv gives the newest release to what is named first.
         first = Packages(requirements=[*hubs, *chooser.requirements])
-        rest = Packages(constraints=self.asked.constraints, only_binary=self.atlas.wheels_only)
+        rest = Packages(only_binary=self.atlas.wheels_only)
         partners = [pair.partner for hub in choice.hubs if (pair := companion_pair(hub))]
-        given = combine(first, options_of(self.asked), rest, more)
+        given = combine(first, structs.replace(self.asked, requirements=[]), rest, more)
         recipe = Recipe(python=choice.python, given=given, fixed=[*choice.hubs, *partners])
         for name in self.left_out:
             recipe = recipe.apply(Repair(f"left out {name}, which does not build", Exclude(name)))

@@ -207,3 +207,8 @@ def test_false_verdicts_are_rare_in_a_simulation():
     for of_each_kind in zip(*errors, strict=True):
         assert fmean(of_each_kind) < 5
         assert max(of_each_kind) <= 10
+
+
+def test_the_first_line_says_that_the_numbers_change_whatever_the_scores_do():
+    assert compare(GOOD, OTHER, seeds=5)[0].why.startswith("the numbers change on 5 of 5 seeds; ")
+    assert "numbers change" not in compare(GOOD, GOOD, seeds=5)[0].why
