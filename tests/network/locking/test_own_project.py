@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from rlharness.environments.cached import prefix_of
 from rlharness.system.stored import read_lock
 from support import index, rlharness, smoke, tiny_project, wheel, write
 
@@ -42,6 +43,8 @@ def test_the_code_that_is_there_now_is_what_runs(tmp_path, requirement):
     elsewhere = shutil.copytree(folder, tmp_path / "elsewhere")
     write(elsewhere / "src/mine/__init__.py", "VALUE = 2\n")
     assert smoke(cwd=elsewhere)[1][0]["detail"] == "AssertionError"
+    lock = read_lock(folder / "lockfiles/tiny.cpu.toml")
+    assert len({x for clone in (folder, elsewhere) if (x := prefix_of(lock, clone)).exists()}) == 2
     helper.unlink()
     assert "mine.helper" in smoke("--changed", cwd=folder)[1][0]["detail"]
 

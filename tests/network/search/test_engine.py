@@ -142,6 +142,7 @@ def test_only_the_same_probe_of_the_same_code_is_reused(project):
     with engine_of(project) as engine:
         first = engine.run(asked)
         support.write(project / "checkpoint.pkl", "written by the training")
+        support.write(project / "outputs/2024-01-31/12-00-00/config.yaml", "seed: 0")
         assert engine.run(asked).resumed
         faster = structs.replace(asked.smoke, args=["--fast"])
         for change in ({"smoke": faster}, {"seed": 1}, {"name": "again"}):

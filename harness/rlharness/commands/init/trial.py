@@ -152,15 +152,14 @@ def _curves(metric: Metric, logs: dict[str, LogFile]) -> Iterator[tuple[Metric, 
 
 
 def _in_output(log: str) -> Proposal | None:
-    printed = {x: _rank(x[0]) for x in _PRINTED.findall(log) if len(x[0]) > 1}
-    ranked = sorted((rank, *x) for x, rank in printed.items() if rank is not None)
-    for _, name, sign in ranked:
-        metric, training = Metric(pattern=rf"\b{name} ?{sign} ?(\S+)"), Training()
+    signs: dict[str, str] = dict(_PRINTED.findall(log))
+    names = [name for name in signs if len(name) > 1 and _rank(name) is not None]
+    names.sort(key=lambda name: _rank(name) or 0)
+    for name in names:
+        metric, training = Metric(pattern=rf"\b{name} ?{signs[name]} ?(\S+)"), Training()
         training.read_output(Smoke(metric=metric), log, 0)
         if training.returns:
-            return _proposal(
-                metric, [x for _, x in training.returns], [other for _, other, _ in ranked]
-            )
+            return _proposal(metric, [value for _, value in training.returns], names)
     return None
 
 

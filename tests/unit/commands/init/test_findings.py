@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from rlharness.commands.init.flags import flags_of
-from rlharness.commands.init.trial import in_earlier_logs
+from rlharness.commands.init.trial import _in_output, in_earlier_logs
 from rlharness.model.stacks import Metric
 from support import ROOT, write
 
@@ -92,3 +92,8 @@ def test_the_return_is_picked_from_each_writers_log(tmp_path, sample, name, sour
     shutil.copy(ROOT / "tests/unit/logs/samples" / sample, tmp_path / "runs" / name)
     proposal = in_earlier_logs(tmp_path)
     assert (proposal.metric, proposal.score) == (Metric(**source, at_least=0), 13.5)
+
+
+def test_a_printed_return_is_proposed_when_there_is_no_log():
+    proposal = _in_output("loss=3 mean_reward=1.5, n=1\nloss=2 mean_reward=4, n=2\n")
+    assert (proposal.first, proposal.score, proposal.metric.at_least) == (1.5, 4, 1)
