@@ -111,6 +111,7 @@ def install(
     require_single_owners(prefix, site_packages)
     apply_patches(lock, prefix)
     fill_loader_folder(prefix, site_packages)
+    add_display_script(prefix)
     record_baseline(prefix, lock)
 
 
@@ -238,6 +239,14 @@ def _apply(patch: Patch, site_packages: Path) -> None:
         raise PatchDoesNotApply(message, file=patch.file)
     replace_file(path, content.replace(old, patch.new.encode()))
     drop_bytecode(path)
+
+
+def add_display_script(prefix: Path) -> None:
+    """conda-forge's Xvfb comes with no `xvfb-run`."""
+    if (prefix / "bin/Xvfb").exists():
+        script = prefix / "bin/with-display"
+        replace_file(script, Path(__file__).with_name(script.name).read_bytes())
+        script.chmod(0o755)
 
 
 def refill_loader_folder(prefix: Path, lock: Lock) -> None:

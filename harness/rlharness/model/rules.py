@@ -27,7 +27,7 @@ class Supply(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
 
     conda: list[str] = []
     env: dict[str, str] = {}
-    prefix: list[str] = []  # words to put before the command, if the machine has that program
+    prefix: list[str] = []  # words before the command: a program of `conda`, or the machine's
 
 
 class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fields=True):

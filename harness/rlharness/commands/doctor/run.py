@@ -138,6 +138,8 @@ class _Search:
         finding = trial.findings[0]
         sentences = [finding.explanation]
         supply = self.trials.knowledge.rules[finding.rule or ""].supply
+        if supply and supply.conda and supply.prefix:  # that program may come only with a lock
+            return finding.explanation
         if supply and supply.conda:
             settings = shlex.join(f"{name}={value}" for name, value in supply.env.items())
             install = shlex.join(["conda", "install", "-c", "conda-forge", *supply.conda])

@@ -18,6 +18,7 @@ from rlharness.environments.cached import cached_environment
 from rlharness.environments.drift import record_baseline
 from rlharness.environments.existing import inspect_interpreter
 from rlharness.environments.furnish import LOCK_FILE, furnish
+from rlharness.environments.install import add_display_script
 from rlharness.environments.standalone import filling
 from rlharness.model.errors import BadInput, BuildFailed
 from rlharness.model.interpreter import LOADER_FOLDER, Interpreter
@@ -116,6 +117,7 @@ def shareable(lock: Lock) -> Lock:
 def _write(writer: _Writer, lock: Lock, built: Interpreter, uv: Uv, results: bytes | None) -> None:
     conda.install(lock.conda, base := uv.scratch / "base", uv.progress, copy=True)
     shutil.copytree(built.prefix / LOADER_FOLDER, base / LOADER_FOLDER, symlinks=True)
+    add_display_script(base)
     furnish(base, shared := shareable(lock))
     uv.progress("pack the interpreter")
     writer.add_base(base)

@@ -4,6 +4,8 @@ import json
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from support import index, rlharness, wheel, write
 
 
@@ -31,3 +33,16 @@ def test_activate_sets_what_the_command_had_and_a_stopped_run_ends_its_log_truly
 print(bool(x.find_spec("train")))'; echo $MPLBACKEND; deactivate; echo ${MPLBACKEND-unset}"""
     command = ["env", "-u", "MPLBACKEND", "sh", "-c", script, revival["environment"]]
     assert subprocess.check_output(command, text=True).split() == ["True", "Agg", "unset"]
+
+
+@pytest.mark.slow
+def test_a_window_gets_a_locked_display(tmp_path, monkeypatch):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    write(tmp_path / "project/train.py", "import pyglet; pyglet.window.Window()")
+    write(tmp_path / "project/requirements.txt", "pyglet==1.5.0")
+    flags = ["--json", "--python", "3.8", "--", "python", "train.py"]
+    revival = json.loads(rlharness("revive", "project", *flags, cwd=tmp_path).stdout)
+    assert (revival["revived"], revival["attempts"]) == (True, 2)
+    assert "xorg-xvfb-server" in Path(revival["lock"]).read_text()
+    script = f". .venv/bin/activate; {revival['command']}"
+    subprocess.run(["sh", "-c", script], cwd=tmp_path / "project-revived", check=True)
