@@ -19,7 +19,14 @@ def train(weights):
     jax.debug.print("{}", weights.sum())
     return weights
 
-train(jnp.ones((8, 8)))
+@jax.jit
+def simulate(state):  # it is larger, and takes a gradient too
+    state = jax.grad(jnp.sum)(state)
+    for _ in range(100):
+        state = jnp.sin(state)
+    return state
+
+simulate(train(jnp.ones((8, 8))))
 """
 
 
@@ -96,4 +103,5 @@ def test_a_broken_lock_fails_though_it_trains_on_the_cpu(tmp_path, damage, probl
     cuda = f'{{ requirements = ["jax[cuda12]"], {damage} }}'
     exit_code, cell = dry_run(tmp_path, "3.12-jax0.6.2", cuda)
     assert (exit_code, cell["dry_run"]["on_cpu"]) == (1, "pass"), cell["detail"]
+    assert cell["dry_run"]["update"] in ("train", None)
     assert problem in cell["detail"]

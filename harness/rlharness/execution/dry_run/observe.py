@@ -65,6 +65,7 @@ def observe_training(
     used = that_compute(used)
     saved = recorder.glob(f"update-{has_gradient:d}-*") if "jax" in used else []
     update = max(saved, default=None)
+    update = update if update and update.stat().st_size else None
     if not used:
         return Observed()
     log.note(f"the training has ended; checking CUDA in {', '.join(used)}")

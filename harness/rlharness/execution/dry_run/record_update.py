@@ -1,7 +1,8 @@
 """Runs inside a stack while it trains on the CPU. It notes beside itself which frameworks the
 training loads, and saves JAX's update as it would be lowered for a GPU.
 
-The update is the largest program that takes a gradient, or failing that the largest of all.
+The update is the program with the largest backward pass, or failing that the largest of all. Size
+alone would not do: a simulator's physics may take gradients too.
 """
 
 from __future__ import annotations
@@ -16,21 +17,32 @@ _INSIDE = {"torch._C": "torch", "tensorflow.python": "tensorflow"}
 _LOWERING = "jax._src.interpreters.mlir"
 
 
-def _inner_programs(program: Any) -> Iterator[Any]:
+def _programs_in(equation: Any) -> Iterator[Any]:
+    for value in equation.params.values():
+        for part in value if isinstance(value, (tuple, list)) else [value]:
+            if hasattr(part, "eqns"):
+                yield part
+
+
+def _rank(program: Any) -> tuple[int, int]:
+    """How many of its operations belong to a backward pass, and how many it has in all."""
+    backward = total = 0
     for equation in program.eqns:
-        for value in equation.params.values():
-            for part in value if isinstance(value, (tuple, list)) else [value]:
-                if hasattr(part, "eqns"):
-                    yield part
+        inner = [_rank(part) for part in _programs_in(equation)]
+        size = 1 + sum(size for _, size in inner)
+        is_backward = any(
+            type(entry).__name__ == "Transform" and entry.name == "transpose"
+            for entry in equation.source_info.name_stack.stack
+        )
+        backward += size if is_backward else sum(count for count, _ in inner)
+        total += size
+    return backward, total
 
 
-def _rank(program: Any) -> tuple[bool, int]:
-    """Whether it takes a gradient, and its number of operations."""
-    inner = [_rank(part) for part in _inner_programs(program)]
-    has_gradient = any(has for has, _ in inner) or any(
-        "transpose(" in str(equation.source_info.name_stack) for equation in program.eqns
-    )
-    return has_gradient, len(program.eqns) + sum(size for _, size in inner)
+def _free_axes(program: Any) -> set[Any]:
+    """The names of the axes that it sums over and that a pmap around it gave."""
+    effects = [*program.effects, *(x for equation in program.eqns for x in equation.effects)]
+    return {effect.name for effect in effects if type(effect).__name__ == "NamedAxisEffect"}
 
 
 def _exported(program: Any) -> bytes:
@@ -40,7 +52,10 @@ def _exported(program: Any) -> bytes:
 
     jax, export, core = map(importlib.import_module, ["jax", "jax.export", "jax.extend.core"])
     shapes = [jax.ShapeDtypeStruct(value.shape, value.dtype) for value in program.in_avals]
-    function = jax.jit(core.jaxpr_as_fun(program))
+    function = core.jaxpr_as_fun(program)
+    for axis in _free_axes(program):  # the body of a pmap runs here as if on one card
+        function = jax.vmap(function, in_axes=None, axis_name=axis, axis_size=1)
+    function = jax.jit(function)
     # The same release compiles it, so its calls into jaxlib need not be stable ones.
     calls = function.trace(*shapes).lower(lowering_platforms=("cuda",)).as_text()
     targets = {text.partition("(")[0] for text in calls.split("stablehlo.custom_call @")[1:]}
@@ -54,8 +69,9 @@ def _exported_part(program: Any, has_gradient: bool) -> bytes:
     try:
         return _exported(program)
     except Exception:
-        inner = max(_inner_programs(program), key=_rank, default=None)
-        if inner is None or _rank(inner)[0] != has_gradient:
+        parts = (part for equation in program.eqns for part in _programs_in(equation))
+        inner = max(parts, key=_rank, default=None)
+        if inner is None or bool(_rank(inner)[0]) != has_gradient:
             raise
         return _exported_part(inner, has_gradient)
 
@@ -65,7 +81,7 @@ class _Watcher:
 
     def __init__(self) -> None:
         self._lower: Any = None
-        self._best = (False, 0)
+        self._best = (0, 0)
         self._is_saving = False
 
     def find_spec(self, name: str, *_: object) -> None:
@@ -93,14 +109,17 @@ class _Watcher:
         import re
 
         _write("loaded-jax", b"")
-        rank = has_gradient, size = _rank(program)
+        rank = backward, size = _rank(program)
+        has_gradient = backward > 0
         if rank > self._best:
             self._best = rank
             if has_gradient:
                 _write("gradient", b"")
             name = re.sub(r"^jit_|^jit\((.*)\)$", r"\1", name)
-            saved = name.encode() + b"\n" + _exported_part(program, has_gradient)
-            _write(f"update-{has_gradient:d}-{size:09d}", saved)
+            # Left empty if it cannot be saved, so that no lesser program passes for the update.
+            file = f"update-{has_gradient:d}-{backward:09d}-{size:09d}"
+            _write(file, b"")
+            _write(file, name.encode() + b"\n" + _exported_part(program, has_gradient))
 
 
 def _write(name: str, content: bytes) -> None:
