@@ -13,6 +13,7 @@ from rlharness.model.errors import CannotRun, HashMismatch, PatchDoesNotApply
 from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, PypiPackage
 from rlharness.model.progress import Progress
+from rlharness.model.rules import DISPLAY_SCRIPT
 from rlharness.model.stacks import Patch
 from rlharness.registries import conda, uv
 from rlharness.registries.download_size import announce_download, size_of_wheels
@@ -244,7 +245,7 @@ def _apply(patch: Patch, site_packages: Path) -> None:
 def add_display_script(prefix: Path) -> None:
     """conda-forge's Xvfb comes with no `xvfb-run`."""
     if (prefix / "bin/Xvfb").exists():
-        script = prefix / "bin/with-display"
+        script = prefix / "bin" / DISPLAY_SCRIPT
         replace_file(script, Path(__file__).with_name(script.name).read_bytes())
         script.chmod(0o755)
 

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 _Pattern = Annotated[str, Meta(min_length=1)]
+DISPLAY_SCRIPT = "with-display"
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 
 
@@ -27,7 +28,12 @@ class Supply(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
 
     conda: list[str] = []
     env: dict[str, str] = {}
-    prefix: list[str] = []  # words before the command: a program of `conda`, or the machine's
+    prefix: list[str] = []  # words to put before the command, if the machine has that program
+
+    @property
+    def is_display(self) -> bool:
+        """Then the prefix's program comes with the lock."""
+        return self.prefix[:1] == [DISPLAY_SCRIPT]
 
 
 class Rule(Struct, kw_only=True, frozen=True, rename="kebab", forbid_unknown_fields=True):

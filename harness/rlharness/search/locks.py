@@ -72,13 +72,13 @@ def supplies(recipe: Recipe, lack: Rule) -> Iterator[Repair]:
     """What brings the thing that the machine lacks, unless the recipe has that already."""
     if not (supply := lack.supply):
         return
-    is_machines = supply.prefix and not supply.conda
+    is_machines = supply.prefix and not supply.is_display
     if is_machines and not recipe.prefix and shutil.which(program := supply.prefix[0]):
         why = f"ran the command under {program}, which is this machine's and is not locked"
         yield Repair(why, Supply(prefix=supply.prefix))
     if not set(supply.conda) <= set(recipe.conda):
         why = f"took {', '.join(supply.conda)} from conda-forge, as this machine lacks it"
-        yield Repair(why, Supply(supply.conda, supply.env, supply.prefix))
+        yield Repair(why, Supply(supply.conda, supply.env, () if is_machines else supply.prefix))
 
 
 def _other_builds(recipe: Recipe, error: SourceBuildFailed, releases: Releases) -> Iterator[Repair]:

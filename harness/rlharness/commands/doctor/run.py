@@ -138,7 +138,7 @@ class _Search:
         finding = trial.findings[0]
         sentences = [finding.explanation]
         supply = self.trials.knowledge.rules[finding.rule or ""].supply
-        if supply and supply.conda and supply.prefix:  # that program may come only with a lock
+        if supply and supply.is_display:  # the rule itself says what to do without a lock
             return finding.explanation
         if supply and supply.conda:
             settings = shlex.join(f"{name}={value}" for name, value in supply.env.items())
