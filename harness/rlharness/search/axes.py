@@ -12,7 +12,6 @@ from packaging.version import Version
 
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
-from rlharness.locking.cpu_builds import nearest_builds
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
 from rlharness.model.targets import DEFAULT_PLATFORM
@@ -42,12 +41,6 @@ def companion_of(
                     uploaded=None if from_conda else one.day,
                 )
     return None
-
-
-def has_cpu_build(package: str, release: Release, python: str, registry: Registry) -> bool:
-    """Whether conda-forge has this very release for a CPU."""
-    builds = nearest_builds({package: str(release.version)}, python, registry.conda)
-    return bool(builds and builds[package].version == release.version)
 
 
 def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:

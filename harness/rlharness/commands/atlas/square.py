@@ -20,14 +20,14 @@ from rlharness.model.errors import BuildFailed, Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages
-from rlharness.packages.companions import companion_pair, companions
+from rlharness.packages.companions import companion_pair
 from rlharness.packages.distributions import base_name
 from rlharness.packages.registry import Registry
-from rlharness.search.axes import companion_of, has_cpu_build
+from rlharness.search.axes import companion_of
 from rlharness.search.engine import Engine, Probe, probe_smoke
 from rlharness.search.locks import Built, Locked, Locker, installable
 from rlharness.search.moves import A_WHILE, TIME_TO_ADAPT, Moves
-from rlharness.search.recipe import AsOf, Attempt, Move, Recipe, Repair, Require
+from rlharness.search.recipe import AsOf, Attempt, Recipe, Repair, Require
 from rlharness.search.repairs import Repairs
 
 MOST_MOVES = 4
@@ -47,7 +47,7 @@ class Trial:
         at: Position,
         built: Built,
     ) -> None:
-        self.engine, self.registry, self.atlas, self.built = engine, registry, atlas, built
+        self.engine, self.atlas, self.built = engine, atlas, built
         self.library, self.partner = table.library, table.partner
         self.row, self.column = table.rows[at[0]], table.columns[at[1]]
         self.pair = {self.library: self.row, self.partner: self.column}
@@ -154,18 +154,6 @@ class Trial:
                 raise Unresolvable("conda-forge has no build of its PyTorch for a CPU")
         return installable(self.engine, recipe, lock, self.built)
 
-    def _with_cpu_builds(self, locked: Locked) -> Locked:
-        """conda-forge skips some series, so a third package then takes the last one before."""
-        for name in filter(self._is_third, companions().cpu_builds.keys() & locked.lock.versions):
-            moves = (
-                Repair(None, Move(name, release))
-                for release in reversed(self.registry.of(name))
-                if release.version <= Version(locked.lock.versions[name])
-                if has_cpu_build(name, release, self.python, self.registry)
-            )
-            locked = self.locker.first(locked, moves) or locked
-        return locked
-
     def _recipe(self, *names: str) -> Recipe:
         """With these of the pair, and what the library's probe needs."""
         entry, requirements = self.entry, []
@@ -201,15 +189,17 @@ class Trial:
 
     def _first_lock(self) -> Locked:
         """All that the hub does not need is as of the newer of the pair."""
-        if added := self.atlas.undeclared(self.library, self.row.version, self.pair):
-            self.undeclared[f"{self.library}=={self.row.version}"] = added
+        for name, release in self.pair.items():
+            if needed := self.atlas.undeclared(name, release.version, self.pair):
+                self.undeclared[f"{name}=={release.version}"] = needed
+        added = sorted({name for needed in self.undeclared.values() for name in needed})
         recipe = replace(self.recipe, like=self._hub_alone())
         recipe = recipe.apply(Repair(None, *map(Require, added)))
         try:
             locked = self.locker.locked(recipe)
         except BuildFailed:  # PyPI may have deleted what there was on that day
             locked = self.locker.locked(AsOf(None).applied_to(recipe))
-        return self._with_cpu_builds(self.moves.around_known_clashes(self.atlas.packages, locked))
+        return self.moves.around_known_clashes(self.atlas.packages, locked)
 
     def _status(self, name: str, version: Version) -> Status:
         """What other tables know of a third package beside the two."""

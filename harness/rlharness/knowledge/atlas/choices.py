@@ -5,7 +5,7 @@ each of those has a window. graph.py then follows the tables that lead on from t
 installer can do the rest.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cache, cached_property
@@ -15,7 +15,7 @@ from itertools import product
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from rlharness.knowledge.atlas.advice import Advice, advise
+from rlharness.knowledge.atlas.advice import Advice, advise, certain_clashes
 from rlharness.knowledge.atlas.graph import Graph, Windows
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease, python_rank
 from rlharness.knowledge.atlas.store import Atlas, Pin
@@ -135,7 +135,11 @@ class Chooser:
             asked = [x for x in pools if x not in hubs and wishes.get(x, Wish(x)).required]
             day = min((pools[x][-1].day for x in asked if pools[x]), default=date.min)
             columns = {x: [one for one in every if one.day <= day] for x, every in columns.items()}
-        for releases in product(*columns.values()) if hubs else ():
+        inside_atlas = (x for x in self.atlas.neighbours if x in wishes and x not in outside)
+        is_open = hubs and not _always_clash(
+            {x: pool(x) for x in inside_atlas if wishes[x].required}
+        )
+        for releases in product(*columns.values()) if is_open else ():
             chosen = dict(zip(columns, releases, strict=True))
             spokes = [x for x in pools if x not in hubs and not self._is_apart(x, chosen)]
             required = [x for x in spokes if wishes.get(x, Wish(x)).required]
@@ -217,13 +221,20 @@ def companion_bounds(
     return f"{pair.partner}=={fit[0]}" if fit else None
 
 
+def _always_clash(pools: Mapping[str, list[AxisRelease] | None]) -> bool:
+    """Whether a proven rule refuses these packages whatever the hubs are, so none need be tried."""
+    return any(
+        all((pool := pools.get(x)) and all(y.version in clash[x] for y in pool) for x in clash)
+        for _, clash in certain_clashes()
+    )
+
+
 def _within_declared_bounds(atlas: Atlas, windows: Windows, python: str) -> Windows:
     """Without the releases whose own bounds on another package leave nothing of its window."""
 
     def can_be_met(name: str, bounds: str) -> bool:
         if (name, bounds) not in known:
-            wanted = SpecifierSet(bounds)
-            known[name, bounds] = any(may_meet(atlas, name, x, wanted) for x in windows[name][::-1])
+            known[name, bounds] = any(may_meet(atlas, name, x, bounds) for x in windows[name][::-1])
         return known[name, bounds]
 
     while True:

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from packaging.specifiers import SpecifierSet
-
 from rlharness.knowledge.atlas.records import AxisRelease, Status
 from rlharness.knowledge.atlas.store import Atlas, Pin
 from rlharness.knowledge.atlas.wishes import Wish, may_meet
@@ -132,7 +130,7 @@ class Graph:
 
     def _allows(self, release: AxisRelease, name: str, other: AxisRelease) -> bool:
         bounds = (x for package, x in release.bounds_on(self.python) if package == name)
-        return all(may_meet(self.atlas, name, other, SpecifierSet(x)) for x in bounds)
+        return all(may_meet(self.atlas, name, other, x) for x in bounds)
 
     def _works(self, name: str, release: AxisRelease, picks: Picks) -> bool:
         return all(status == "works" for _, status in self._statuses(name, release, picks))

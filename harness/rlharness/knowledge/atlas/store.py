@@ -115,7 +115,7 @@ class Atlas:
         return dict(found)
 
     def entry(self, package: str) -> Library:
-        return self.libraries.get(package, Library())
+        return self.libraries.get(package) or Library()
 
     def use(self, library: str, partner: str) -> Library:
         """The library's entry, with the probe and the needs of its table with this partner."""
@@ -219,11 +219,14 @@ class Atlas:
         self, package: str, version: Version, beside: Collection[str] = ()
     ) -> list[str]:
         """Also those of the nearest releases that were seen to work, if this one never was."""
-        tables = (self.table(package, partner) for partner in self.entry(package).against)
-        seen = (one for table in tables for one in table.measurements.values())
-        worked = sorted({Version(one.version) for one in seen if one.status == "works"})
-        near = [x for x in worked if x <= version][-1:] + [x for x in worked if x >= version][:1]
-        found = (self.undeclared(package, str(release), beside) for release in {version, *near})
+        entry, near = self.entry(package), {version}
+        # That a release worked in one table says nothing of what another table's own probe needs.
+        for partners in ([x for x in entry.against if x not in entry.uses], *zip(entry.uses)):
+            seen = (x for name in partners for x in self.table(package, name).measurements.values())
+            worked = sorted({Version(x.version) for x in seen if x.status == "works"})
+            near.update([x for x in worked if x <= version][-1:])
+            near.update([x for x in worked if x >= version][:1])
+        found = (self.undeclared(package, str(release), beside) for release in near)
         return sorted({name for names in found for name in names})
 
     def unannounced(self, package: str, versions: Mapping[str, str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 from packaging.requirements import Requirement
@@ -59,14 +60,19 @@ def candidates(atlas: Atlas, package: str, wish: Wish) -> Candidates:
     return Candidates([found] if found else [], stand_in=True)
 
 
-def may_meet(atlas: Atlas, package: str, release: AxisRelease, bounds: SpecifierSet) -> bool:
+def may_meet(atlas: Atlas, package: str, release: AxisRelease, bounds: SpecifierSet | str) -> bool:
     """Whether the release is within the bounds, or another of the series that it stands for."""
-    if not bounds or release.version in bounds:
+    return _may_meet(release.version, str(bounds), atlas.entry(package).by == "minor")
+
+
+@cache
+def _may_meet(version: str, specifier: str, is_series: bool) -> bool:
+    if not (bounds := SpecifierSet(specifier)) or version in bounds:
         return True
-    named = [version for one in bounds if (version := version_of(one.version.removesuffix(".*")))]
-    series = Version(release.version).release[:2]
-    if atlas.entry(package).by != "minor":  # such as 0.4.13+cuda12
-        return any(one.public == release.version and one in bounds for one in named)
+    named = [found for one in bounds if (found := version_of(one.version.removesuffix(".*")))]
+    series = Version(version).release[:2]
+    if not is_series:  # such as 0.4.13+cuda12
+        return any(one.public == version and one in bounds for one in named)
     patches = [0, *(one.micro + step for one in named for step in (0, 1))]
     near = [Version(".".join(map(str, (*series, patch)))) for patch in patches]
     return any(one.release[:2] == series and one in bounds for one in [*near, *named])

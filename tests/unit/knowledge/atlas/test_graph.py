@@ -98,3 +98,11 @@ def test_a_changed_probe_outdates_only_its_own_table(with_games):
     support.write(with_games / "atlas/games.py", "import sim; sim.play()")
     atlas = Atlas(with_games)
     assert [len(atlas.outdated("sim", partner)) for partner in ("arrays", "games")] == [0, 2]
+
+
+def test_a_release_that_was_only_inferred_gets_what_its_neighbours_needed(tmp_path):
+    tables = {("sim", "arrays"): ["W", "W", "W"], ("sim", "games"): ["W", ".", "W"]}
+    write_graph(tmp_path, tables, 'sim.with.games.probe = "atlas/games.py"')
+    path = tmp_path / "atlas/squares/sim+games.jsonl"
+    path.write_text(path.read_text().replace("}", ', "undeclared": {"sim==3": ["sound"]}}'))
+    assert answer(tmp_path, "sim==2", "games").install == ["sim==2", "games", "sound"]
