@@ -238,11 +238,14 @@ jobs:
       - uses: actions/cache@v5
         with:
           path: |
+            atlas/fingerprints
             atlas/releases
             atlas/squares
           key: atlas-${{ matrix.shard }}-${{ hashFiles('atlas/**') }}-${{ github.run_id }}
           restore-keys: atlas-${{ matrix.shard }}-${{ hashFiles('atlas/**') }}-
-      - run: rlharness atlas measure --shard "$SHARD/4" --budget 40 --cache-limit 8 >> "$GITHUB_STEP_SUMMARY"
+      - run: |
+          rlharness atlas measure --shard "$SHARD/4" --budget 28 --cache-limit 8 >> "$GITHUB_STEP_SUMMARY"
+          rlharness atlas measure --fingerprints --shard "$SHARD/4" --budget 12 --cache-limit 8 >> "$GITHUB_STEP_SUMMARY"
         timeout-minutes: 55
         env:
           SHARD: ${{ matrix.shard }}

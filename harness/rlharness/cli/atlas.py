@@ -17,7 +17,7 @@ from rlharness.model.targets import Placement
 
 @click.group("atlas")
 def command() -> None:
-    """Show or measure which releases work together."""
+    """Show or measure which releases work together, and what they change."""
 
 
 @command.command("show")
@@ -34,6 +34,29 @@ def show(release: str, as_json: bool, matrix_path: Path | None) -> None:
 
     view = view_of(load_atlas(matrix_path), release)
     click.echo(msgspec.json.encode(view) if as_json else view_text(view))
+
+
+@command.command("diff")
+@click.argument("old")
+@click.argument("new")
+@json_option
+@matrix_option
+@verbose_option
+def diff(old: str, new: str, as_json: bool, matrix_path: Path | None) -> None:
+    """Print what changed between two sides without a crash: tasks, random numbers, defaults.
+
+    A side is NAME==VERSION, a stack, an environment, a lock file or a package list.
+    """
+    import msgspec
+
+    from rlharness.commands.atlas.diff import diff_text, read_sides
+    from rlharness.knowledge.fingerprints.diff import diff
+    from rlharness.knowledge.fingerprints.store import FingerprintStore
+    from rlharness.knowledge.rulebook import load_matrix
+
+    store = FingerprintStore(load_atlas(matrix_path).folder.parent)
+    found = diff(store, *read_sides(old, new, lambda: load_matrix(matrix_path)))
+    click.echo(msgspec.json.encode(found) if as_json else diff_text(found))
 
 
 def _shard(_: click.Context, __: click.Parameter, text: str) -> slice:
@@ -66,6 +89,11 @@ def _shard(_: click.Context, __: click.Parameter, text: str) -> slice:
     help="Only run N random inferred squares, and count how many agree.",
 )
 @click.option(
+    "--fingerprints",
+    is_flag=True,
+    help="Measure what changes without a crash, and not which releases work together.",
+)
+@click.option(
     "--cache-limit",
     type=click.IntRange(1),
     metavar="GIB",
@@ -81,6 +109,7 @@ def measure(
     budget: float,
     shard: slice,
     audit: int | None,
+    fingerprints: bool,
     cache_limit: int | None,
     as_json: bool,
     matrix_path: Path | None,
@@ -98,6 +127,13 @@ def measure(
     if cache_limit:
         os.environ[LIMIT_VARIABLE] = str(cache_limit)
     atlas = load_atlas(matrix_path)
+    if fingerprints:
+        from rlharness.commands.atlas.fingerprints import Request, measure_fingerprints
+
+        request = Request(packages, shard, budget * 60, audit, where)
+        outcome = measure_fingerprints(atlas, request, lambda line: click.echo(line, err=True))
+        click.echo(msgspec.json.encode(outcome) if as_json else outcome.text())
+        return
     pairs = select_pairs(atlas, packages)[shard]
     with surveying(atlas, budget * 60, report, where) as survey:
         if audit:

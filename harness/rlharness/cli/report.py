@@ -6,6 +6,8 @@ import msgspec
 
 from rlharness.cli.options import PATH, json_option, load_atlas, matrix_option
 from rlharness.commands.atlas import page as atlas_page
+from rlharness.commands.atlas import timelines
+from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.errors import HarnessError
 from rlharness.model.results import CellResult, Results
@@ -49,12 +51,15 @@ def command(
     run, and do not change the exit code.
     """
     merged, atlas = merge(results), load_atlas(matrix_path)
+    knowledge = Knowledge(project=atlas.folder.parent)
     earlier = merge([against]).results if against else None  # first, since it may lie in `out`
     planned = _planned(matrix_path, merged.results)
-    with claim_output(out, (*REPORT_FILES, atlas_page.FILE)):
+    with claim_output(out, (*REPORT_FILES, atlas_page.FILE, timelines.PAGE, timelines.TABLE)):
         written = write_merged(merged, out)
+        write_output(out / timelines.TABLE, timelines.render_table(knowledge.fingerprints))
+        write_output(out / timelines.PAGE, timelines.render_timelines(knowledge.fingerprints, out))
         write_output(out / atlas_page.FILE, atlas_page.render(atlas, out))
-        report = write_reports(written, out, earlier, planned)
+        report = write_reports(written, out, earlier, planned, knowledge.changes_between)
     if as_json:
         click.echo(msgspec.json.encode(document.as_data(report, merged.left_out)))
     else:

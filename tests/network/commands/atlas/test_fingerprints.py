@@ -1,0 +1,59 @@
+"""`rlharness atlas measure --fingerprints` and `atlas diff`, on a user's own tiny simulator."""
+
+import json
+
+import pytest
+
+import support
+
+ENTRY = '[fingerprints.own]\npackage = "sim"\nscript = "atlas/falling.py"\npython = "3.11"\n'
+SCRIPT = """\
+import sim
+from smoke.fingerprints.recording import record
+record("Fall", lambda: {"speed": [sim.step(x / 7) for x in range(9)]})
+record("Score", lambda: {"reward": [sim.reward(x / 7) for x in range(9)]})
+"""
+SIM = "import base\nstep = lambda x: x + base.FORCE / {}\nreward = lambda x: {}\n"
+
+
+@pytest.mark.slow
+def test_planted_changes_are_found_and_those_of_the_company_are_not_blamed(tmp_path):
+    files, dates = tmp_path / "files", {}
+
+    def release(name, version, month, code, *requires):
+        wheel = support.wheel(files, name, version, {f"{name}.py": code}, requires)
+        dates[wheel.name] = f"2023-{month:02}-01"
+
+    def atlas(*arguments):
+        words = ("atlas", *arguments, "--json")
+        done = support.rlharness(*words, cwd=tmp_path, env={"UV_DEFAULT_INDEX": url})
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def changes(old, new):
+        found = atlas("diff", f"sim=={old}", f"sim=={new}")["changes"]
+        return [(x["release"], x["subject"], x["kind"]) for x in found]
+
+    release("base", "1", 1, "FORCE = 0.3")
+    release("base", "2", 3, "FORCE = 0.9")
+    release("sim", "1", 2, SIM.format(1.1, "x - 0.1 * x * x"), "base")
+    release("sim", "2", 4, SIM.format(1.1, "x * (1 - 0.1 * x)"), "base")
+    release("sim", "3", 5, SIM.format(1.111, "x * (1 - 0.1 * x)"), "base")
+    support.write(tmp_path / "atlas/fingerprints.toml", ENTRY)
+    support.write(tmp_path / "atlas/falling.py", SCRIPT)
+
+    with support.index(files, dates=dates) as url:
+        assert atlas("measure", "--fingerprints", "sim", "--budget=0")["releases"] == 0
+        assert atlas("measure", "--fingerprints", "sim")["releases"] == 3
+        assert changes(1, 2) == [("2", "Score", "rounding")]
+        assert changes(2, 3) == [("3", "Fall", "changed")]
+
+        release("sim", "4", 6, SIM.format(1.111, "x"), "base")
+        assert atlas("diff", "sim==3", "sim==4")["unmeasured"] == ["sim"]
+        assert atlas("measure", "--fingerprints", "own")["releases"] == 1
+        assert changes(3, 4) == [("4", "Score", "changed")]
+        audit = atlas("measure", "--fingerprints", "sim", "--audit=2")
+        assert (audit["audited"], audit["false_changes"]) == (2, [])
+
+    support.write(tmp_path / "atlas/falling.py", SCRIPT.replace("9", "8"))
+    assert atlas("diff", "sim==1", "sim==4")["unmeasured"] == ["sim"]
