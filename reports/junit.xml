@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="116" failures="0" errors="0" time="17549.440">
+<testsuites name="rlharness" tests="126" failures="0" errors="0" time="19192.600">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -429,6 +429,15 @@ Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import b
 Repeat: rlharness smoke acme_jax/qrdqn_launchpad --stack 3.10-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.10-jax0.6.2 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="251.590">
+    <testcase classname="3.10-jax0.6.2 (cuda)" name="acme_jax/qrdqn [seed 0]" time="251.590">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _process_multiple_batches compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Patched: acme/__init__.py: Acme uses names that jax has removed, and expects TFP to load its JAX substrate.
+Patched: tensorflow_probability/python/__init__.py: TFP 0.25 refuses to import beside TensorFlow 2.8, which its JAX substrate does not use.
+Repeat: rlharness smoke acme_jax/qrdqn --stack 3.10-jax0.6.2 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.10-ray2.2.0 (cpu)" tests="2" failures="0" errors="0" skipped="1" time="110.040">
     <testcase classname="3.10-ray2.2.0 (cpu)" name="rllib/apex [seed 0]" time="64.990">
       <system-out>pass
@@ -461,6 +470,13 @@ Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.8.1 --device cpu --seed 0</
     <testcase classname="3.10-ray2.8.1 (cpu)" name="rllib/apex_local [seed 0]" time="37.520">
       <system-out>pass
 Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-ray2.8.1 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="347.330">
+    <testcase classname="3.10-ray2.8.1 (cuda)" name="rllib/apex_local [seed 0]" time="347.330">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in TensorFlow; kernels for 7.5, 8.0; only PTX for 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
   <testsuite name="3.10-ray2.8.1-torch (cpu)" tests="1" failures="0" errors="0" skipped="0" time="85.810">
@@ -501,6 +517,13 @@ Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.9.0 --device cpu --seed 0</
 Repeat: rlharness smoke flax_jax/qrdqn --stack 3.11-flax0.10.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.11-flax0.10.2 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="106.030">
+    <testcase classname="3.11-flax0.10.2 (cuda)" name="flax_jax/qrdqn [seed 0]" time="106.030">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _learn compiled for 7.5, 8.0, 9.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke flax_jax/qrdqn --stack 3.11-flax0.10.2 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.11-jax0.4.38 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="62.870">
     <testcase classname="3.11-jax0.4.38 (cpu)" name="plain_jax/apex [seed 0]" time="12.210">
       <system-out>pass
@@ -527,6 +550,13 @@ Repeat: rlharness smoke plain_jax/qrdqn --stack 3.11-jax0.4.38 --device cpu --se
 Repeat: rlharness smoke plain_jax/qrdqn_pixels --stack 3.11-jax0.4.38 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.11-jax0.4.38 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="107.350">
+    <testcase classname="3.11-jax0.4.38 (cuda)" name="plain_jax/d4pg [seed 0]" time="107.350">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _learn compiled for 7.5, 8.0, 9.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke plain_jax/d4pg --stack 3.11-jax0.4.38 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.12-brax0.14.2 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="66.260">
     <testcase classname="3.12-brax0.14.2 (cpu)" name="brax/ppo [seed 0]" time="66.260">
       <system-out>pass
@@ -540,16 +570,38 @@ Patched: dopamine/discrete_domains/atari_lib.py: Dopamine imports OpenAI Baselin
 Repeat: rlharness smoke dopamine_jax/qrdqn --stack 3.12-dopamine4.1.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.12-dopamine4.1.2 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="150.040">
+    <testcase classname="3.12-dopamine4.1.2 (cuda)" name="dopamine_jax/qrdqn [seed 0]" time="150.040">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; train compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Patched: dopamine/discrete_domains/atari_lib.py: Dopamine imports OpenAI Baselines without declaring it, and needs it only for PPO on Atari.
+Repeat: rlharness smoke dopamine_jax/qrdqn --stack 3.12-dopamine4.1.2 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.12-flax0.12.12 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="17.230">
     <testcase classname="3.12-flax0.12.12 (cpu)" name="flax_jax/qrdqn [seed 0]" time="17.230">
       <system-out>pass
 Repeat: rlharness smoke flax_jax/qrdqn --stack 3.12-flax0.12.12 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.12-flax0.12.12 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="139.840">
+    <testcase classname="3.12-flax0.12.12 (cuda)" name="flax_jax/qrdqn [seed 0]" time="139.840">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _learn compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke flax_jax/qrdqn --stack 3.12-flax0.12.12 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.12-gymnax1.1.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="23.510">
     <testcase classname="3.12-gymnax1.1.0 (cpu)" name="flax_jax/ppo_gymnax [seed 0]" time="23.510">
       <system-out>pass
 Repeat: rlharness smoke flax_jax/ppo_gymnax --stack 3.12-gymnax1.1.0 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-gymnax1.1.0 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="113.400">
+    <testcase classname="3.12-gymnax1.1.0 (cuda)" name="flax_jax/ppo_gymnax [seed 0]" time="113.400">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; train_round compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke flax_jax/ppo_gymnax --stack 3.12-gymnax1.1.0 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
   <testsuite name="3.12-jax0.6.2 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="78.570">
@@ -578,6 +630,13 @@ Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.6.2 --device cpu --see
 Repeat: rlharness smoke plain_jax/qrdqn_pixels --stack 3.12-jax0.6.2 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.12-jax0.6.2 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="152.590">
+    <testcase classname="3.12-jax0.6.2 (cuda)" name="plain_jax/qdagger [seed 0]" time="152.590">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _learn compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke plain_jax/qdagger --stack 3.12-jax0.6.2 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.12-jax0.11.2 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="88.730">
     <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/apex [seed 0]" time="12.920">
       <system-out>pass
@@ -602,6 +661,13 @@ Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.11.2 --device cpu --se
     <testcase classname="3.12-jax0.11.2 (cpu)" name="plain_jax/qrdqn_pixels [seed 0]" time="12.680">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn_pixels --stack 3.12-jax0.11.2 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-jax0.11.2 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="77.910">
+    <testcase classname="3.12-jax0.11.2 (cuda)" name="plain_jax/qrdqn [seed 0]" time="77.910">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _learn compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke plain_jax/qrdqn --stack 3.12-jax0.11.2 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
   <testsuite name="3.12-jax0.11.2-tfp0.25 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="10.660">
@@ -696,6 +762,13 @@ Repeat: rlharness smoke plain_jax/qrdqn --stack 3.13-jax0.12.1 --device cpu --se
     <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/qrdqn_pixels [seed 0]" time="11.690">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn_pixels --stack 3.13-jax0.12.1 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.13-jax0.12.1 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="197.080">
+    <testcase classname="3.13-jax0.12.1 (cuda)" name="plain_jax/mogmpo [seed 0]" time="197.080">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _learn compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke plain_jax/mogmpo --stack 3.13-jax0.12.1 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
   <testsuite name="seed tables" tests="22" failures="0" errors="0" skipped="0" time="0.000">

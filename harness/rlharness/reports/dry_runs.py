@@ -11,7 +11,15 @@ EXPLANATION = (
     "CPU. Cards are compute capabilities: 7.5 is a T4, 8.0 an A100, 9.0 an H100, and 10.0 and 12.0 "
     "are Blackwell."
 )
-HEADINGS = ["Cell", "Dry run", "Libraries", "Compiled for", "Only PTX for", "Cards", "On the CPU"]
+HEADINGS = [
+    "Cell",
+    "Dry run",
+    "Libraries",
+    "Compiled for",
+    "Only PTX for",
+    "Code for",
+    "On the CPU",
+]
 
 
 @dataclass(frozen=True)

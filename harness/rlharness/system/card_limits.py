@@ -1,7 +1,8 @@
 """Which cards a set of packages can run on, known before any of them is downloaded.
 
 `cards.json` holds what the committed dry runs read from the binaries, and `tools/card_ranges.py`
-writes it. `card_limits.toml` covers the versions that none has seen.
+writes it. `card_limits.toml` covers the versions that none has seen, and cards that NVIDIA has
+dropped though some of their kernels remain.
 """
 
 from collections.abc import Iterator, Mapping
@@ -39,7 +40,7 @@ class _Documented(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 def limits_of(packages: Mapping[str, str]) -> list[Limit]:
-    return list(measured_limits(packages)) or list(documented_limits(packages))
+    return [*measured_limits(packages), *documented_limits(packages)]
 
 
 def measured_limits(packages: Mapping[str, str]) -> Iterator[Limit]:

@@ -62,6 +62,7 @@ def test_a_sound_lock_passes_and_stays_not_run():
         ({"builds": {"jax": replace(JAX, unloadable={"libcufft.so.11": "x"})}}, "libcufft.so.11"),
         ({"builds": {"jax": Build()}}, "JAX would run on the CPU"),
         ({"cards": ["7.0"]}, "no code for 7.0 (V100), only for 7.5 to 9.0"),
+        ({"cards": ["7.5"], "dropped": {"7.5": "cudnn 99"}}, "cudnn 99 no longer supports 7.5"),
         ({"cards": ["12.0"]}, "no code for 12.0 (RTX 5090)"),
         ({"compiled": {"7.5": None, "9.0": "bad PTX"}}, "does not compile for 9.0 (H100): bad PTX"),
         ({"ending": "died of signal 6", "is_complete": False}, "the checks died of signal 6"),

@@ -65,6 +65,7 @@ def assess(observed: Observed, *, is_locked: bool) -> DryRun:
         served = ready = [card for card in served if observed.compiled.get(card, "untried") is None]
     else:
         ready = [card for card in served if all(code.has_kernels(card) for code in codes)]
+    ready, served = ([x for x in cards if x not in observed.dropped] for cards in (ready, served))
     oldest, newest = common_range(codes)
     return DryRun(
         passed=not problems,
@@ -133,6 +134,8 @@ def _card_problems(observed: Observed) -> Iterator[str]:
     for card in observed.cards:
         if lacking := next((name for name, code in codes.items() if not code.serves(card)), None):
             yield f"{lacking} has no code for {card_title(card)}, only for {codes[lacking].extent}"
+        elif card in observed.dropped:
+            yield f"{observed.dropped[card]} no longer supports {card_title(card)}"
         elif observed.compiled and observed.is_complete and card not in observed.compiled:
             yield f"JAX's ptxas cannot compile for {card_title(card)}"
     served = [card for card in USUAL_CARDS if all(code.serves(card) for code in codes.values())]

@@ -37,6 +37,7 @@ class Observed(Struct, kw_only=True):
     prefix: str = ""
     cards: list[str] = []  # those that it must serve
     code: dict[str, CardCode] = {}  # by the pin of its package, or else by its file's name
+    dropped: dict[str, str] = {}  # those of `cards` that a package's makers call too old
     compilers: list[str] = []  # the programs that really compiled
     unsaved: str | None = None  # why JAX's update could not be taken from the training
     ending: str | None = None  # of checks that did not complete

@@ -21,6 +21,7 @@ from rlharness.model.cards import USUAL_CARDS, in_order
 from rlharness.model.interpreter import Interpreter
 from rlharness.model.progress import Progress, silent
 from rlharness.process.supervised import Supervised
+from rlharness.system.card_limits import documented_limits
 
 # PyTorch comes first, as it does in most programs, so its libraries are the ones that JAX gets.
 FRAMEWORKS = ("torch", "jax", "tensorflow")
@@ -124,6 +125,9 @@ def observe(
     # XLA starts each one that it finds once, to ask for its version.
     observed.compilers = sorted(str(Path(path).resolve()) for path in starts if starts[path] > 1)
     _add_packages(observed, interpreter, facts["with-kernels"])
+    in_use = dict(pin.split("==", 1) for pin in observed.code if "==" in pin)
+    for limit in documented_limits(in_use):
+        observed.dropped |= {card: limit.package for card in cards if limit.is_too_old(card)}
     return observed
 
 
