@@ -66,8 +66,9 @@ def keep_bytecode(prefix: Path) -> None:
 
 def adopt_bytecode(prefix: Path) -> None:
     by_inode = defaultdict(list)
-    for kept in _store().glob("* * *"):
-        by_inode[kept.name.partition(" ")[0]].append(kept)
+    for name, kept in entries_under(_store()):
+        if name.count(" ") == 2:
+            by_inode[name.partition(" ")[0]].append(kept)
     for entry in _files(prefix / "lib", ".py") if by_inode else ():
         for kept in by_inode.get(str(entry.inode()), ()):
             _, written, ending = kept.name.split(" ", 2)
