@@ -16,7 +16,9 @@ import subprocess
 import sys
 import threading
 from importlib import import_module
+from pathlib import Path
 
+SHARES_INTERPRETER = "RLHARNESS_TEST_SHARES_INTERPRETER"  # set by the fixture
 _CLIENT = """
 import _socket, marshal, posix, sys
 ours, theirs = _socket.socketpair()
@@ -130,9 +132,12 @@ def _main():
         os._exit(exit_code)
 
     _preload()
+    shared = runpy.run_path(str(Path(__file__).with_name("shared_interpreter.py")))
     sys.argv[1:], variables = _serve(socket.socket(fileno=int(sys.argv[1])))
     os.environb.clear()
     os.environb.update(variables)
+    if SHARES_INTERPRETER in os.environ:
+        import_module("rlharness.registries.conda").installing = shared["installing"]
     try:
         runpy.run_module("rlharness", run_name="__main__", alter_sys=True)
     except SystemExit as end:

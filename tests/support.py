@@ -39,6 +39,7 @@ def rlharness(*arguments, cwd, env=None, **options):
     options |= {"cwd": cwd, "env": env, "capture_output": True, "text": True}
     if preloaded.can_serve(env):
         done = preloaded.run(arguments, **options)
+        done.args = [*RLHARNESS, *arguments]
     else:
         done = subprocess.run([*RLHARNESS, *arguments], **options)
     assert 'rlharness/cli/__init__.py", line' not in done.stderr, done.stderr
@@ -63,6 +64,24 @@ def smoke(*arguments, cwd, env=None):
     done = rlharness("smoke", "--json", *arguments, cwd=cwd, env=env)
     assert done.stdout, done.stderr
     return done.returncode, json.loads(done.stdout)["cells"]
+
+
+def own_cache(folder):
+    """The variable for a cache of one test's own, which has a copy of the interpreter's files."""
+    from rlharness.model.progress import silent
+    from rlharness.model.targets import DEFAULT_GLIBC
+    from rlharness.registries import conda
+    from rlharness.system.cache import downloads_folder
+
+    conda.shared_prefix(builds := conda.solve(PYTHON, [], DEFAULT_GLIBC, [], silent), silent)
+    for kind, patterns in {
+        "conda": [f"{x.name}-{x.version}-{x.build}{end}" for x in builds for end in ("", ".lock")],
+        "solved": ["[!.]*"],
+    }.items():
+        (target := folder / "downloads" / kind).mkdir(parents=True)
+        if found := [x for pattern in patterns for x in (downloads_folder() / kind).glob(pattern)]:
+            subprocess.run(["cp", "-a", *found, target], check=True)
+    return {"RLHARNESS_CACHE": str(folder)}
 
 
 def shell(script, folder):

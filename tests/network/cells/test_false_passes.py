@@ -11,6 +11,7 @@ import pytest
 from support import (
     ROOT,
     commit,
+    own_cache,
     own_smoke,
     rlharness,
     smoke,
@@ -20,6 +21,8 @@ from support import (
     wheel,
     write,
 )
+
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
 
 WAITS = "import os, time\nopen('.up', 'w')\nwhile os.path.exists('.up'): time.sleep(0.01)\n"
 
@@ -122,7 +125,7 @@ def test_a_rebuild_waits_for_the_cell_that_runs_in_the_environment(tmp_path):
     wheel(tmp_path / "wheels", "alpha", "5.1")
     code = f"import os, sys\nif os.environ['RLHARNESS_SEED'] == '0': exec({WAITS!r})\nimport alpha"
     tiny_project(tmp_path, code=code)
-    env = {"RLHARNESS_CACHE": str(tmp_path / ".cache")}
+    env = own_cache(tmp_path / ".cache")
     first = start("smoke", cwd=tmp_path, env=env)
     wait_until((tmp_path / ".up").exists)
     (stray := next(tmp_path.glob(".cache/envs/*")) / "stray").touch()

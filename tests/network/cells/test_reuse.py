@@ -18,6 +18,8 @@ from rlharness.search.engine import Engine, Probe
 from rlharness.search.journal import Journal
 from support import PYTHON, commit, rlharness, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 STACK = f'[stacks.tiny]\npython = "{PYTHON}"\nsmokes = ["train"]\n'
 
 

@@ -15,6 +15,8 @@ from rlharness.model.results import CellResult, Results, Seconds, Shard
 from rlharness.system.stored import write_results
 from support import PYTHON, commit, rlharness, smoke, start, wait_until, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 RULES = """
 [[rules]]
 id = "old-keyword"

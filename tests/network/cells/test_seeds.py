@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from support import PYTHON, rlharness, smoke, write
+
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
 
 TRAIN = """
 import os

@@ -8,7 +8,18 @@ import pytest
 import yaml
 
 from rlharness.knowledge.rulebook import load_matrix
-from support import PYTHON, ROOT, rlharness, sdist, shell, smoke, tiny_project, wheel, write
+from support import (
+    PYTHON,
+    ROOT,
+    own_cache,
+    rlharness,
+    sdist,
+    shell,
+    smoke,
+    tiny_project,
+    wheel,
+    write,
+)
 
 
 def test_an_environment_is_activated_and_changed_without_harm_to_the_cache(tmp_path):
@@ -42,6 +53,7 @@ def test_an_environment_is_activated_and_changed_without_harm_to_the_cache(tmp_p
 
 
 @pytest.mark.parametrize(("form", "file"), [("requirements", "r.txt"), ("pylock", "pylock.toml")])
+@pytest.mark.usefixtures("shared_interpreter")
 def test_an_export_installs_and_admits_what_it_lacks(tmp_path, form, file):
     wheel(tmp_path / "wheels", "alpha", "1.8")
     sdist(tmp_path / "wheels", "beta", "1.8")
@@ -87,7 +99,7 @@ def test_a_clone_works_without_activate_and_without_the_cache(tmp_path):
     """
     wheel(tmp_path / "wheels", "alpha", "2.9", {"alpha/__init__.py": main} | script)
     tiny_project(tmp_path)
-    env = {"RLHARNESS_CACHE": str(tmp_path / ".c")}
+    env = own_cache(tmp_path / ".c")
     folder = tmp_path / ("a longer path " * 8).strip()
     assert rlharness("env", "tiny", folder, cwd=tmp_path, env=env).returncode == 0
     assert rlharness("clean", cwd=tmp_path, env=env).returncode == 0

@@ -19,15 +19,16 @@ from rlharness.locking.lockfiles import current_lock
 from rlharness.model.progress import silent
 from rlharness.registries.sources import Sources
 from rlharness.system.host import target_here
-from support import PYTHON, index, rlharness, sdist, tiny_project, wheel, write
+from support import PYTHON, index, own_cache, rlharness, sdist, tiny_project, wheel, write
 
 READ = "import alpha, this; print(alpha.VERSION, open(alpha.__path__[0] + '/task.xml').read())"
 
 
 @pytest.fixture(scope="module")
 def cache(tmp_path_factory):
+    own_cache(folder := tmp_path_factory.mktemp("own") / "cache")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RLHARNESS_CACHE", str(folder := tmp_path_factory.mktemp("own") / "cache"))
+        patch.setenv("RLHARNESS_CACHE", str(folder))
         patch.delenv("UV_CACHE_DIR", raising=False)
         yield folder
     shutil.rmtree(folder)

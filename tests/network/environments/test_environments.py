@@ -9,9 +9,20 @@ import pytest
 from rlharness.model.errors import CannotRun
 from rlharness.registries import conda
 from rlharness.system.host import require_platform
-from support import PYTHON, rlharness, smoke, start, tiny_project, wait_until, wheel, write
+from support import (
+    PYTHON,
+    own_cache,
+    rlharness,
+    smoke,
+    start,
+    tiny_project,
+    wait_until,
+    wheel,
+    write,
+)
 
 
+@pytest.mark.usefixtures("shared_interpreter")
 def test_a_patch_shows_in_the_result_and_leaves_the_cache_alone(tmp_path):
     wheel(tmp_path / "wheels", "alpha", "1.2")
     stacks = """
@@ -34,6 +45,7 @@ def test_a_patch_shows_in_the_result_and_leaves_the_cache_alone(tmp_path):
     assert (unfit["reason"], "'absent' 0 times" in unfit["detail"]) == ("build", True)
 
 
+@pytest.mark.usefixtures("shared_interpreter")
 def test_no_file_has_two_owners(tmp_path):
     wheel(tmp_path / "wheels", "alpha", "1.3")
     wheel(tmp_path / "wheels", "alpha-nightly", "2", {"alpha/__init__.py": "NIGHTLY = True"})
@@ -59,7 +71,7 @@ def test_eight_runs_and_clean_share_one_cache(tmp_path):
 def test_clean_spares_an_environment_in_use(tmp_path):
     code = "import os, time\nopen('.up', 'w')\nwhile os.path.exists('.up'): time.sleep(0.01)"
     tiny_project(tmp_path, [], code + "\nimport csv")
-    env = {"RLHARNESS_CACHE": str(tmp_path / "cache")}
+    env = own_cache(tmp_path / "cache")
     run = start("smoke", cwd=tmp_path, env=env)
     wait_until((tmp_path / ".up").exists)
     assert "tiny (cpu): in use, kept" in rlharness("clean", cwd=tmp_path, env=env).stdout
@@ -74,7 +86,7 @@ def test_clean_spares_an_environment_in_use(tmp_path):
 def test_a_build_that_was_killed_is_never_used(tmp_path):
     wheel(tmp_path / "wheels", "alpha", "1.5")
     tiny_project(tmp_path)
-    env = {"RLHARNESS_CACHE": str(tmp_path / "cache")}
+    env = own_cache(tmp_path / "cache")
     assert rlharness("lock", cwd=tmp_path, env=env).returncode == 0
     run = start("smoke", cwd=tmp_path, env=env)
     wait_until(lambda: list(tmp_path.glob("cache/envs/*/lib")))

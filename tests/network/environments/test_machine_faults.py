@@ -6,7 +6,17 @@ import subprocess
 
 import pytest
 
-from support import RLHARNESS, index, needs_namespaces, rlharness, smoke, tiny_project, wheel, write
+from support import (
+    RLHARNESS,
+    index,
+    needs_namespaces,
+    own_cache,
+    rlharness,
+    smoke,
+    tiny_project,
+    wheel,
+    write,
+)
 
 
 def in_namespace(folder, setup, *arguments):
@@ -65,7 +75,7 @@ def test_a_stack_is_built_again_from_its_downloads_while_the_registry_is_down(tm
     wheel(tmp_path / "served", "alpha", "4.1")
     tiny_project(tmp_path)
     with index(tmp_path / "served") as url:
-        env = {"UV_DEFAULT_INDEX": url, "RLHARNESS_CACHE": str(tmp_path / ".cache")}
+        env = {"UV_DEFAULT_INDEX": url} | own_cache(tmp_path / ".cache")
         assert smoke(cwd=tmp_path, env=env)[0] == 0
     assert rlharness("clean", "--keep-downloads", cwd=tmp_path, env=env).returncode == 0
     assert smoke(cwd=tmp_path, env=env)[0] == 0

@@ -87,24 +87,19 @@ def test_what_is_lost_comes_back_and_edits_stay(env, tmp_path):
     assert edited.read_text() == ALPHA["alpha/task.xml"]
 
 
-@pytest.mark.parametrize(
-    ("version", "named"), [("5", "is 5, and the lock"), ("4.1", "another build")]
-)
-def test_what_pip_replaced_is_named_and_the_remedy_works(env, tmp_path, version, named):
-    folder = tmp_path / "mine"
-    wheel(tmp_path / "other", "alpha", version)
-    shell(f"bin/pip install -q --force-reinstall --no-index -f ../other alpha=={version}", folder)
-    said = env(code=1)
-    assert (said.startswith(f"{folder} is not ready"), named in said) == (True, True)
-    assert shell("bin/python -c 'import alpha; print(alpha.VERSION)'", folder) == [version]
-    shell(f"{said.split('`')[1]} -y", tmp_path)
-    assert "tiny is ready" in env()
-    assert shell("bin/python -c 'import alpha; print(alpha.VERSION)'", folder) == ["1"]
+def test_what_pip_replaced_is_named_and_a_patch_that_it_undid_is_applied(env, project, tmp_path):
+    folder, install = tmp_path / "mine", "bin/pip install -q --force-reinstall --no-index"
+    for version, named in (("5", "is 5, and the lock"), ("4.1", "another build")):
+        wheel(tmp_path / "other", "alpha", version)
+        shell(f"{install} -f ../other alpha=={version}", folder)
+        said = env(code=1)
+        assert (said.startswith(f"{folder} is not ready"), named in said) == (True, True)
+        assert shell("bin/python -c 'import alpha; print(alpha.VERSION)'", folder) == [version]
+        shell(f"{said.split('`')[1]} -y", tmp_path)
+        assert "tiny is ready" in env()
+        assert shell("bin/python -c 'import alpha; print(alpha.VERSION)'", folder) == ["1"]
 
-
-def test_a_patch_that_pip_undid_is_applied_again(env, project, tmp_path):
-    folder = tmp_path / "mine"
-    shell(f"bin/pip install -q --force-reinstall --no-index -f {project}/wheels beta gamma", folder)
+    shell(f"{install} -f {project}/wheels beta gamma", folder)
     said = env()
     assert "repaired: beta lacks the lock's patch" in said
     assert "kept: gamma 4.1 is not in the lock" in said

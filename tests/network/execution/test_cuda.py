@@ -165,6 +165,7 @@ def test_a_command_is_judged_by_what_its_own_processes_did(tmp_path, code, reaso
     assert (cell["reason"], cell["device_check"]) == (reason, check)
 
 
+@pytest.mark.usefixtures("shared_interpreter")
 def test_tensorflows_notice_does_not_count_against_jax_nor_the_systems_cuda_reach_it(tmp_path):
     wheel(tmp_path / "wheels", "jax", "99")
     write(tmp_path / "bin/ptxas", "#!/bin/sh").chmod(0o755)
@@ -218,6 +219,7 @@ while len(glob.glob("GPU-*")) < 2:
     assert sorted(path.name for path in tmp_path.glob("GPU-*")) == ["GPU-00", "GPU-22"]
 
 
+@pytest.mark.usefixtures("shared_interpreter")
 def test_revive_locks_for_cuda_and_needs_the_command_to_use_the_gpu(tmp_path):
     def revive(code, **setup):
         write(tmp_path / "project/train.py", code.replace('f"on-', f'f"{tmp_path}/on-'))

@@ -19,6 +19,8 @@ from support import (
     write,
 )
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 NO_NETWORK = {"UV_OFFLINE": "1", "CONDA_CHANNEL_ALIAS": "http://127.0.0.1:9"}
 
 
@@ -122,6 +124,7 @@ def test_a_git_requirement_is_locked_to_its_commit(tmp_path):
 
 @pytest.mark.parametrize("name", ["alpha", "flit-core", "bzip2"])
 @pytest.mark.slow
+@pytest.mark.usefixtures("whole_interpreter")
 def test_a_tampered_hash_stops_the_build(tmp_path, name):
     """Of a package, of what builds it, and of a conda package."""
     sdist(tmp_path / "served", "alpha", "1.0")
@@ -161,6 +164,7 @@ def test_a_local_wheel_that_is_rebuilt_makes_the_lock_stale(tmp_path, named_by):
     assert (exit_code, "broken" in cell["detail"]) == (1, True)
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_conda_brings_only_the_python_package_that_is_asked_for(tmp_path):
     tiny_project(tmp_path, [], "import dateutil.tz", 'conda = ["python-dateutil=2.9.0.post0"]')
     locked = lock(tmp_path)

@@ -8,6 +8,8 @@ from rlharness.environments.cached import prefix_of
 from rlharness.system.stored import read_lock
 from support import index, rlharness, smoke, tiny_project, wheel, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 PYPROJECT = """
 [build-system]
 requires = ["setuptools"]

@@ -18,6 +18,8 @@ from rlharness.packages.requirements import read_requirements
 from rlharness.system.files import read_text
 from support import PYTHON, index, sdist, smoke, tiny_project, wheel, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 
 @pytest.mark.parametrize(
     "text",

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,11 +26,12 @@ from support import (
     rlharness,
     sdist,
     serving,
-    start,
     tiny_project,
     wheel,
     write,
 )
+
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
 
 FAULTS = ["down", "stalls", "401", "403", "500", "login", "404", "login for files"]
 REMEDIES = "check the|check its|log in|try again"
@@ -62,14 +64,12 @@ def patience(fault):
 
 def assert_nothing_runs(locked, tmp_path, env, reason="registry-unreachable", says=REMEDIES):
     folder = shutil.copytree(locked, tmp_path / "project")
-    running = [
-        start(*command, cwd=folder, env=env | {"UV_HTTP_RETRIES": "0"}) for command in COMMANDS
-    ]
-    for command, process, (out, err) in [
-        (command[0], process, process.communicate())
-        for command, process in zip(COMMANDS, running, strict=True)
-    ]:
-        assert (process.returncode, "Traceback" in err) == (3, False), (command, out, err)
+    env = env | {"UV_HTTP_RETRIES": "0"}
+    with ThreadPoolExecutor(len(COMMANDS)) as pool:
+        runs = pool.map(lambda command: rlharness(*command, cwd=folder, env=env), COMMANDS)
+    for (command, *_), done in zip(COMMANDS, runs, strict=True):
+        out, err = done.stdout, done.stderr
+        assert (done.returncode, "Traceback" in err) == (3, False), (command, out, err)
         assert any(word in out + err for word in says.split("|")), (command, out, err)
         if command == "smoke":
             (cell,) = json.loads(out)["cells"]

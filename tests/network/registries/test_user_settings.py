@@ -9,7 +9,9 @@ import pytest
 
 from rlharness.packages.published import Published
 from rlharness.system.privacy import Scrubber, without_credentials
-from support import index, rlharness, smoke, tiny_project, wheel, write
+from support import index, own_cache, rlharness, smoke, tiny_project, wheel, write
+
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
 
 HOSTILE = """
 resolution = "lowest"
@@ -48,7 +50,7 @@ def test_hostile_settings_change_no_lock_and_their_mirror_is_used(tmp_path):
         wheel(tmp_path / "served", "beta", version)
     folder = tiny_project(tmp_path / "project", code="import beta; assert beta.VERSION == '2.0'")
     path, nowhere = folder / "lockfiles/tiny.cpu.toml", str(tmp_path / "nowhere")
-    base = {"RLHARNESS_CACHE": str(tmp_path / "above/cache"), "XDG_CONFIG_HOME": nowhere}
+    base = own_cache(tmp_path / "above/cache") | {"XDG_CONFIG_HOME": nowhere}
     with index(tmp_path / "served") as url:
         assert rlharness("lock", cwd=folder, env=base | {"UV_DEFAULT_INDEX": url}).returncode == 0
         plain = path.read_bytes()

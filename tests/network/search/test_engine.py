@@ -18,6 +18,8 @@ from rlharness.registries.sources import Sources
 from rlharness.search.engine import Budget, BudgetSpent, Engine, Probe
 from rlharness.search.journal import Journal
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 COUNTED = "open('runs', 'a').write('x')\nimport lib\n"
 
 

@@ -12,6 +12,8 @@ from own_atlas import write_atlas
 from rlharness.system.stored import read_lock
 from support import PYTHON, index, rlharness, sdist, wheel, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 # By release: its day, its code, and what it requires.
 RELEASES = {
     "core 1": ("2025-01-01", ""),

@@ -7,6 +7,8 @@ import pytest
 import support
 from tools.pinned import lock_pins, replace_pins, run_script, scratch_engine
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 RELEASES = [
     ("lib", "1", ["helper", "capped<2"], "2023-01-01"),
     ("lib", "2", ["helper>=2", "newcomer"], "2024-01-01"),

@@ -18,6 +18,8 @@ from rlharness.model.progress import silent
 from rlharness.packages.releases import Release
 from rlharness.search.engine import Engine
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 USUAL = "--requirements needs.txt -- true"
 
 

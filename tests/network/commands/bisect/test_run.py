@@ -10,6 +10,8 @@ import support
 from rlharness.environments.cached import prefix_of
 from rlharness.system.stored import read_lock
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 PYTHON = ("--python-version", support.PYTHON)
 GONE = "raise AttributeError('lib has no attribute make_table')"
 
@@ -79,6 +81,7 @@ def test_an_interrupted_search_goes_on_past_releases_that_it_must_skip(tmp_path,
     assert json.loads(doctor.stdout)["findings"][0]["fix"] == ["lib<=1"]
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_finds_a_fix_past_another_packages_cap_and_the_files_own_pin(tmp_path, publish):
     publish("lib", "1", GONE, requires=["helper"])
     publish("lib", "2", requires=["helper>=2"])

@@ -7,6 +7,8 @@ import pytest
 from rlharness.system.output import record_output
 from support import PYTHON, rlharness, wheel, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 # Release 2 cannot read release 1's files, and release 1 takes the hundredths of 2 for units.
 # Release 3 writes what 1 does, and can read nothing.
 RELEASES = {

@@ -25,6 +25,8 @@ from rlharness.registries import conda
 from rlharness.system.stored import read_lock
 from support import PYTHON, commit, git, index, rlharness, serving, smoke, wheel, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 MATRIX = """\
 # My notes.
 [smokes.train]
@@ -109,6 +111,7 @@ def stack(project):
     return tomllib.loads((project / "matrix.toml").read_text())["stacks"]["frozen"]
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_a_copy_of_the_project_has_the_very_code_of_the_environment(user, tmp_path, builds):
     for version in ("1", "2"):
         wheel(user.served, "alpha", version, requires=["beta>=2", "absent"])
@@ -322,6 +325,7 @@ def git_server(repository):
     return serving(partial(SimpleHTTPRequestHandler, directory=repository / ".git"))
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_a_conda_environment_keeps_its_very_builds_and_its_edits_are_named(user, builds):
     (user.project / "matrix.toml").unlink()
     conda.install(builds, prefix := user.project / "conda", silent, copy=True)

@@ -26,6 +26,8 @@ from rlharness.search.recipe import Attempt, Recipe
 from rlharness.system.git import last_change, url_as_of
 from support import PYTHON, commit, git, index, wheel, write
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 # A build backend that hands over the wheel that its source archive holds.
 BACKEND = """\
 import glob, shutil, setuptools

@@ -20,6 +20,8 @@ from support import (
     write,
 )
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 # In 2025 a project gets Python 3.12, which the other tests use too.
 RELEASES = {
     ("alpha", "1.0"): "2025-01-10",
@@ -118,6 +120,7 @@ def test_an_old_project_comes_back_and_stays_alive(tmp_path, registry, revive, m
     assert "rlharness revive" in advice
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_the_delivered_environment_is_the_one_in_which_the_command_ran(tmp_path, revive):
     code = """\
         import sys, numpy
@@ -134,6 +137,7 @@ def test_the_delivered_environment_is_the_one_in_which_the_command_ran(tmp_path,
     assert (environment / "lock.toml").read_text() == Path(revival["lock"]).read_text()
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_an_indexs_login_is_in_no_file_that_revive_writes(tmp_path, registry, revive):
     wheel(tmp_path / "private", "inhouse", "1.0")
     with index(tmp_path / "private", password="hunter22") as url:
@@ -185,6 +189,7 @@ def test_the_projects_check_of_a_version_is_not_its_own_bug(revive):
     assert "nothing is left to try" in revival["why"]
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_a_command_that_needs_a_file_of_the_users_home_gets_it(tmp_path, monkeypatch, revive):
     monkeypatch.setenv("HOME", str(write(tmp_path / "home/.simulator/key", "k").parents[1]))
     code = "import beta, os\nopen(os.path.expanduser('~/.simulator/key'))"
@@ -255,6 +260,7 @@ def test_what_the_machine_lacks_is_named_and_no_version_is_tried(revive):
     assert "MuJoCo's own binaries" in revival["why"]
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_a_program_that_conda_forge_has_is_supplied_and_locked(tmp_path, revive):
     code = "import shutil, sys\nif not shutil.which('swig', path=sys.prefix + '/bin'):\n"
     code += "    sys.exit('swig: command not found')"
@@ -310,6 +316,7 @@ def test_a_search_that_is_killed_leaves_an_account(tmp_path, registry):
 
 @pytest.mark.parametrize("command", [["mine-train"], ["python", "-m", "mine"]])
 @pytest.mark.slow
+@pytest.mark.usefixtures("whole_interpreter")
 def test_the_project_is_installed_where_the_command_needs_that(tmp_path, command):
     tree = source_tree("mine", "1.0")
     tree["pyproject.toml"] += 'dependencies = ["six==99"]\nscripts = { mine-train = "mine:main" }'
