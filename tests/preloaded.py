@@ -76,15 +76,20 @@ def _start_server():
 
 
 def _preload():
+    """Import everything, and read the bundled files that a process reads only once."""
     import rlharness
+    from rlharness.locking.nearest import nearest_lock
+    from rlharness.packages.distributions import name_table
     from rlharness.reports.templating import TEMPLATES
+    from rlharness.system.files import bundled_folder
 
     for module in pkgutil.walk_packages(rlharness.__path__, "rlharness."):
         if not any(part in module.name for part in _NOT_PRELOADED):
             import_module(module.name)
     for name in TEMPLATES.list_templates(["html", "svg"]):
         TEMPLATES.get_template(name)
-    rlharness.load_matrix(rlharness.system.files.bundled_folder() / "matrix.toml")
+    nearest_lock(rlharness.load_matrix(bundled_folder() / "matrix.toml"), {})
+    name_table()
     gc.freeze()  # or the collector of each fork would copy every page
 
 
