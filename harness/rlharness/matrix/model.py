@@ -1,6 +1,6 @@
 """A matrix once it is read: every stack whole, with what it inherits."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -11,7 +11,7 @@ from rlharness.model.rules import Rule
 from rlharness.model.stacks import Smoke, Stack
 
 
-class Rulebook(Protocol):
+class Rulebook(Hashable, Protocol):
     """What is known of failures. The core is handed one, and knows none of it itself."""
 
     def bundled_rules(self) -> dict[str, Rule]: ...
