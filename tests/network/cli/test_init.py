@@ -32,6 +32,7 @@ def test_it_proposes_the_ends_of_the_window_and_overwrites_nothing(tmp_path):
     assert (tmp_path / "matrix.toml").read_text() == "# mine"
 
 
+@pytest.mark.usefixtures("shared_interpreter")
 def test_a_library_tests_itself_and_gets_a_workflow(tmp_path):
     pyproject = """
     [build-system]

@@ -31,8 +31,6 @@ from support import (
     write,
 )
 
-pytestmark = pytest.mark.usefixtures("shared_interpreter")
-
 FAULTS = ["down", "stalls", "401", "403", "500", "login", "404", "login for files"]
 REMEDIES = "check the|check its|log in|try again"
 SCRIPT = ["--", "python", "train.py"]
@@ -150,6 +148,7 @@ PATCH = 'patches = [{ file = "alpha/__init__.py", old = "x y", new = "z", reason
         (["alpha"], PATCH, "PatchDoesNotApply", {"file": "alpha/__init__.py"}),
     ],
 )
+@pytest.mark.usefixtures("shared_interpreter")
 def test_a_packages_fault_on_a_small_index_that_works(
     tmp_path, monkeypatch, requirements, stack, kind, fields
 ):

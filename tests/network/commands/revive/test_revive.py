@@ -137,7 +137,6 @@ def test_the_delivered_environment_is_the_one_in_which_the_command_ran(tmp_path,
     assert (environment / "lock.toml").read_text() == Path(revival["lock"]).read_text()
 
 
-@pytest.mark.usefixtures("whole_interpreter")
 def test_an_indexs_login_is_in_no_file_that_revive_writes(tmp_path, registry, revive):
     wheel(tmp_path / "private", "inhouse", "1.0")
     with index(tmp_path / "private", password="hunter22") as url:
@@ -189,7 +188,6 @@ def test_the_projects_check_of_a_version_is_not_its_own_bug(revive):
     assert "nothing is left to try" in revival["why"]
 
 
-@pytest.mark.usefixtures("whole_interpreter")
 def test_a_command_that_needs_a_file_of_the_users_home_gets_it(tmp_path, monkeypatch, revive):
     monkeypatch.setenv("HOME", str(write(tmp_path / "home/.simulator/key", "k").parents[1]))
     code = "import beta, os\nopen(os.path.expanduser('~/.simulator/key'))"

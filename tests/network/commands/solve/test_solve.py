@@ -8,6 +8,8 @@ import pytest
 import support
 from own_atlas import write_atlas, write_graph
 
+pytestmark = pytest.mark.usefixtures("shared_interpreter")
+
 TABLES = {"lib": ["WWF", "xWW"], "other": ["WFF", "FFW"], "rash": ["WWW"]}
 TABLES |= {"needy": ["WWW", "WWW"]}
 REQUIRES = {"left": ["tfp-nightly"], "right": ["tensorflow-probability"], "third": ["twin"]}
@@ -73,6 +75,7 @@ def solve(run):
     return answer
 
 
+@pytest.mark.usefixtures("whole_interpreter")
 def test_the_newest_set_is_built_proved_and_can_be_rebuilt(solve, run, tmp_path):
     (tmp_path / "wanted.txt").write_text("Lib==1\r\n\r\nplain\r\n", encoding="utf-16")
     found = solve("-r", "wanted.txt")
