@@ -23,3 +23,18 @@ def test_each_command_has_one_whole_line_under_its_heading_and_is_not_imported()
         assert f"\n{heading}:\n{''.join(lines)}" in shown
     assert max(map(len, shown.splitlines())) < 80
     assert shown.endswith("imported: []\n")
+
+
+IMPORT_EACH = """
+import sys
+from rlharness.cli import COMMANDS
+for command in COMMANDS:
+    for name in [name for name in sys.modules if name.startswith("rlharness")]:
+        del sys.modules[name]
+    __import__(f"rlharness.cli.{command}")
+"""
+
+
+def test_each_command_can_be_the_first_to_be_imported():
+    """The other tests' commands find everything imported, which would hide a circle."""
+    subprocess.run([sys.executable, "-c", IMPORT_EACH], check=True)
