@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,8 @@ def project(tmp_path):
 
 
 def uv_lock(folder):
-    subprocess.run([find_uv_bin(), "lock", "--quiet", "--no-cache"], cwd=folder, check=True)
+    options = ["--quiet", "--no-cache", f"--python={sys.executable}"]
+    subprocess.run([find_uv_bin(), "lock", *options], cwd=folder, check=True)
 
 
 def test_a_stack_has_the_very_files_of_its_lock_and_goes_stale_with_it(project):
