@@ -47,17 +47,22 @@ def read_matrix(path: Path | None, rulebook: Rulebook) -> Matrix:
     text = read_text(path)
     try:
         if path == bundled:
-            return deepcopy(_bundled_matrix(rulebook))
+            return _bundled_matrix(rulebook)
         document = _document(text)
         is_bundled = path.resolve() == bundled or text == read_text(bundled)
-        parent = None if is_bundled else deepcopy(_bundled_matrix(rulebook))
+        parent = None if is_bundled else _bundled_matrix(rulebook)
         return _matrix(path, document, parent, rulebook)
     except BadInput as error:
         raise BadInput(f"{path.name}: {error}") from error
 
 
-@cache
 def _bundled_matrix(rulebook: Rulebook) -> Matrix:
+    """A copy for the caller, who may change its smokes."""
+    return replace(deepcopy(_read_bundled(rulebook)), rulebook=rulebook)
+
+
+@cache
+def _read_bundled(rulebook: Rulebook) -> Matrix:
     path = bundled_folder() / "matrix.toml"
     return _matrix(path, _document(read_text(path)), None, rulebook)
 
