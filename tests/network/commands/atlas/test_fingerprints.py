@@ -1,10 +1,14 @@
 """`rlharness atlas measure --fingerprints` and `atlas diff`, on a user's own tiny simulator."""
 
 import json
+import os
+import subprocess
 
 import pytest
+from uv import find_uv_bin
 
 import support
+from rlharness.knowledge.fingerprints.readings import compare, parse_reading
 
 ENTRY = '[fingerprints.own]\npackage = "sim"\nscript = "atlas/falling.py"\npython = "3.11"\n'
 SCRIPT = """\
@@ -57,3 +61,33 @@ def test_planted_changes_are_found_and_those_of_the_company_are_not_blamed(tmp_p
 
     support.write(tmp_path / "atlas/falling.py", SCRIPT.replace("9", "8"))
     assert atlas("diff", "sim==1", "sim==4")["unmeasured"] == ["sim"]
+
+
+PLANTING = """\
+import runpy, sys, gymnasium
+make, planted = gymnasium.make, sys.argv[1]
+def altered(task):
+    env = make(task)
+    if planted == "mass":
+        env.unwrapped.model.body_mass[-1] *= 1.01
+    if planted == "reward":
+        env.unwrapped._ctrl_cost_weight = 0
+    return env
+gymnasium.make, sys.argv = altered, ["", "gymnasium", "v4"]
+runpy.run_path("smoke/fingerprints/gym_tasks.py")
+"""
+
+
+@pytest.mark.slow
+def test_a_mass_off_by_a_hundredth_and_a_dropped_reward_term_show_in_the_real_tasks():
+    def reading(planted):
+        packages = ("gymnasium==0.29.1", "mujoco==2.3.7", "imageio", "packaging", "numpy<2")
+        uv = [find_uv_bin(), "run", "--no-project", "--python=3.11"]
+        words = [*uv, *(f"--with={x}" for x in packages), "python", "-Bc", PLANTING, planted]
+        env = os.environ | {"MUJOCO_GL": "disable"}
+        return parse_reading(subprocess.check_output(words, cwd=support.ROOT, env=env, text=True))
+
+    plain, mass, reward = (reading(planted).values for planted in ("nothing", "mass", "reward"))
+    for task in (f"{name}-v4" for name in ("Ant", "HalfCheetah", "Hopper", "Humanoid", "Walker2d")):
+        assert "observation" in compare(plain[task], mass[task]).aspects
+        assert list(compare(plain[task], reward[task]).aspects) == ["reward"]
