@@ -6,16 +6,31 @@ from click.testing import CliRunner
 from msgspec.structs import replace
 
 from rlharness.cli import main
+from rlharness.commands.atlas import page as atlas_page
 from rlharness.model.results import CellResult, Hardware, Results, Shard
-from rlharness.reports import badges
+from rlharness.reports import badges, site
 from rlharness.system.output import KEPT
 from rlharness.system.stored import read_results
 from sample_results import FAILED, FINDING, FROZEN, KNOWN_BAD, NOT_RUN, run, saved, seed_table
 from support import ROOT
 
 
+@pytest.fixture(scope="module")
+def render_atlas_once():
+    """The shipped atlas's page takes most of a report's time, and only its links differ."""
+    pages, render = {}, atlas_page.render
+
+    def render_once(atlas, folder):
+        if (links := repr(site.links(atlas_page.FILE, folder))) not in pages:
+            pages[links] = render(atlas, folder)
+        return pages[links]
+
+    return render_once
+
+
 @pytest.fixture
-def report(tmp_path, monkeypatch):
+def report(tmp_path, monkeypatch, render_atlas_once):
+    monkeypatch.setattr(atlas_page, "render", render_atlas_once)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "matrix.toml").touch()  # so that the bundled matrix's cells are not planned
     runner = CliRunner(catch_exceptions=False)
