@@ -220,7 +220,8 @@ def test_a_fall_that_breaks_nothing_shows_in_every_format(committed, tmp_path):
 @pytest.mark.parametrize("seed", range(60))
 def test_no_recorded_number_moves_unnoticed(committed, seed):
     rng = random.Random(seed)
-    old = rng.choice([x for x in committed.cells if x.curve and x.outcome != "known-bad"])
+    trained = [x for x in committed.cells if x.curve and x.outcome not in ("known-bad", "not-run")]
+    old = rng.choice(trained)
     new, step = copy.deepcopy(old), rng.choice([1e-9, 1e-3, 50])
     assert changes([old], [new]) == []
     match rng.choice(["curve", "steps", "loss", "updates", "end", "weights", "length"]):
