@@ -18,7 +18,7 @@ from rlharness.execution.launch import prepare_launch
 from rlharness.execution.log import RunLog
 from rlharness.execution.numerics import read_numerics
 from rlharness.execution.watch import watch_run
-from rlharness.execution.workspace import workspace_for
+from rlharness.execution.workspace import keep_out_folder, workspace_for
 from rlharness.execution.written_logs import WrittenLogs
 from rlharness.model.errors import BuildFailed, CannotRun, HarnessError
 from rlharness.model.interpreter import Interpreter
@@ -31,6 +31,7 @@ from rlharness.registries.sources import Sources
 from rlharness.system.cache import cache_folder, locked, try_lock
 from rlharness.system.gpus import Gpu, reserve_gpu, usable_gpus
 from rlharness.system.host import describe_hardware, require_platform
+from rlharness.system.output import RUNS_FILES
 from rlharness.system.privacy import Scrubber
 from rlharness.system.resources import default_jobs
 
@@ -86,13 +87,15 @@ class LocalExecutor:
         evidence.lock = job.lock
         with RunLog(log, evidence.scrub) as output:
             try:
-                self._run(job, evidence, output, progress)
+                self._run(job, evidence, output, log.with_suffix(RUNS_FILES), progress)
             except (HarnessError, OSError) as error:
                 _record_error(error, evidence, output)
             evidence.log = output.text
         return evidence
 
-    def _run(self, job: Job, evidence: Evidence, log: RunLog, progress: Progress) -> None:
+    def _run(
+        self, job: Job, evidence: Evidence, log: RunLog, kept: Path, progress: Progress
+    ) -> None:
         gpus = _check_machine(job)
         with ExitStack() as held:
             begun = time.monotonic()
@@ -110,6 +113,7 @@ class LocalExecutor:
             evidence.scrub.learn(labels, interpreter.packages)
             monitor = GpuMonitor(gpu, interpreter.packages, scratch) if gpu else None
             launch = prepare_launch(job, interpreter, gpu, scratch)
+            held.callback(keep_out_folder, scratch / "out", kept)
             space = held.enter_context(
                 workspace_for(job, evidence, progress, is_shared=self.shares_project)
             )

@@ -23,6 +23,7 @@ from rlharness.execution.job import Evidence, Job
 from rlharness.execution.record_accesses import stamp
 from rlharness.model.progress import Progress
 from rlharness.process.supervised import Supervised
+from rlharness.system import output
 from rlharness.system.cache import locked
 from rlharness.system.files import digest_of
 from rlharness.system.project_files import files_under
@@ -94,6 +95,17 @@ def workspace_for(
         yield from _in_turn(job, project, evidence, progress, f"{_TURNS} {obstacle}")
     else:
         yield from _in_overlay(job, project, evidence)
+
+
+def keep_out_folder(out: Path, kept: Path) -> None:
+    """What a run left in its `{out}` takes the place of what the run before it did."""
+    if not (out.is_dir() and any(out.iterdir())):
+        return
+    draft = kept.with_name(f".{kept.name[:100]}.{os.urandom(6).hex()}")
+    shutil.move(out, draft)  # the scratch folder may be on another disk
+    output.remove_output(kept)
+    output.set_aside(*output.files_under(kept))
+    output.move_into_output(draft, kept)
 
 
 def _as_it_is(project: Path) -> Workspace:

@@ -25,6 +25,7 @@ from rlharness.system.files import MIB, create_file, replace_file
 logger = logging.getLogger(__name__)
 
 DEFAULT_OUT = Path("reports/local")
+RUNS_FILES = ".out"  # ends the name of the folder, beside a log, that its run had as {out}
 SAVED_CHECKPOINTS = ".saved"  # hidden, so that it is not taken for a part of the user's project
 BOOKKEEPING = ".rlharness"  # in an output folder
 KEPT = Path(BOOKKEEPING, "kept")  # files that were in the way, and may hold the user's work

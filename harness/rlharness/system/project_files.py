@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rlharness.system.cache import cache_folder
-from rlharness.system.output import BOOKKEEPING, DEFAULT_OUT
+from rlharness.system.output import BOOKKEEPING, DEFAULT_OUT, RUNS_FILES
 
 MOST_PROJECT_FILES = 5000
 _OUR_PAGES = {"index.html", "atlas.html"}
 _OUR_OUTPUT = {"results.json", "report.md", "junit.xml", *_OUR_PAGES}
-_OUR_FOLDERS = {"logs": ".log", "badges": ".svg"}
+_OUR_FOLDERS = {"logs": (".log", RUNS_FILES), "badges": (".svg",)}
 _OUR_DRAFT = r"\..+\.[0-9a-f]{12}"
 _OF_TOOLS = re.compile(
     r"__pycache__|.*\.egg-info|\.(git|hg|svn|jj|idea|vscode|nox|tox|eggs|direnv|pixi|hypothesis)"
@@ -67,6 +67,6 @@ def _has_our_results(folder: Path) -> bool:
 
 def _users_part(path: Path) -> list[Path]:
     """Of an entry of an output folder, which may be the project's own folder."""
-    if (suffix := _OUR_FOLDERS.get(path.name)) and path.is_dir():
-        return [x for x in _entries(path, is_top=False) if x.suffix != suffix]
+    if (suffixes := _OUR_FOLDERS.get(path.name)) and path.is_dir():
+        return [x for x in _entries(path, is_top=False) if x.suffix not in suffixes]
     return [] if path.name in _OUR_OUTPUT else [path]

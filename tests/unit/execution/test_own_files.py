@@ -17,7 +17,8 @@ from rlharness.model.results import CellResult
 from rlharness.model.stacks import filled
 from rlharness.model.targets import CPU
 from rlharness.process.workers import Workers
-from support import write
+from rlharness.system.project_files import files_under
+from support import smoke, write
 
 CSV = {"csv": "runs/*.csv", "column": "score", "at-least": 0}
 
@@ -132,3 +133,22 @@ def test_progress_is_followed_in_a_log(run, rows, reason):
 def test_a_wrong_metric_is_refused(source, problem):
     with pytest.raises(BadInput, match=problem):
         read_smoke("mine", {"command": ["x"], "metric": {**source, "at-least": 0}})
+
+
+def test_what_a_run_left_in_its_out_folder_is_kept_and_is_no_change_of_the_project(tmp_path):
+    code = "import sys; open(sys.argv[1] + '/model-' + sys.argv[2], 'w').write('weights')"
+    matrix = f"""
+        [smokes.train]
+        command = ["python", "-c", "{code}", "{{out}}", "{{seed}}"]
+        [stacks.mine]
+        python = "3.12"
+        smokes = ["train"]
+    """
+    write(tmp_path / "matrix.toml", matrix)
+    before = files_under([tmp_path], tmp_path, hidden=True)
+    for _ in range(2):
+        assert smoke("--python", sys.executable, "--seeds=2", "--out=out", cwd=tmp_path)[0] == 0
+    kept = sorted(tmp_path.glob("out/**/model-*"))
+    assert sorted(x.name for x in kept) == ["model-0", "model-1"]
+    assert all(x.parent.with_suffix(".log").is_file() for x in kept)
+    assert files_under([tmp_path], tmp_path, hidden=True) == before
