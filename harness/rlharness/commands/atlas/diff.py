@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from rlharness.knowledge.fingerprints.diff import Compared, Diff, Versions
 from rlharness.logs.listings import read_listing
@@ -131,13 +132,17 @@ def headline(found: Diff) -> str:
 
 
 def _real_changes(changes: Sequence[SilentChange]) -> Iterator[str]:
-    for release, group in groupby(changes, _where):
-        yield f"  {release}:"
+    for release, group in groupby(sorted(changes, key=_place), _where):
+        yield _wrapped(f"{release}:", 2)
         for change in group:
             stops = "stops working. " if change.kind == "stops-working" else ""
             yield _wrapped(f"{change.subject}: {stops}{change.detail}", 4)
             if change.switch:
                 yield _wrapped(f"`{change.switch}` restores it in {change.switch_tried_in}", 6)
+
+
+def _place(change: SilentChange) -> tuple[Version, str]:
+    return Version(change.release), _where(change)
 
 
 def _where(change: SilentChange) -> str:
@@ -146,8 +151,8 @@ def _where(change: SilentChange) -> str:
         where += ", which may not lie between your two"
     if change.company and change.kind == "stops-working":
         where += ", tried with {} {}".format(*next(iter(change.company.items())))
-    moved = ", ".join(f"{name} {move}" for name, move in change.alongside.items())
-    return one_line(where + f", together with {moved}" * bool(moved))
+    moved = ", ".join(change.alongside)
+    return one_line(where + f", together with other releases of {moved}" * bool(moved))
 
 
 def _the_rest(compared: Compared, rounded: Sequence[SilentChange]) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from datetime import date, timedelta
+from datetime import date
 from functools import cached_property
 
 from packaging.specifiers import SpecifierSet
@@ -14,7 +14,7 @@ from rlharness.model.errors import BadInput, BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages, Smoke
-from rlharness.packages.companions import companion_pair, companions
+from rlharness.packages.companions import companion_pair
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release
 from rlharness.registries.wheels import declared_requirements
@@ -118,8 +118,6 @@ class Runner:
 
     def _pythons(self, release: Release) -> list[str]:
         package, pythons = self.entry.package, list(filter(release.is_built_for, PYTHONS))
-        if package in companions().cpu_builds:
-            return [python for python in pythons if self._cpu_build(release, python)]
         if (pair := companion_pair(package)) and pair.implies_partner:
             return [python for python in pythons if self._pairings(release, python)]
         return pythons
@@ -129,22 +127,11 @@ class Runner:
         pairing = pair and companion_of(pair, release.version, python, self.registry)
         return {self.entry.package: pairing} if pairing else {}
 
-    def _cpu_build(self, release: Release, python: str) -> str | None:
-        if build := companions().cpu_builds.get(self.entry.package):
-            for pattern in build.builds:
-                for found in self.registry.conda.of(build.name, pattern):
-                    if found.version == release.version and found.is_built_for(python):
-                        return f"{build.name} =={release.version} {pattern}"
-        return None
-
     def _recipe(self, release: Release, python: str) -> Recipe:
-        entry, cpu_build = self.entry, self._cpu_build(release, python)
-        # A package that moves in step is often released on the same day, and breaks with the next.
-        delay = timedelta(days=1) if entry.in_step else TIME_TO_ADAPT
+        entry = self.entry
         given = Packages(
-            requirements=[f"{entry.package}=={release.version}"] * (not cpu_build)
-            + entry.requirements,
-            conda=[*entry.conda, *filter(None, [cpu_build])],
+            requirements=[f"{entry.package}=={release.version}", *entry.requirements],
+            conda=entry.conda,
             only_binary=self.wheels_only,
             exclude=self._dependencies(release) if entry.alone else [],
         )
@@ -153,7 +140,7 @@ class Runner:
             given=given,
             fixed=[entry.package],
             pairings=self._pairings(release, python),
-            as_of=max((release.day or date.today()) + delay, entry.as_of or date.min),
+            as_of=max((release.day or date.today()) + TIME_TO_ADAPT, entry.as_of or date.min),
         )
 
     def _dependencies(self, release: Release) -> list[str]:

@@ -63,7 +63,7 @@ def _step(runner: Runner, steps: Sequence[Step], release: Release) -> Step:
     if run.error:
         step.error = _one_line(run.error)
         return step
-    named = [*entry.in_step, *map(package_name, entry.requirements)]
+    named = map(package_name, entry.requirements)
     step.company = {name: run.versions[name] for name in named if name in run.versions}
     step.switches = _switches(run.reading)
     earlier = [x for x in steps if Version(x.version) < release.version]
@@ -93,7 +93,7 @@ def _step(runner: Runner, steps: Sequence[Step], release: Release) -> Step:
 def _judge(runner: Runner, step: Step, old: Run, new: Run, subjects: Sequence[str]) -> None:
     """A release is blamed only beside its neighbour, in one company, and after second runs."""
     differs = any(isinstance(_outcome(old, new, x), Difference | str) for x in subjects)
-    if differs and not step.skipped and runner.moved(old, new) and not runner.entry.in_step:
+    if differs and not step.skipped and runner.moved(old, new):
         control = runner.run(old.release, beside=new)
         old = control if control.reading.values.keys() >= set(subjects) else old
     second_runs = cache(lambda: (runner.again(old), runner.again(new)))

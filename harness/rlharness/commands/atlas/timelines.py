@@ -124,7 +124,7 @@ def render_table(store: FingerprintStore) -> str:
 
 def _change_rows(package: str, step: Step, *, is_exact: bool) -> Iterator[list[object]]:
     release = step.version if is_exact else f"after {step.previous}, by {step.version}"
-    release += "".join(f", with {name} {move}" for name, move in step.alongside.items())
+    release += ", as other packages moved too" * bool(step.alongside)
     by_aspects = defaultdict(list)
     for subject, difference in step.changed.items():
         by_aspects[", ".join(difference.aspects)].append(subject)

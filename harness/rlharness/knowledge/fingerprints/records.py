@@ -23,7 +23,6 @@ class Fingerprint(Record, kw_only=True):
     conda: list[str] = []
     python: str | None = None  # it is used wherever a release allows it
     as_of: date | None = None  # older releases all get the company of this day
-    in_step: list[Name] = []  # packages that cannot be held still while this one moves
     alone: bool = False  # none of the package's dependencies is installed
     used_with: list[str] = []  # it says nothing of an environment outside these bounds
 

@@ -106,7 +106,6 @@ def _read_entries(path: Path) -> dict[str, Fingerprint]:
         raise BadInput(f"{path} is not a valid list of fingerprints: {error}") from error
     for entry in entries.values():
         entry.package = package_name(entry.package)
-        entry.in_step = list(map(package_name, entry.in_step))
         for file in map(Path, entry.files):
             if file.is_absolute() or ".." in file.parts:
                 raise BadInput(f"In {path}, {file} must lie inside {path.parents[1]}.")
