@@ -5,7 +5,9 @@ import pytest
 from rlharness.commands.solve.stacks import stack_that_fits
 from rlharness.knowledge.atlas.choices import Chooser, released_pythons
 from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.rulebook import load_matrix
 from rlharness.model.stacks import Packages
+from rlharness.search.delivery import write_matrix
 
 
 def fitting(*asked, bounds=(), python=None):
@@ -35,3 +37,11 @@ def test_the_stack_with_the_newest_release_comes_whole_and_says_what_it_changes(
 )
 def test_no_stack_is_offered_that_breaks_the_request(asked, python):
     assert fitting(*asked, python=python) is None
+
+
+def test_the_matrix_that_is_handed_over_keeps_the_stacks_patches(tmp_path):
+    found = fitting("dopamine-rl")
+    stack = found.recipe(Packages(requirements=["dopamine-rl"])).stack("solved", tmp_path)
+    (environment := tmp_path / ".venv").mkdir()
+    matrix, _ = write_matrix(tmp_path, stack, found.lock, [], environment)
+    assert load_matrix(matrix).stacks["solved"].patches == found.stack.patches
