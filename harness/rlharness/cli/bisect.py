@@ -26,9 +26,9 @@ from rlharness.commands.bisect.text import (
     as_text,
     candidates_of,
     listed_changes,
-    printable_line,
     some_of,
 )
+from rlharness.logs.lines import printable_line
 
 _COLOURS = {"good": "green", "bad": "red"}
 

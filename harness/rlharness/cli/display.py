@@ -10,6 +10,7 @@ from typing import Self
 
 import click
 
+from rlharness.logs.lines import printable_line
 from rlharness.model.numbers import REMEDY, describe_copies, distinct
 from rlharness.model.results import CellResult
 from rlharness.model.stacks import Smoke
@@ -103,7 +104,7 @@ def describe(label: str, result: CellResult, out: Path) -> str:
         lines.append(
             f"not a run of a lock; the nearest is {nearest.stack}, and {count} packages differ"
         )
-    printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    printable = (printable_line(line) for line in lines)
     return f"{outcome} {label}: " + f"\n{'':10}".join(printable)
 
 

@@ -22,6 +22,7 @@ from rlharness.commands.doctor.answer import Report, Try, as_text, build_report
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.knowledge.rulebook import load_matrix
+from rlharness.logs.lines import printable_line
 from rlharness.matrix.model import Matrix
 from rlharness.model.errors import BadInput
 from rlharness.packages.pip_files import as_one_list
@@ -170,7 +171,7 @@ def _verify(
     from rlharness.environments.existing import inspect_interpreter
 
     def tell(trial: Trial) -> None:
-        outcome = "".join(filter(str.isprintable, (trial.error or f"it {trial.success}")[:200]))
+        outcome = printable_line((trial.error or f"it {trial.success}")[:200])
         display.finish("verify", f"{' '.join(trial.install) or 'as it is'}: {outcome}")
 
     if math.isnan(of_runs["timeout"] + (of_runs["run_for"] or 0)):

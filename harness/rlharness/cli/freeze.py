@@ -10,6 +10,7 @@ from rlharness.cli.display import Display
 from rlharness.cli.options import json_option, matrix_option
 from rlharness.commands.freeze.plan import some
 from rlharness.commands.freeze.run import Frozen, Request, freeze
+from rlharness.logs.lines import printable_line
 from rlharness.model.errors import BadInput
 
 
@@ -85,7 +86,7 @@ def _lines(frozen: Frozen, matrix_path: Path | None) -> list[str]:
         lines.append(f"try it: rlharness smoke --stack {frozen.stack}{matrix}")
     else:
         lines.append(f"to run it, add a smoke to {frozen.matrix} and to this stack's `smokes`")
-    return ["".join(x if x.isprintable() else " " for x in line) for line in lines]
+    return [printable_line(line) for line in lines]
 
 
 def _verdict(frozen: Frozen) -> str:

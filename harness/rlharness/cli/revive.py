@@ -12,6 +12,7 @@ from rlharness.cli.options import PATH, SECONDS, device_option, json_option
 from rlharness.commands.revive.run import Request, Revival, revive
 from rlharness.commands.revive.search import Listener
 from rlharness.commands.revive.text import account
+from rlharness.logs.lines import printable_line
 from rlharness.model.stacks import Smoke
 from rlharness.search.recipe import Attempt
 
@@ -36,7 +37,7 @@ class PrintingListener(Listener):
 
     def attempt_ended(self, number: int, attempt: Attempt) -> None:
         label = f"attempt {number}" if number else "no environment"
-        error = "".join(filter(str.isprintable, (attempt.error or "no failure")[:300]))
+        error = printable_line((attempt.error or "no failure")[:300])
         versions = f"Python {attempt.recipe.python}, as of {attempt.recipe.as_of}"
         self.display.finish("revive", f"{label} ({versions}): {error}")
         if attempt.result and was_exposed(Smoke(), attempt.result) and number == 1:

@@ -73,3 +73,8 @@ def parse_frame(line: str) -> tuple[str, str, str] | None:
                 path = re.sub(r"\\+", "/", parts["path"])
                 return path, parts.get("line") or "0", parts.get("name") or "<module>"
     return None
+
+
+def printable_line(line: str) -> str:
+    """With a space for each character that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in line)

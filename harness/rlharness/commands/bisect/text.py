@@ -16,6 +16,7 @@ from rlharness.commands.bisect.bisection import Bisection
 from rlharness.commands.bisect.criteria import SameFailure, SameNumbers
 from rlharness.commands.bisect.plan import ALL
 from rlharness.commands.bisect.trials import WrongEnds
+from rlharness.logs.lines import printable_line
 
 # What the newer side did and what the older one does, when the newer is the bad one and the good.
 _WORDS = {
@@ -140,10 +141,6 @@ def listed_changes(moved: list[Change]) -> str:
         "dropped ": [c.package for c in moved if not c.bad],
     }
     return "; ".join(word + ", ".join(names) for word, names in groups.items() if names)
-
-
-def printable_line(line: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in line)
 
 
 _DID = {

@@ -1,6 +1,7 @@
 """An account of a revival, in words."""
 
 from rlharness.commands.revive.run import Revival
+from rlharness.logs.lines import printable_line
 from rlharness.model.changes import CROSSING, in_brief
 
 
@@ -24,4 +25,4 @@ def account(revival: Revival) -> str:
     places["activate"] = revival.environment and f"{revival.environment}/bin/activate"
     places["then run"] = revival.command
     lines += [f"{label}: {path}" for label, path in places.items() if path]
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines) + "\n"
+    return "\n".join(map(printable_line, lines)) + "\n"

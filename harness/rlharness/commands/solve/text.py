@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rlharness.knowledge.atlas.clash import Clash
 from rlharness.knowledge.atlas.constraints import Constraints
+from rlharness.logs.lines import printable_line
 from rlharness.model.changes import CROSSING, in_brief
 from rlharness.system.privacy import without_credentials
 
@@ -97,4 +98,4 @@ def _few(items: list[str]) -> str:
 
 
 def _printable(lines: list[str]) -> str:
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return "\n".join(map(printable_line, lines))
