@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="126" failures="0" errors="0" time="19192.600">
+<testsuites name="rlharness" tests="132" failures="0" errors="0" time="20147.890">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -176,6 +176,13 @@ Repeat: rlharness smoke plain_jax/qdagger --stack 3.9-jax0.4.13 --device cpu --s
     <testcase classname="3.9-jax0.4.13 (cpu)" name="plain_jax/qrdqn [seed 0]" time="15.030">
       <system-out>pass
 Repeat: rlharness smoke plain_jax/qrdqn --stack 3.9-jax0.4.13 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.9-jax0.4.13 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="77.060">
+    <testcase classname="3.9-jax0.4.13 (cuda)" name="acme_tf/d4pg [seed 0]" time="77.060">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in TensorFlow; kernels for 7.5, 8.0; only PTX for 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke acme_tf/d4pg --stack 3.9-jax0.4.13 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
   <testsuite name="3.9-reverb0.7.2 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="18.020">
@@ -485,6 +492,13 @@ Repeat: rlharness smoke rllib/apex_local --stack 3.10-ray2.8.1 --device cuda --s
 Repeat: rlharness smoke rllib/apex_torch --stack 3.10-ray2.8.1-torch --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.10-ray2.8.1-torch (cuda)" tests="1" failures="0" errors="0" skipped="1" time="96.580">
+    <testcase classname="3.10-ray2.8.1-torch (cuda)" name="rllib/apex_torch [seed 0]" time="96.580">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in PyTorch; kernels for 7.5, 8.0, 9.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke rllib/apex_torch --stack 3.10-ray2.8.1-torch --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.10-ray2.9.0 (cpu)" tests="1" failures="0" errors="0" skipped="1" time="27.000">
     <testcase classname="3.10-ray2.9.0 (cpu)" name="rllib/apex [seed 0]" time="27.000">
       <skipped type="known-bad" message="known bad: rllib-apex-removed: crash: ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib/apex_dqn/` instead." />
@@ -561,6 +575,13 @@ Repeat: rlharness smoke plain_jax/d4pg --stack 3.11-jax0.4.38 --device cuda --se
     <testcase classname="3.12-brax0.14.2 (cpu)" name="brax/ppo [seed 0]" time="66.260">
       <system-out>pass
 Repeat: rlharness smoke brax/ppo --stack 3.12-brax0.14.2 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-brax0.14.2 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="297.860">
+    <testcase classname="3.12-brax0.14.2 (cuda)" name="brax/ppo [seed 0]" time="297.860">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _fun compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke brax/ppo --stack 3.12-brax0.14.2 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
   <testsuite name="3.12-dopamine4.1.2 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="33.810">
@@ -726,16 +747,37 @@ Repeat: rlharness smoke jax_torch/qrdqn_pixels --stack 3.12-jax0.11.2-torch --de
 Repeat: rlharness smoke sb3/qrdqn --stack 3.12-jax0.11.2-torch --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.12-jax0.11.2-torch (cuda)" tests="1" failures="0" errors="0" skipped="1" time="56.310">
+    <testcase classname="3.12-jax0.11.2-torch (cuda)" name="jax_torch/qrdqn_pixels [seed 0]" time="56.310">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in PyTorch and JAX; _learn compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke jax_torch/qrdqn_pixels --stack 3.12-jax0.11.2-torch --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.12-ray2.61.0 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="94.780">
     <testcase classname="3.12-ray2.61.0 (cpu)" name="rllib/dqn_distributed [seed 0]" time="94.780">
       <system-out>pass
 Repeat: rlharness smoke rllib/dqn_distributed --stack 3.12-ray2.61.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.12-ray2.61.0 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="358.760">
+    <testcase classname="3.12-ray2.61.0 (cuda)" name="rllib/dqn_distributed [seed 0]" time="358.760">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in PyTorch; kernels for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke rllib/dqn_distributed --stack 3.12-ray2.61.0 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.12-sb3-2.9.2 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="10.760">
     <testcase classname="3.12-sb3-2.9.2 (cpu)" name="sb3/qrdqn [seed 0]" time="10.760">
       <system-out>pass
 Repeat: rlharness smoke sb3/qrdqn --stack 3.12-sb3-2.9.2 --device cpu --seed 0</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-sb3-2.9.2 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="68.720">
+    <testcase classname="3.12-sb3-2.9.2 (cuda)" name="sb3/qrdqn [seed 0]" time="68.720">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in PyTorch; kernels for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke sb3/qrdqn --stack 3.12-sb3-2.9.2 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
   <testsuite name="3.13-jax0.12.1 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="107.270">
