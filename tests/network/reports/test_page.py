@@ -452,7 +452,13 @@ def test_the_pages_are_one_site_that_says_how_to_install(page, site, engine):
     background = "rgb(14, 17, 22)" if engine == "firefox" else "rgb(246, 247, 249)"
     for title, drawn in (("Atlas", ".map svg"), ("Comparison", ".curve"), ("Report", ".grid")):
         page.open(page.run("one('nav a', $[0]).href", title), PHONE)
-        assert page.texts("nav a") == ["Report", "Atlas", "Comparison", "Install"]
+        assert page.texts("nav a") == [
+            "Report",
+            "Atlas",
+            "What releases changed",
+            "Comparison",
+            "Install",
+        ]
         assert (page.text("[aria-current]"), page.run("all($[0]).length > 0", drawn)) == (
             title,
             True,
