@@ -16,6 +16,7 @@ from rlharness.model.package_lists import VARIABLE
 from rlharness.model.progress import silent
 from rlharness.model.stacks import Patch
 from rlharness.model.targets import PLATFORMS
+from rlharness.registries import conda
 from rlharness.registries.conda import CHANNEL, channel
 from rlharness.registries.sources import Sources
 from rlharness.registries.uv import Uv
@@ -104,8 +105,6 @@ def as_requirements(lock: Lock, sources: Sources, *, hashed: bool = True) -> Exp
 
 
 def as_pylock(lock: Lock, sources: Sources) -> Export:
-    from rlharness.registries import conda
-
     with cache.scratch_folder() as scratch:
         python = Path(sys.executable)
         # uv may build a source package to read its metadata.

@@ -54,14 +54,14 @@ def watch_run(
             lines, now = log.write(chunk), time.monotonic()
             training.read_output(smoke, lines, now - begun)
             if monitor:
-                monitor.poll(lines, lambda: [child.pid for child in process.children()])
+                monitor.poll(lines, process.pids)
             if now - checked < _CHECK_EVERY:
                 continue
             training.read_events(launch.events)
             files.look(now - begun)
             log.note(*narrator.news(now - begun))
             clock.tick(training.progress != last_seen, monitor.compiled_at if monitor else None)
-            clock.allow_for_others(lambda: [child.pid for child in process.children()])
+            clock.allow_for_others(process.pids)
             progress("compile GPU kernels" if clock.is_compiling else _status(smoke, training))
             checked, last_seen = now, training.progress
             if evidence.stopped_for:

@@ -25,7 +25,7 @@ from rlharness.model.progress import Progress
 from rlharness.process.supervised import Supervised
 from rlharness.system import output
 from rlharness.system.cache import locked
-from rlharness.system.files import digest_of
+from rlharness.system.files import digest_of, draft_beside
 from rlharness.system.project_files import files_under
 
 _TURNS = "runs that write in the project take turns, since"
@@ -101,7 +101,7 @@ def keep_out_folder(out: Path, kept: Path) -> None:
     """What a run left in its `{out}` takes the place of what the run before it did."""
     if not (out.is_dir() and any(out.iterdir())):
         return
-    draft = kept.with_name(f".{kept.name[:100]}.{os.urandom(6).hex()}")
+    draft = draft_beside(kept)
     shutil.move(out, draft)  # the scratch folder may be on another disk
     output.remove_output(kept)
     output.set_aside(*output.files_under(kept))
@@ -261,7 +261,7 @@ def _place(path: Path, target: Path, run: _Ended, appended_at: int | None, is_ta
             endings = (f".seed{run.seed}" + f"-{n}" * (n > 1) for n in itertools.count(1))
             others = (target.with_name(target.name + ending) for ending in endings)
             target = next(other for other in others if not os.path.lexists(other))
-    draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}")
+    draft = draft_beside(target)
     shutil.move(path, draft)
     draft.replace(target)
     return target

@@ -1,7 +1,6 @@
 """Setting the keys of one stack in a user's matrix.toml, and keeping all else, comments too."""
 
 import json
-import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -18,6 +17,7 @@ from rlharness.matrix.read import read_matrix
 from rlharness.model import names
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
+from rlharness.system.files import draft_beside
 
 
 def with_stack(content: bytes, stack_id: str, keys: Mapping[str, Any]) -> bytes:
@@ -39,7 +39,7 @@ def with_stack(content: bytes, stack_id: str, keys: Mapping[str, Any]) -> bytes:
 
 def preview(path: Path, content: bytes, rulebook: Rulebook) -> Matrix:
     """The matrix that `path` would be with this content."""
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}")
+    draft = draft_beside(path)
     try:
         draft.write_bytes(content)
         return read_matrix(draft, rulebook)

@@ -102,6 +102,9 @@ class Supervised:
             return psutil.Process(self._supervisor.pid).children(recursive=True)
         return []
 
+    def pids(self) -> list[int]:
+        return [child.pid for child in self.children()]
+
     def memory(self) -> int:
         """The bytes that its processes hold, counting shared pages for none of them."""
         import psutil

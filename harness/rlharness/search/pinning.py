@@ -87,6 +87,13 @@ class ReleaseLists(Releases[Release]):
         usable = [one for one in self.of(package) if one.is_ordinary]
         return [release.version for release in usable if release.is_built_for(python)]
 
+    def late_enough(self, stack: Stack, pins: dict[str, Version]) -> Stack:
+        """A stack that is dated moves to a day on which PyPI had all these releases."""
+        if not stack.as_of:
+            return stack
+        days = filter(None, self.days_on_pypi(pins).values())
+        return replace(stack, as_of=max([stack.as_of, *days]))
+
     def days_on_pypi(self, pins: Mapping[str, Version]) -> dict[str, date | None]:
         """The day of each pin that PyPI has."""
         return {

@@ -44,10 +44,15 @@ def read_text(path: Path, limit: int = 4 * MIB) -> str:
     return decode(read_bytes(path, limit))
 
 
+def draft_beside(path: Path) -> Path:
+    """A hidden name for what will become `path`. It is random, since nodes may share a folder."""
+    return path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}")
+
+
 def replace_file(path: Path, content: str | bytes, *, keep_mode: bool = False) -> None:
     """Write a file atomically. Other hard links to the old file keep the old content."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name[:100]}.{os.urandom(6).hex()}")  # nodes may share a folder
+    draft = draft_beside(path)
     try:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
         if keep_mode and path.exists():

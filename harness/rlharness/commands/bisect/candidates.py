@@ -129,9 +129,7 @@ class ReleaseSearch:
         else:
             held = dict.fromkeys(map(package_name, stack.packages.requirements))
         pins = in_step(package, version, held, partial(self._lists.available, python))
-        if stack.as_of:
-            days = filter(None, self._lists.days_on_pypi(pins).values())
-            stack = replace(stack, as_of=max([stack.as_of, *days]))
+        stack = self._lists.late_enough(stack, pins)
         return lock_with(
             stack, plan.request.device, pins, self._lists.from_conda(pins), like, self._engine
         )

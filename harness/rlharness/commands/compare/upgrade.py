@@ -64,9 +64,7 @@ def upgraded(side: Side, wanted: Sequence[Requirement], progress: Progress) -> U
         if version != held.get(name):
             pins |= in_step(name, version, held | named, partial(lists.available, old.python_minor))
     pins |= named
-    if stack.as_of:
-        days = filter(None, lists.days_on_pypi(pins).values())
-        stack = replace(stack, as_of=max([stack.as_of, *days]))
+    stack = lists.late_enough(stack, pins)
     change = without_credentials(" and ".join(map(str, wanted)) or "no change")
     engine = Engine(stack.folder, stack.folder, progress=progress)
     try:
