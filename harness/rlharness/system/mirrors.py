@@ -18,7 +18,9 @@ _UV_KEYS = re.compile(
     r"index|(extra-)?index-url|find-links|no-index|offline|keyring-provider|(https?|no)-proxy"
     r"|native-tls|system-certs|(allow-insecure|trusted)-host|concurrent-.*"
 )
-_INDEX_KEYS = re.compile(r"name|default|explicit|format|authenticate|ignore-error-codes|.*url")
+_INDEX_KEYS = re.compile(
+    r"name|default|explicit|format|authenticate|ignore-error-codes|cache-control|.*url"
+)
 _TOOL_VARIABLES = ("UV_", "PIP_", "CONDA_", "PYTHON", "SETUPTOOLS_", "RUST_LOG")
 _ACCESS_VARIABLES = re.compile(
     r"UV_((DEFAULT_|PROXY_)?INDEX|(PROXY_)?INDEX_\w+_(USERNAME|PASSWORD)|DEFAULT_INDEX_IS_PROXY"
