@@ -47,7 +47,7 @@ class Trial:
         at: Position,
         built: Built,
     ) -> None:
-        self.engine, self.atlas, self.built = engine, atlas, built
+        self.engine, self.atlas, self.table, self.built = engine, atlas, table, built
         self.library, self.partner = table.library, table.partner
         self.row, self.column = table.rows[at[0]], table.columns[at[1]]
         self.pair = {self.library: self.row, self.partner: self.column}
@@ -93,14 +93,38 @@ class Trial:
             # With nothing missing, and no trace of the partner, the library's company may be wrong.
             is_pairs = found.provider or self.partner in map(base_name, found.callers)
             if error == last_error and not found.provider:
-                return self._result("fails" if is_pairs else "unknown", error)
+                is_charged = is_pairs or self._passes_with_contemporary(locked)
+                return self._result("fails" if is_charged else "unknown", error)
             if moves == MOST_MOVES:
                 return self._result("unknown", error, thirds[0])
             if (moved := self.locker.first(locked, self.moves.propose(attempt))) is None:
+                is_pairs = is_pairs or self._passes_with_contemporary(locked)
                 is_charged = is_pairs and len(thirds) == 1
                 return self._result("fails" if is_charged else "unknown", error, thirds[0])
             locked, moves, last_error = moved, moves + 1, error
         return self._passed(attempt.versions)
+
+    def _passes_with_contemporary(self, failed: Locked) -> bool:
+        """Whether the error goes when only the partner is changed, to that of the row's own time.
+
+        An error from compiled code, such as MuJoCo's, leaves no frame of its package.
+        """
+        table, row = self.table, self.table.row_of[self.row.version]
+        fitting = [
+            release
+            for column, release in enumerate(table.columns)
+            if release.day <= self.row.day and self.python in table.pythons((row, column))
+        ]
+        if not fitting or fitting[-1] == self.column or self.partner in self.pairings:
+            return False
+        swap = {f"{self.partner}=={self.column.version}": f"{self.partner}=={fitting[-1].version}"}
+        given = failed.recipe.given
+        given = structs.replace(given, requirements=[swap.get(x, x) for x in given.requirements])
+        recipe = replace(failed.recipe, given=given, like=(failed.lock,))
+        try:
+            return not self._attempt(recipe, f"{self.library}-{self.row.version}-control").error
+        except BuildFailed:
+            return False
 
     def _is_third(self, name: str) -> bool:
         """Whether it is neither of the pair, nor a companion of theirs."""
@@ -132,18 +156,23 @@ class Trial:
         )
 
     def _run(self, locked: Locked) -> Attempt:
+        name = "-".join(f"{name}-{one.version}" for name, one in self.pair.items())
+        attempt = self._attempt(locked.recipe, name)
+        self.recipe = attempt.recipe
+        return attempt
+
+    def _attempt(self, recipe: Recipe, name: str) -> Attempt:
         label = f"{self.library}+{self.partner}"
         smoke = probe_smoke(self.entry.probe, label, [self.partner], self.engine.project)
         smoke.env = {"PATH": os.defpath}  # the evidence must not depend on this machine's tools
-        name = "-".join(f"{name}-{one.version}" for name, one in self.pair.items())
         builder = Locker(self._installable, self.repairs.releases)
-        self.recipe, lock = builder.locked(locked.recipe)
-        stack = self.recipe.stack("probe", self.engine.project)
+        recipe, lock = builder.locked(recipe)
+        stack = recipe.stack("probe", self.engine.project)
         outcome = self.engine.run(Probe(stack=stack, lock=lock, smoke=smoke, name=name))
         if outcome.error:
             raise outcome.error
         self.runs += 1
-        return Attempt.of(self.recipe, outcome)
+        return Attempt.of(recipe, outcome)
 
     def _installable(self, recipe: Recipe) -> Lock:
         lock = self.locker.lock(recipe)
