@@ -1,8 +1,9 @@
 """Which releases get a row or a column, and the Python and companion that each is tried with."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from operator import itemgetter
 
@@ -15,7 +16,7 @@ from rlharness.knowledge.atlas.store import Atlas
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
 from rlharness.model.targets import DEFAULT_PLATFORM
-from rlharness.packages.companions import Pair, companion_pair
+from rlharness.packages.companions import Pair, companion_pair, companions
 from rlharness.packages.registry import Registry, wheel_pythons
 from rlharness.packages.releases import Release
 from rlharness.packages.requirements import applies
@@ -49,6 +50,8 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
     every = [x for x in registry.matching(package, SpecifierSet(entry.releases)) if x.is_ordinary]
     if not every:
         raise BadInput(f"The index has no release of {package}. Check its entry in libraries.toml.")
+    if package in companions().cpu_builds:
+        every = list(_with_cpu_builds(package, every, registry))
     if entry.by == "minor":
         every = list({one.version.release[:2]: one for one in every}.values())
     earlier = [one for one in every if one.day and one.day < SINCE]
@@ -60,6 +63,15 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
             added.append(axis_release(release, pythons, entry.extras, others))
     if added:
         atlas.add_releases(package, added)
+
+
+def _with_cpu_builds(package: str, every: list[Release], registry: Registry) -> Iterator[Release]:
+    """Those that conda-forge has for a CPU, with its Pythons, as probes take no CUDA."""
+    built = registry.conda.of((source := companions().cpu_builds[package]).name, source.builds[-1])
+    pythons = {release.version: release.wheels for release in built}
+    for release in every:
+        if shared := release.wheels & pythons.get(release.version, frozenset()):
+            yield replace(release, wheels=shared)
 
 
 def _pythons(package: str, release: Release, registry: Registry) -> list[str]:
