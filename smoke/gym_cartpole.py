@@ -29,9 +29,11 @@ def make_environment() -> Any:
 class Evaluator:
     """Plays `act`, which maps a batch of observations to actions, on new episodes each time."""
 
-    def __init__(self, run: Run, act: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, run: Run, act: Callable[[Any], Any], make: Callable[[], Any] = make_environment
+    ) -> None:
         self._run, self._act = run, act
-        self._environments = [make_environment() for _ in range(EPISODES)]
+        self._environments = [make() for _ in range(EPISODES)]
         self._random = np.random.RandomState(run.seed)
 
     def __call__(self) -> float:
