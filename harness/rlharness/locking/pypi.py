@@ -6,6 +6,7 @@ import re
 import tomllib
 import zipfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from functools import partial
 from importlib.metadata import PathDistribution
@@ -24,7 +25,10 @@ from rlharness.model.stacks import Packages, Stack
 from rlharness.model.targets import uv_platform
 from rlharness.process.workers import Workers
 from rlharness.registries.uv import Uv
+from rlharness.system.cache import downloads_folder
+from rlharness.system.files import digest_of, replace_file
 from rlharness.system.host import host_platform
+from rlharness.system.mirrors import index_variables, uv_settings
 from rlharness.system.resources import usable_cores
 from rlharness.system.variables import expanded_where_set
 
@@ -183,6 +187,20 @@ class Resolver:
         return None
 
     def _build_requirements(self, uv: Uv, package: PypiPackage) -> tuple[str, ...]:
+        """What a release needed as of a day that is over, it will always need, so that is kept."""
+        is_settled = self.stack.as_of and self.stack.as_of < date.today() - timedelta(days=1)
+        if not is_settled or package.path or uv.sources.find_links or uv.sources.indexes:
+            return self._tools_of_a_build(uv, package)
+        question = package.hashed_pin, str(uv.python), self.options, self.build_tools
+        kept = (
+            downloads_folder() / "solved" / digest_of([question, uv_settings(), index_variables()])
+        )
+        with suppress(FileNotFoundError):
+            return tuple(kept.read_text("utf-8").split())
+        replace_file(kept, "\n".join(tools := self._tools_of_a_build(uv, package)))
+        return tools
+
+    def _tools_of_a_build(self, uv: Uv, package: PypiPackage) -> tuple[str, ...]:
         """Build a source package to learn its tools: a back end may ask for more as it runs."""
         printed = self.mended.get(package.pin) or uv.building_apart().run(
             f"build {package.name} from source",

@@ -23,7 +23,7 @@ from rlharness.registries.uv import places_of
 from rlharness.system.host import target_here
 
 if TYPE_CHECKING:
-    from rattler import RepoDataRecord
+    from rlharness.registries.conda.query import Build
 
 _MINORS = range(5, 30)
 _PYTHONS = [f"3.{minor}" for minor in _MINORS]
@@ -81,7 +81,7 @@ class CondaForge(Releases[Release]):
         """`builds` is a pattern for the builds that count, such as `cpu*`."""
         return self._listed(package_name(name), builds)
 
-    def _fetch(self, name: str) -> "list[RepoDataRecord]":
+    def _fetch(self, name: str) -> "list[Build]":
         from rlharness.registries import conda
 
         return conda.builds(name, self._progress, self._platform)
@@ -89,13 +89,13 @@ class CondaForge(Releases[Release]):
     def _ask(self, name: str, builds: str) -> list[Release]:
         by_version = defaultdict(list)
         for record in self._records(name):
-            version = version_of(str(record.version))
-            if version and fnmatchcase(str(record.build), builds):
+            version = version_of(record.version)
+            if version and fnmatchcase(record.build, builds):
                 by_version[version].append(record)
         found = []
         for version, records in sorted(by_version.items()):
-            minors = re.findall(r"py3(\d+)", " ".join(str(record.build) for record in records))
-            day = min((one.timestamp.date() for one in records if one.timestamp), default=None)
+            minors = re.findall(r"py3(\d+)", " ".join(record.build for record in records))
+            day = min((record.day for record in records if record.day), default=None)
             found.append(Release(version, day, wheels=frozenset(f"3.{n}" for n in minors)))
         return found
 

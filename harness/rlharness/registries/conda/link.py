@@ -1,7 +1,9 @@
 """Putting locked conda packages into a folder."""
 
 import json
+import os
 import shutil
+import struct
 import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent import futures
@@ -19,7 +21,7 @@ from rlharness.registries.conda.query import with_other_hashes
 from rlharness.registries.download_size import announce_download, size_of_files
 from rlharness.system.cache import lock_file, locked, note_growth
 from rlharness.system.files import digest_of
-from rlharness.system.seal import intact_copy, seal
+from rlharness.system.seal import entries_under, intact_copy, seal
 
 
 def shared_prefix(packages: Sequence[CondaPackage], progress: Progress) -> Path:
@@ -54,18 +56,19 @@ def installing(
     """Install into `prefix`. The block can use the interpreter, and the rest follows by its end.
 
     An old jaxlib takes longer to unpack than all the rest, so that goes on beside the block.
+    Of what the folder holds already, these packages stay and any others go.
     """
     # conda writes the path into Python's own source as it is, and PATH splits at colons.
     if set(str(prefix)) & set("'\"\\:\n"):
         raise BadInput(f"Python cannot live in {prefix}: choose a path with no quote, \\ or :")
-    late = [p for p in packages if p.python_package and not p.file.startswith("noarch/")]
+    there = {record.stem for record in prefix.glob("conda-meta/*.json")}
+    absent = [package for package in packages if _stem(package) not in there]
+    late = [p for p in absent if p.python_package and not p.file.startswith("noarch/")]
     early = [package for package in packages if package not in late]
     names = ", ".join(package.name for package in late)
     at = channel()
     folders = {
-        _url(x, at): downloads("conda-python" if x in late else "conda")
-        / f"{x.name}-{x.version}-{x.build}"
-        for x in packages
+        _url(x, at): downloads("conda-python" if x in late else "conda") / _stem(x) for x in absent
     }
     new = {url: folder for url, folder in folders.items() if not folder.exists()}
     size = size_of_files(list(new))
@@ -126,6 +129,27 @@ def _link(
                 message = f"a file does not match its hash in the lock: {package.file}"
                 raise HashMismatch(message, package=package.name) from error
         raise
+    _date_sources_as_compiled(folder)
+
+
+def _date_sources_as_compiled(folder: Path) -> None:
+    """An archive rounds a file's time, which can put it a second past the one in its bytecode.
+
+    Python would then compile half of torch, and of its own library, again in each environment.
+    """
+    for name, bytecode in entries_under(folder, "lib"):
+        package, _, file = name.partition("/__pycache__/")
+        if file.endswith(".pyc"):
+            source = f"{folder}/{package}/{file.partition('.')[0]}.py"
+            with suppress(OSError, struct.error), open(bytecode, "rb", buffering=0) as header:  # noqa: PTH123
+                flags, time, size = struct.unpack("<4x3I", header.read(16))
+                status = os.stat(source)  # noqa: PTH116
+                if (flags, time + 1, size) == (0, int(status.st_mtime), status.st_size):
+                    os.utime(source, (status.st_atime, time))
+
+
+def _stem(package: CondaPackage) -> str:
+    return f"{package.name}-{package.version}-{package.build}"
 
 
 def _record(package: CondaPackage, at: rattler.Channel) -> rattler.RepoDataRecord:

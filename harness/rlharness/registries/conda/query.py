@@ -4,7 +4,9 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 import rattler
@@ -28,6 +30,13 @@ _ONE_BUILD = re.compile(r"^([\w.-]+)=([\w.+!]+)=([\w.+]+)$")  # name=version=bui
 # Every lock asks for an interpreter, and each answer takes seconds of reading the channel's index.
 _FRESH_FOR = 20 * 60
 _solved: dict[str, list[CondaPackage]] = {}
+T = TypeVar("T")
+
+
+class Build(NamedTuple):
+    version: str
+    build: str
+    day: date | None
 
 
 def solve(
@@ -63,24 +72,39 @@ def solve(
 
     shown = wanted if len(wanted) < 10 else [f"{wanted[0]} and {len(specs)} packages"]
     doing = f"find {', '.join(shown)} on {CHANNEL}"
-    question = repr([channel().base_url, wanted, system, subdir, held])
-    kept = cache_folder() / DOWNLOADS / "solved" / digest_of(question)
-    if known := _solved.get(question) or _read_if_fresh(kept):
-        return list(_solved.setdefault(question, known))
+    question, without_held = (
+        repr([channel().base_url, wanted, system, subdir, list(x)]) for x in (held, [])
+    )
+    if known := _answer_to(question):
+        return known
+    # An answer that already has the held builds is also the best one that prefers them.
+    preferred = {package.name: package for package in held}
+    if (known := _answer_to(without_held)) and all(preferred.get(x.name) == x for x in known):
+        return known
     try:
         records = wait(run, doing, progress)
     except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
         cause = without_secrets(str(error))
         raise Unresolvable(f"cannot {doing}: {' '.join(cause.split())[:1200]}", cause) from error
     _solved[question] = _without_other_python_packages(records, list(map(package_name, wanted)))
-    replace_file(kept, msgspec.json.encode(_solved[question]))
+    replace_file(_kept(question), msgspec.json.encode(_solved[question]))
     return list(_solved[question])
 
 
-def _read_if_fresh(path: Path) -> list[CondaPackage] | None:
+def _answer_to(question: str) -> list[CondaPackage]:
+    if known := _solved.get(question) or _read_if_fresh(_kept(question), list[CondaPackage]):
+        return list(_solved.setdefault(question, known))
+    return []
+
+
+def _kept(question: str) -> Path:
+    return cache_folder() / DOWNLOADS / "solved" / digest_of(question)
+
+
+def _read_if_fresh(path: Path, kind: type[T]) -> T | None:
     with suppress(OSError, msgspec.DecodeError):
         if 0 <= time.time() - path.stat().st_mtime < _FRESH_FOR and not is_on(OFFLINE):
-            return msgspec.json.decode(path.read_bytes(), type=list[CondaPackage])
+            return msgspec.json.decode(path.read_bytes(), type=kind)
     return None
 
 
@@ -129,14 +153,21 @@ def _file(record: rattler.RepoDataRecord) -> str:
     return f"{record.subdir}/{record.file_name}"
 
 
-def builds(
-    name: str, progress: Progress, platform: str = DEFAULT_PLATFORM
-) -> list[rattler.RepoDataRecord]:
+def builds(name: str, progress: Progress, platform: str = DEFAULT_PLATFORM) -> list[Build]:
     subdir = PLATFORMS[platform].conda_subdir
+    kept = _kept(repr([channel().base_url, name, subdir]))
+    if known := _read_if_fresh(kept, list[Build]):
+        return known
     found = wait(
         lambda: _records(_gateway(), [name], subdir), f"list the builds of {name}", progress
     )
-    return [record for record in found if record.subdir == subdir]
+    listed = [
+        Build(str(x.version), str(x.build), x.timestamp.date() if x.timestamp else None)
+        for x in found
+        if x.subdir == subdir
+    ]
+    replace_file(kept, msgspec.json.encode(listed))
+    return listed
 
 
 def with_other_hashes(packages: Sequence[CondaPackage], progress: Progress) -> list[CondaPackage]:
