@@ -20,6 +20,7 @@ EXPOSED = (
     "and the ports that Reverb and Ray open can be reached from it"
 )
 _QUIET_FOR = 15  # seconds between lines about the same work, where lines cannot be redrawn
+_LONGEST_SILENCE = 30
 _COLOURS = {"pass": "green", "known-bad": "yellow", "fail": "red", "fixed": "red"}
 
 
@@ -30,6 +31,9 @@ class Display:
         self._lock = threading.Lock()
         self._printed: dict[str, tuple[str, float]] = {}
         self._has_warned = False
+        self._under_way: dict[str, str] = {}  # the last status of each, the latest last
+        self._last_line = time.monotonic()
+        self._ended = threading.Event()
         self._bars = None
         if redraw and sys.stderr.isatty():
             from rich import progress
@@ -47,9 +51,24 @@ class Display:
     def __enter__(self) -> Self:
         if self._bars:
             self._bars.start()
+        else:
+            threading.Thread(target=self._break_silences, daemon=True).start()
         return self
 
+    def _break_silences(self) -> None:
+        """Some work cannot report as it goes, such as a slow disk's or a server's."""
+        while not self._ended.wait(_LONGEST_SILENCE / 6):
+            with self._lock:
+                if time.monotonic() - self._last_line > _LONGEST_SILENCE:
+                    for label, status in [*self._under_way.items()][-1:]:
+                        self._print(f"... {label}: {status}")
+
+    def _print(self, line: str) -> None:
+        self._last_line = time.monotonic()
+        click.echo(line, err=True)
+
     def __exit__(self, *_: object) -> None:
+        self._ended.set()
         if self._bars:
             self._bars.stop()
 
@@ -61,10 +80,12 @@ class Display:
                 self._bars.update(task, status=status)
                 return
             phase, now = status.replace(",", ":").partition(":")[0], time.monotonic()
+            self._under_way.pop(label, None)
+            self._under_way[label] = status
             last_phase, last_time = self._printed.get(label, ("", 0))
             if phase != last_phase or (now - last_time > _QUIET_FOR and phase[:4] != "wait"):
                 self._printed[label] = phase, now
-                click.echo(f"... {label}: {status}", err=True)
+                self._print(f"... {label}: {status}")
 
     def warn_if_exposed(self, exposed: bool) -> None:
         """Once, however many runs had the network in reach."""
@@ -75,7 +96,8 @@ class Display:
     def finish(self, label: str, text: str) -> None:
         with self._lock:
             if self._bars is None:
-                click.echo(text, err=True)
+                self._under_way.pop(label, None)
+                self._print(text)
                 return
             from rich.text import Text
 

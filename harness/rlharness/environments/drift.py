@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from importlib.metadata import PathDistribution
 from itertools import islice
@@ -115,8 +115,18 @@ def packages_in(folder: Path, lock: Lock) -> list[Package]:
 def record_baseline(folder: Path, lock: Lock, only: Collection[str] | None = None) -> None:
     """Note the state of the packages that were just installed: of all, or of `only` these."""
     baseline = Baseline.of(folder)
-    packages = [x for x in packages_in(folder, lock) if only is None or x.name in only]
-    real = file_digests(folder, [file for package in packages for file in package.files])
+    every = packages_in(folder, lock)
+    packages = [x for x in every if only is None or x.name in only]
+    owners = Counter(file for package in every for file in package.files)
+    patched = {f"{lock.site_packages(Path())}/{patch.file}" for patch in lock.patches}
+    real = {  # rattler has just compared these with their digests
+        file: digest
+        for package in packages
+        if package.conda_file
+        for file, digest in package.files.items()
+        if digest and owners[file] == 1 and not (file in patched or file in package.with_path)
+    }
+    real |= file_digests(folder, [file for x in packages for file in x.files if file not in real])
     for package in packages:
         if not package.conda_file:
             baseline.builds[package.name] = package.build

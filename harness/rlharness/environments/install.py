@@ -134,8 +134,9 @@ def install_over(
         install_packages(uv, added, ["--link-mode=copy"])
     hide_secrets_of_origins(site_packages)
     names = [package.name for package in added]
-    files = [file for one in packages_in(prefix, lock) if one.name in names for file in one.files]
-    apply_patches(lock, prefix, only=files)
+    if lock.patches:
+        installed = (package for package in packages_in(prefix, lock) if package.name in names)
+        apply_patches(lock, prefix, only=[file for package in installed for file in package.files])
     record_baseline(prefix, lock, only=names)
     require_single_owners(prefix, site_packages)
 

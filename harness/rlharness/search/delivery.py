@@ -13,6 +13,7 @@ import tomlkit
 from msgspec.structs import replace
 
 from rlharness.environments.existing import inspect_interpreter
+from rlharness.environments.in_place import Stamps, can_change, change_in_place, stamps_of
 from rlharness.environments.standalone import build_in
 from rlharness.execution.job import Evidence, Job
 from rlharness.execution.local import LocalExecutor, failed_start
@@ -26,8 +27,9 @@ from rlharness.model.interpreter import LOADER_FOLDER
 from rlharness.model.locks import Lock, render_lock
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Smoke, Stack
+from rlharness.registries.sources import Sources
 from rlharness.system.files import replace_file
-from rlharness.system.filling import filling_folder, is_fillable, stop_writing
+from rlharness.system.filling import filling_folder, is_fillable, resume_writing, stop_writing
 from rlharness.system.output import (
     BOOKKEEPING,
     claim_output,
@@ -53,7 +55,8 @@ class _Discarded(Exception):
 class FolderExecutor:
     """Runs each job in the environment that is delivered, so that what is delivered has worked.
 
-    It is built afresh for each job, unless the jobs are known to leave it as it is (`reuse`).
+    It is changed in place for the next job. If a job has written to it, it is built afresh, unless
+    the lock is the same and the jobs are known to do no harm (`reuse`).
     """
 
     folder: Path
@@ -61,6 +64,7 @@ class FolderExecutor:
     capacity: int = 1
     is_handed_over: bool = False
     _holds: Lock | None = None
+    _stamps: Stamps = dataclasses.field(default_factory=dict)  # of the environment as we left it
     _users: set[Path] | None = None  # the files that were there before the first job
     _filling: ExitStack = dataclasses.field(default_factory=ExitStack)
 
@@ -81,32 +85,45 @@ class FolderExecutor:
         self._users = left if self._users is None else self._users
         set_aside(*left - self._users)
 
+    def _bring_to(self, lock: Lock, sources: Sources, progress: Progress) -> None:
+        old, self._holds = self._holds, None
+        if old and can_change(self.folder, old, lock) and stamps_of(self.folder) == self._stamps:
+            resume_writing(self.folder)
+            change_in_place(self.folder, old, lock, sources, progress)
+        else:
+            if self._stamps:
+                progress("remove the last environment")
+            self._clear()
+            self._filling.enter_context(filling_folder(self.folder, lock.content_digest))
+            build_in(lock, sources, self.folder, progress)
+        self._holds, self._stamps = lock, stamps_of(self.folder)
+        stop_writing(self.folder)
+
     def run(self, job: Job, log: Path, progress: Progress = silent) -> Evidence:
         assert job.lock and job.sources
         if not (self.reuse and self._holds == job.lock):
-            self._clear()
             try:
-                self._filling.enter_context(filling_folder(self.folder, job.lock.content_digest))
-                build_in(job.lock, job.sources, self.folder, progress)
-                stop_writing(self.folder)
+                self._bring_to(job.lock, job.sources, progress)
             except (HarnessError, OSError) as error:
                 return failed_start(error, job.smoke, job.target, job.project, job.sources, log)
-            self._holds = job.lock
         variables = {"LD_LIBRARY_PATH": str(self.folder / LOADER_FOLDER)}
         interpreter = inspect_interpreter(self.folder, variables=variables)
         return LocalExecutor().run(replace(job, interpreter=interpreter), log, progress)
 
 
 @contextmanager
-def delivering(executor: FolderExecutor, records: str) -> Iterator[None]:
-    """Hold the output folder for a search. Unless it is handed over, only `records` stays."""
+def delivering(executor: FolderExecutor, records: str, *, resumes: bool = False) -> Iterator[None]:
+    """Hold the output folder for a search. Unless it is handed over, only `records` stays.
+
+    A search that `resumes` finds the logs of the last one there.
+    """
     out = require_free(executor.folder.parent, records)
     (mark := out / records / _UNFINISHED).parent.mkdir(parents=True, exist_ok=True)
     mark.touch()  # first, since a kill may come at once
     with claim_output(out):
         require_free(out, records)  # another run may have finished there meanwhile
         try:
-            for name in (*_DELIVERED, f"{records}/logs"):
+            for name in _DELIVERED if resumes else (*_DELIVERED, f"{records}/logs"):
                 remove_output(out / name)
             yield
         finally:

@@ -20,6 +20,7 @@ from rlharness.model.errors import BadInput
 from rlharness.system.cache import try_lock
 from rlharness.system.files import replace_file
 from rlharness.system.output import BOOKKEEPING, KEPT, files_under, remove_empty_folders
+from rlharness.system.seal import entries_under
 
 logger = logging.getLogger(__name__)
 
@@ -93,11 +94,16 @@ def stop_writing(folder: Path) -> None:
     (folder / _MARK / "whole").touch()
 
 
+def resume_writing(folder: Path) -> None:
+    """Take back `stop_writing`, for a caller that has seen that nothing was changed since."""
+    (folder / _MARK / "whole").rename(folder / _MARK / "mixed")  # it no longer has one content
+
+
 @contextmanager
 def _filling(folder: Path, content: str) -> Iterator[None]:
     mark, waiting = folder / _MARK, folder / KEPT / "waiting"
     if (mark / "alive").exists():
-        is_same = (mark / "began").read_text("utf-8") == content
+        is_same = (mark / "began").read_text("utf-8") == content and not (mark / "mixed").exists()
         doubtful_until = 0 if (mark / "whole").exists() else _changed(mark / "alive") + _DOUBT_NS
         for file in _remove_ours(folder):
             # A piece of another environment must not get into this one.
@@ -106,7 +112,7 @@ def _filling(folder: Path, content: str) -> Iterator[None]:
         _remove_empty_places(folder)
         (mark / "alive").unlink()
     try:
-        for name in ("whole", "names"):
+        for name in ("whole", "mixed", "names"):
             (mark / name).unlink(missing_ok=True)
         time.sleep(_TICK_SECONDS)
         replace_file(mark / "began", content)
@@ -168,7 +174,11 @@ def _places(folder: Path) -> list[Path]:
 
 
 def _files_in_places(folder: Path) -> list[Path]:
-    return [file for place in _places(folder) for file in files_under(place)]
+    files = []
+    for place in _places(folder):
+        is_folder = place.is_dir() and not place.is_symlink()
+        files += [Path(entry.path) for _, entry in entries_under(place)] if is_folder else [place]
+    return files
 
 
 def _expected(folder: Path) -> list[str] | None:
@@ -189,8 +199,8 @@ def _remove_ours(folder: Path) -> list[Path]:
     ours = {file for file in times if began <= times[file] < ended}
     if (names := _expected(folder)) is not None:
         ours &= {folder / name for name in names}
-    ours |= {file for file in times if file.match("__pycache__/*.pyc")}
-    for file in ours:
+    ours |= {x for x in times if x.name.endswith(".pyc") and x.parts[-2] == "__pycache__"}
+    for file in (file for file in times if file in ours):  # folder by folder is faster
         file.unlink(missing_ok=True)
     return list(times.keys() - ours)
 
