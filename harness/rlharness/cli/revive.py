@@ -39,6 +39,7 @@ class PrintingListener(Listener):
         label = f"attempt {number}" if number else "no environment"
         error = printable_line((attempt.error or "no failure")[:300])
         versions = f"Python {attempt.recipe.python}, as of {attempt.recipe.as_of}"
+        versions += ", from the last search" * attempt.is_resumed
         self.display.finish("revive", f"{label} ({versions}): {error}")
         if attempt.result and was_exposed(Smoke(), attempt.result) and number == 1:
             self.display.finish("revive", "warning: the command ran with the network in reach")

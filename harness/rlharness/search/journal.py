@@ -83,6 +83,25 @@ class Journal:
             self.added += 1
 
 
+class FailedRuns(Journal):
+    """For a search that hands over an environment, in which a pass must therefore take place.
+
+    It keeps no failed build either, since the user may have installed a compiler since.
+    """
+
+    def add(self, key: str, outcome: Outcome) -> None:
+        if outcome.result and not (outcome.passed or outcome.error):
+            super().add(key, outcome)
+
+    def forget(self, log: Path) -> None:
+        """Have the next search repeat the run with this log."""
+        keys = [key for key in self._offsets if (x := self.find(key)) and x.log == log]
+        for key in keys:
+            with changing_output(self.path), self.path.open("ab") as file:
+                file.write(b"\n" + msgspec.json.encode(_Key(key)))
+            del self._offsets[key]
+
+
 def _log_digest(outcome: Outcome) -> str | None:
     """None for a failed build: its error says it all, and a retry may write over its log."""
     return file_digest(outcome.log) if outcome.log and not outcome.error else None

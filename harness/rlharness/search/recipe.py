@@ -348,11 +348,13 @@ class Attempt:
     refusal: str | None = None  # the line in which the command refused its own arguments
     findings: list[Finding] = field(default_factory=list)
     result: CellResult | None = None  # None if the command never started
+    is_resumed: bool = False  # an earlier search ran it
 
     @classmethod
     def of(cls, recipe: Recipe, outcome: Outcome) -> "Attempt":
         lock, result = outcome.lock, outcome.result
         attempt = cls(recipe, lock=lock, versions=lock.versions if lock else {})
+        attempt.is_resumed = outcome.resumed
         if outcome.error:
             attempt.error, attempt.build_error = str(outcome.error), outcome.error
         elif result:

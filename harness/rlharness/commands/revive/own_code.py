@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from rlharness.commands.revive import gin_files
 from rlharness.commands.revive.project import Project
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import analyse
@@ -17,26 +18,23 @@ from rlharness.system.files import read_text
 
 _OF_AN_INTERFACE = ("AttributeError", "TypeError", "ImportError", "KeyError")
 _LINES_OF_A_CHECK = 4
-_STALE_BINDING = re.compile(
-    r"Configurable '(?:[\w.]*\.)?(\w+)' doesn't have a parameter named '(\w+)'"
-)
 _NO_METADATA = re.compile(r"PackageNotFoundError|DistributionNotFound")
 _NOT_REGISTERED = re.compile(r"NameNotFound|NamespaceNotFound|UnregisteredEnv")
 
 
-def own_bug(result: CellResult, cause: Failure | None, files: Sequence[Path]) -> str | None:
+def own_bug(result: CellResult, cause: Failure | None, project: Project) -> str | None:
     """Why no other versions can help, if that is so."""
-    if _checks_a_version(cause, files):
+    if _checks_a_version(cause, project.code.files):
         return None
+    if cause and (
+        (why := gin_files.own_fault(cause, project.folder)) or gin_files.unknown_name(cause)
+    ):
+        return why
     if result.findings and (best := result.findings[0]).kind == "code":
         if best.maybe_unreleased:
             repository = f"--with '{best.packages[0]} @ git+URL'"
             return f"{best.explanation} Here, {repository} takes that day's commit."
         return best.explanation
-    if cause and (binding := _STALE_BINDING.match(cause.message)):
-        definition = re.compile(rb"^(?:class|def) %b\b" % binding[1].encode(), re.MULTILINE)
-        if any(definition.search(path.read_bytes()) for path in files):
-            return f"A gin file sets {binding[2]}, which your own {binding[1]} does not take."
     last = analyse(cause, Knowledge()).frames[-1:] if cause and not result.findings else []
     if cause and last and last[0].package is None and last[0].frame.source.startswith("raise "):
         frame = last[0].frame
@@ -59,6 +57,8 @@ def _checks_a_version(cause: Failure | None, files: Sequence[Path]) -> bool:
 def may_be_drift(result: CellResult, cause: Failure | None, files: Sequence[Path]) -> bool:
     """Whether doctor suspects a clash, a library raised the error, or it is about an interface."""
     if any(x.kind == "drift" for x in result.findings) or _checks_a_version(cause, files):
+        return True
+    if gin_files.unknown_name(cause):
         return True
     if cause is None:  # compiled code that does not fit dies without a word
         return result.reason == "crash"

@@ -14,14 +14,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rlharness.commands.revive import workspace
+from rlharness.commands.revive import gin_files, workspace
 from rlharness.commands.revive.project import Project, initial_recipes
 from rlharness.commands.revive.search import SMOKE, Listener, Search
 from rlharness.environments.furnish import activate_with
 from rlharness.knowledge.rules import load_rules
+from rlharness.locking.sharing import moved
 from rlharness.matrix.entries import source_option
 from rlharness.model.changes import SilentChange
 from rlharness.model.errors import BadInput
+from rlharness.model.locks import render_lock
 from rlharness.model.results import Finding
 from rlharness.model.stacks import Counter, Smoke
 from rlharness.model.targets import Device
@@ -34,11 +36,14 @@ from rlharness.registries.sources import Sources
 from rlharness.search.best_first import Conclusion
 from rlharness.search.delivery import FolderExecutor, checked_command, delivering, write_matrix
 from rlharness.search.engine import Engine
+from rlharness.search.journal import FailedRuns
 from rlharness.search.recipe import Attempt
 from rlharness.system.gpus import usable_gpus
+from rlharness.system.output import remove_output, write_output
 from rlharness.system.privacy import without_credentials
 
 _FIRST_DAY = date(2015, 1, 1)
+_JOURNAL, _FURTHEST = "journal.jsonl", "furthest.toml"
 Verdict = Literal["revived", "ran, unproven", "own bug", "gave up"]
 
 
@@ -121,6 +126,7 @@ class Revival(Struct, kw_only=True):
     python: str
     as_of: date | None
     lock: str | None = None
+    furthest_lock: str | None = None  # if no attempt worked
     environment: str | None = None
     matrix: str | None = None
     command: str | None = None  # for a shell in the output folder, with the variables that it had
@@ -153,23 +159,24 @@ def revive(
     registry = Registry(Sources.named_in(links, folder), progress)
     executor, copies = FolderExecutor(environment), workspace.Copies(folder, out)
     with (
-        delivering(executor, RECORDS),
+        delivering(executor, RECORDS, resumes=True),
         ExitStack() as unless_it_works,
         tempfile.TemporaryDirectory(prefix="rlh-") as scratch,
     ):
         unless_it_works.callback(copies.remove_copy)
         copies.remove_copy()
         copy = Path(scratch, folder.name)
-        engine = Engine(
-            records, copy, executor, rules=load_rules(), reads_releases=True, progress=progress
-        )
+        journal = FailedRuns(records / _JOURNAL)
+        engine = Engine(records, copy, executor, journal, rules=load_rules(), progress=progress)
+        engine.reads_releases = True
         search = Search(project, registry, engine, smoke, listener, copies)
         search.on_attempt = lambda: record(
             _describe("gave up", "the search was interrupted", search.furthest, search, records),
             records,
         )
         recipes = initial_recipes(project, registry, request.day, request.python, request.device)
-        verdict, why, last = _verdict(search.run(recipes, request.attempts), search, request)
+        conclusion = search.run(recipes, request.attempts)
+        verdict, why, last = _verdict(conclusion, search, request)
         revival = _describe(verdict, why, last, search, records)
         if last.lock and last.error is None:
             revival.crosses = search.crossed(last.lock)
@@ -181,12 +188,32 @@ def revive(
             activate_with(environment, last.lock, smoke.env)
             variables = [f"{name}={shlex.quote(value)}" for name, value in smoke.env.items()]
             revival.command = " ".join([*variables, shlex.join(smoke.command)])
+            _remove_earlier_searches(records, revival)
             unless_it_works.pop_all()
             executor.hand_over()
         else:
             copies.clear()
+            if conclusion.ending != "budget spent" and last.result:
+                # The user may now put right what stopped it, in a way that we cannot see.
+                journal.forget(records / (last.result.log or ""))
         record(revival, records)
     return revival
+
+
+def _remove_earlier_searches(records: Path, revival: Revival) -> None:
+    logs = set(records.glob("logs/*.log")) - {Path(run.log) for run in revival.runs}
+    for path in (*logs, records / _JOURNAL):
+        remove_output(path)
+
+
+def _keep_lock(attempt: Attempt, search: Search, path: Path) -> str | None:
+    """The lock of a run that failed, from which `rlharness env` builds its environment."""
+    if not (attempt.lock and attempt.is_run and attempt.error):
+        remove_output(path)
+        return None
+    stack, project = search.stack(attempt.recipe), search.project.folder
+    write_output(path, render_lock(moved(stack, attempt.lock, project, project)[1]))
+    return str(path)
 
 
 def _read(folder: Path, request: Request, smoke: Smoke) -> Project:
@@ -206,6 +233,10 @@ def _verdict(
 ) -> tuple[Verdict, str, Attempt]:
     """With its reason, and the attempt to describe."""
     ending, last = conclusion.ending, conclusion.attempt
+    if ending in ("nothing left", "hopeless") and (
+        lack := gin_files.lacking(search.furthest.cause, search.project.folder)
+    ):
+        return "gave up", f"{lack} No versions that were tried have it either.", search.furthest
     if ending == "nothing left":
         return "gave up", "nothing is left to try", search.furthest
     if ending == "budget spent":
@@ -240,6 +271,7 @@ def _describe(verdict: Verdict, why: str, last: Attempt, search: Search, records
         attempts=len(search.runs),
         python=last.recipe.python,
         as_of=last.recipe.as_of,
+        furthest_lock=_keep_lock(last, search, records / _FURTHEST),
         choices=list(map(without_credentials, choices)),
         moved=_moved_pins(project, last),
         error=last.error,

@@ -248,7 +248,7 @@ class Search:
         is_needed = own_code.needs_installing(attempt.cause, self.project)
         if is_needed and not attempt.recipe.installs_project:
             yield _INSTALL
-        if why := own_code.own_bug(result, attempt.cause, self.project.code.files):
+        if why := own_code.own_bug(result, attempt.cause, self.project):
             yield Conclusion("own bug", attempt, why)
         yield from earlier_commits(attempt)
         yield from self._repairs.follow_doctor(attempt)

@@ -22,6 +22,7 @@ def account(revival: Revival) -> str:
         lines.append(f"What stopped it: {revival.error}")
         lines += [f"doctor: {finding.explanation}" for finding in revival.findings[:1]]
     places = {"log": revival.log, "matrix": revival.matrix, "lock": revival.lock}
+    places["its lock"] = revival.furthest_lock
     places["activate"] = revival.environment and f"{revival.environment}/bin/activate"
     places["then run"] = revival.command
     lines += [f"{label}: {path}" for label, path in places.items() if path]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rlharness.model.errors import BadInput
+from rlharness.system.files import MIB
 
 MOST_GIB = 4
 RECORDS = ".revive"  # in revive's output folder: its account and the logs
@@ -28,6 +29,11 @@ def _entries(project: Path) -> Iterator[Path]:
         ]
         # A `.git` file points at the original's repository, which git would then write to.
         yield from (Path(place, name) for name in folders + [n for n in names if n != ".git"])
+
+
+def source_files(project: Path, suffix: str) -> list[Path]:
+    files = (path for path in _entries(project) if path.suffix == suffix and path.is_file())
+    return [path for path in files if path.stat().st_size < 4 * MIB]
 
 
 def require_small(project: Path) -> None:
