@@ -5,21 +5,26 @@ import io
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from pypi_simple import DistributionPackage
 from remotezip import RemoteIOError, RemoteZip, RemoteZipError
 
 from rlharness.registries.indexes import SMALL as SMALL
-from rlharness.registries.indexes import asking, download
-from rlharness.system.files import MIB, is_remote
+from rlharness.registries.indexes import asking, download, get
+from rlharness.system.files import MIB, is_remote, local_path
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 _WHOLE_UP_TO = MIB // 2  # fewer requests than its ranges would take
 _FIRST_RANGE = 2**17
 _LARGEST_MEMBER = 8 * MIB
+LARGEST_SOURCE = 256 * MIB  # an archive is read as it arrives, and only its Python files are kept
+_MOST_SOURCE_KEPT = 64 * MIB
 
 
 class Member(NamedTuple):
@@ -60,6 +65,50 @@ def members(file: DistributionPackage) -> list[Member]:
     return whole_members(file)
 
 
+def source_members(file: DistributionPackage, on_progress: Callable[[], None]) -> list[Member]:
+    """Of a .tar.gz, which has no table of contents. Empty if it is over `LARGEST_SOURCE`."""
+    if (file.size or 0) > LARGEST_SOURCE:
+        return []
+    try:
+        return _in_source(io.BufferedReader(_Arriving(_chunks(file.url), on_progress)))
+    except _TooLarge:
+        return []
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def _chunks(url: str) -> Iterator[bytes]:
+    if is_remote(url):
+        with get(url, "*/*") as reply:
+            yield from reply.iter_content(io.DEFAULT_BUFFER_SIZE * 8)
+    else:
+        with local_path(url).open("rb") as file:
+            yield from iter(partial(file.read, io.DEFAULT_BUFFER_SIZE * 8), b"")
+
+
+class _Arriving(io.RawIOBase):
+    """A download as a file. The limit holds also if the index gave no size."""
+
+    def __init__(self, chunks: Iterator[bytes], on_progress: Callable[[], None]) -> None:
+        self._chunks, self._on_progress = chunks, on_progress
+        self._chunk, self._received = io.BytesIO(), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        if count := self._chunk.readinto(buffer):
+            return count
+        self._chunk = io.BytesIO(chunk := next(self._chunks, b""))
+        self._received += len(chunk)
+        if self._received > LARGEST_SOURCE:
+            raise _TooLarge
+        self._on_progress()
+        return self._chunk.readinto(buffer)
+
+
 def whole_members(file: DistributionPackage, limit: int = SMALL) -> list[Member]:
     """From one download. Empty for a file over the limit, also if its index gives no size."""
     limit = limit if is_remote(file.url) else 64 * SMALL
@@ -98,12 +147,14 @@ def _in_wheel(wheel: zipfile.ZipFile) -> list[Member]:
     ]
 
 
-def _in_source(content: io.BytesIO) -> list[Member]:
-    found = []
+def _in_source(content: IO[bytes]) -> list[Member]:
+    found, kept = [], 0
     with tarfile.open(fileobj=content, mode="r|gz") as archive:
         for item in archive:
             is_wanted = item.name.endswith((".py", "/requires.txt")) and item.size < _LARGEST_MEMBER
             if is_wanted and item.isfile() and (file := archive.extractfile(item)):
                 data, path = file.read(), item.name.partition("/")[2].removeprefix("src/")
+                if (kept := kept + len(data)) > _MOST_SOURCE_KEPT:
+                    return []
                 found.append(Member(path, zlib.crc32(data), partial(bytes, data)))
     return found

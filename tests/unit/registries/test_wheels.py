@@ -1,5 +1,7 @@
 """Reading a release from an index that gives no sizes."""
 
+import random
+import tarfile
 import zipfile
 from contextlib import suppress
 
@@ -31,3 +33,17 @@ def test_the_limit_holds_without_a_listed_size(tmp_path, padding, is_read, says_
         assert file.size is None
         for read in wheels.members, wheels.whole_members:
             assert ("alpha/__init__.py" in [one.path for one in read(file)]) == is_read
+
+
+@pytest.mark.parametrize("is_within", [True, False])
+def test_a_source_archive_is_read_as_it_arrives_up_to_its_limit(tmp_path, monkeypatch, is_within):
+    (tmp_path / "assets").write_bytes(random.Random(0).randbytes(2**18))
+    (tmp_path / "code").write_text("x = 1")
+    with tarfile.open(path := tmp_path / "alpha-1.tar.gz", "w:gz") as archive:
+        archive.add(tmp_path / "assets", "alpha-1/assets")
+        archive.add(tmp_path / "code", "alpha-1/src/alpha.py")
+    monkeypatch.setattr(wheels, "LARGEST_SOURCE", 2**19 if is_within else 2**17)
+    file, heard = DistributionPackage.from_link(Link(path.name, path.as_uri(), {}), "alpha"), []
+    found = wheels.source_members(file, lambda: heard.append(True))
+    assert [(x.path, x.read()) for x in found] == [("alpha.py", b"x = 1")] * is_within
+    assert len(heard) > 1
