@@ -2,7 +2,8 @@
 
 FOLDER has one folder for each report, with its `log.txt`, a `packages.txt` if the report gave
 versions, and a label in `case.json`. The label has a `kind`. For `drift`, it also lists the
-`culprits`, and `works` gives a working version by package.
+`culprits`, and `works` gives a working version by package. For any other, `cause` is the kind
+of finding that would be right: `setup` or `code`.
 """
 
 import argparse
@@ -25,7 +26,7 @@ from rlharness.knowledge.diagnosis.installation import Installation
 class Score(NamedTuple):
     is_drift: bool
     is_right: bool
-    is_confident: bool  # its first finding is a clash with a fix, and is not marked as a guess
+    is_confidently_wrong: bool
     seconds: float
 
 
@@ -50,6 +51,13 @@ def is_right(label: dict[str, Any], findings: list[dict[str, Any]], given: Insta
     )
 
 
+def is_confidently_wrong(label: dict[str, Any], first: dict[str, Any], *, right: bool) -> bool:
+    """Any wrong cause that comes first and is not marked as a guess, whatever its kind."""
+    if not first or first.get("guess"):
+        return False
+    return not right or first["kind"] != label.get("cause", first["kind"])
+
+
 def score(case: Path, flags: list[str], *, is_cold: bool) -> Score:
     label = json.loads((case / "case.json").read_text("utf-8"))
     command = [sys.executable, "-m", "rlharness", "doctor", "--json", *flags]
@@ -64,12 +72,10 @@ def score(case: Path, flags: list[str], *, is_cold: bool) -> Score:
         done = subprocess.run(command, env=variables, capture_output=True, check=False)
         seconds = time.monotonic() - begun
     findings = json.loads(done.stdout)["findings"] if done.returncode == 0 else []
-    first = findings[0] if findings else {}
-    is_confident = first.get("kind") == "drift" and bool(first["fix"]) and not first.get("guess")
-    result = Score(
-        label["kind"] == "drift", is_right(label, findings, given), is_confident, seconds
-    )
-    verdict = "right" if result.is_right else "CONFIDENTLY WRONG" if is_confident else "wrong"
+    right = is_right(label, findings, given)
+    misleads = is_confidently_wrong(label, findings[0] if findings else {}, right=right)
+    result = Score(label["kind"] == "drift", right and not misleads, misleads, seconds)
+    verdict = "CONFIDENTLY WRONG" if misleads else "right" if right else "wrong"
     print(f"{case.name}: {verdict}, {seconds:.1f} s {done.stderr.decode()[-300:]}", flush=True)
     return result
 
@@ -85,7 +91,7 @@ def main() -> None:
     for name, is_drift in (("clashes", True), ("other faults", False)):
         right = [one.is_right for one in scores if one.is_drift == is_drift]
         print(f"{name}: {sum(right)} of {len(right)} right")
-    print(f"confidently wrong: {sum(one.is_confident and not one.is_right for one in scores)}")
+    print(f"confidently wrong: {sum(one.is_confidently_wrong for one in scores)}")
     seconds = [one.seconds for one in scores]
     print(f"seconds: median {median(seconds):.1f}, longest {max(seconds):.1f}")
 

@@ -145,6 +145,7 @@ def _diagnose(
             raise BadInput(f"{_name(log)} is empty; errors go to standard error, so add `2>&1`")
         return build_report(text, installation, matrix, replace(knowledge, published=Published()))
     finally:
+        gc.freeze()  # nor are they swept at the exit
         gc.enable()
 
 

@@ -34,6 +34,7 @@ _LEFT_BY_KILLS = ("scratch/tmp????????", "uv/builds-v*/*", "uv/.tmp*", _TRASH)
 _OUR_DOWNLOADS = (
     *("uv", "conda", "conda-python", "repodata", "solved", "releases", "interpreters", "unpacked"),
     *("repaired", "misstated", "compiled", "bytecode", "gpu-kernels", "parcels", "scratch", _TRASH),
+    "locked-versions",
 )
 
 

@@ -36,6 +36,12 @@ class _Imports(Struct):
     uses_on_import: dict[str, ReleaseSet] = {}
 
 
+class _Names(Struct):
+    modules: dict[str, ReleaseSet] = {}
+    dynamic: dict[str, ReleaseSet] = {}
+    names: dict[str, msgspec.Raw] = {}
+
+
 class History(Struct):
     """One package's file in data/index, as tools/api_index writes it."""
 
@@ -93,6 +99,7 @@ class ApiHistory(Timeline):
         self.package = package
         self._entry = catalogue().get(package)
         self.is_indexed = bool(self._entry and self._entry.is_indexed)
+        self.find_dotted, self._names_in = cache(self._find_dotted), cache(self._decode_names)
 
     @property
     def releases(self) -> list[DatedRelease]:
@@ -135,11 +142,21 @@ class ApiHistory(Timeline):
                 present |= modules.get(missing.dotted, 0)
         return NameHistory(self, missing.dotted, present, modules.get(missing.scope, -1) & ~present)
 
-    def find_dotted(self, dotted: str) -> NameHistory:
+    @cached_property
+    def _names(self) -> _Names:
+        """A package list asks for names in only a few modules, so the others stay undecoded."""
+        return msgspec.json.decode(self._json, type=_Names)
+
+    def _decode_names(self, module: str) -> dict[str, ReleaseSet]:
+        raw = self._names.names.get(module, b"[]")
+        groups = msgspec.json.decode(raw, type=list[tuple[ReleaseSet, str]])
+        return {name: found for found, names in groups for name in names.split()}
+
+    def _find_dotted(self, dotted: str) -> NameHistory:
         """The history of a name or a module, which counts as absent only where that is certain."""
         module, _, name = dotted.rpartition(".")
-        present = self.index.releases_with(module, name) | self.index.modules.get(dotted, 0)
-        fully_known = self.index.modules.get(module, 0) & ~self.index.dynamic.get(module, 0)
+        present = self._names_in(module).get(name, 0) | self._names.modules.get(dotted, 0)
+        fully_known = self._names.modules.get(module, 0) & ~self._names.dynamic.get(module, 0)
         return NameHistory(self, dotted, present, fully_known & ~present)
 
     def find_in_classes(self, missing: Missing) -> list[NameHistory]:

@@ -32,7 +32,7 @@ class SourceHistory(Timeline):
             source = self.source(place)
             return test(source) if source.files.checksums else None
 
-        return survey(len(self.releases), tested, around)
+        return survey(len(self.releases), tested, around, self._published.for_each)
 
     def quoted_by(self, frames: Sequence[tuple[str, Frame]], among: Sequence[int]) -> list[int]:
         """The releases among these that fit the frames best. Each comes with its file's path.

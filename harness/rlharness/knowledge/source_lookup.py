@@ -111,6 +111,17 @@ class ReleaseSource:
         paths = sorted((path for path in paths if not _TESTS.search(path)), key=len)
         return [f"{module_of_file(path)}.{name}" for path in paths[:_MOST_FILES]]
 
+    def methods_named(self, name: str) -> list[str]:
+        """Dotted names of the methods of this name, in any class."""
+        paths = self.files.containing(rf"^[ \t]+def {re.escape(name)}\b")
+        found = []
+        for path in sorted((x for x in paths if not _TESTS.search(x)), key=len)[:_MOST_FILES]:
+            defined = _defined_in(self.files.read(path) or "")
+            for node in defined.nodes.values() if defined else ():
+                if any(isinstance(item, Function) and item.name == name for item in node.body):
+                    found.append(f"{module_of_file(path)}.{node.name}.{name}")
+        return found
+
     def lineage(self, start: Definition) -> Iterator[Definition]:
         """The class, and then its base classes within this package."""
         classes = [start]

@@ -2,16 +2,17 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
 
 # A set of releases as a bit mask: bit n stands for the nth release, and -1 for them all.
 ReleaseSet = int
 Test = Callable[[int], bool | None]  # of the nth release; None if it cannot be read
+Mapper = Callable[[Test, Iterable[int]], Iterable[bool | None]]  # `map`, perhaps in parallel
 AT_ONCE = 8
 _MOST_EDGES = 3
 _EVEN_SAMPLES = 12
+_FEW = 80  # releases, of which every second is read before none is said to have it
 
 
 class Survey(NamedTuple):
@@ -19,7 +20,7 @@ class Survey(NamedTuple):
     lacking: ReleaseSet
 
 
-def survey(count: int, test: Test, around: Iterable[int]) -> Survey:
+def survey(count: int, test: Test, around: Iterable[int], each: Mapper = map) -> Survey:
     """Test releases at growing distances from the first of `around`, and close in on each change.
 
     Two tested releases that agree stand for those between them. Others are in neither set.
@@ -28,13 +29,14 @@ def survey(count: int, test: Test, around: Iterable[int]) -> Survey:
     steps = (sign * 3**power for power in range(6) for sign in (-1, 1))
     wanted = {0, count - 1, *around, *(around[0] + step for step in steps)} & {*range(count)}
     answers: dict[int, bool | None] = {}
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        while wanted:
-            answers |= zip(wanted, pool.map(test, wanted), strict=True)
-            wanted = _within_changes(answers, around[0])
-            seen = set(answers.values())
-            if True not in seen or seen == {True, None}:  # a short run may lie between them
-                wanted = set(range(0, count, count // _EVEN_SAMPLES + 1)) - answers.keys()
+    while wanted:
+        answers |= zip(wanted, each(test, wanted), strict=True)
+        wanted = _within_changes(answers, around[0])
+        seen = set(answers.values())
+        if True not in seen or seen == {True, None}:  # a short run may lie between them
+            wanted = set(range(0, count, count // _EVEN_SAMPLES + 1)) - answers.keys()
+        if not wanted and False in seen and True not in seen and count <= _FEW:
+            wanted = set(range(0, count, 2)) - answers.keys()
     sets = {True: 0, False: 0}
     for low, high in pairwise([*(known := _known(answers)), *known[-1:]]):
         stop = high + 1 if answers[low] == answers[high] else low + 1

@@ -1,17 +1,23 @@
 """The known-good lock that is most like a set of installed packages."""
 
 from collections.abc import Mapping, Set
+from contextlib import suppress
+from functools import cache
 from operator import itemgetter
+from pathlib import Path
 
+import msgspec
 from packaging.version import InvalidVersion, Version
 
-from rlharness.locking.lockfiles import stored_lock
 from rlharness.matrix.model import Matrix
 from rlharness.model.changes import ChangesBetween, none_known, releases_crossed
 from rlharness.model.package_lists import package_name
 from rlharness.model.results import Difference, NearestLock
 from rlharness.model.targets import CPU, Device, Target
 from rlharness.packages.distributions import base_name
+from rlharness.system.cache import DOWNLOADS, cache_folder
+from rlharness.system.files import digest_of, read_text, replace_file
+from rlharness.system.stored import parse_lock
 
 
 def nearest_lock(
@@ -36,13 +42,14 @@ def nearest_lock(
     compared = sorted(named & packages.keys())
     found: list[tuple[tuple[float, int], dict[str, str], NearestLock]] = []
     for stack in stacks:
-        lock = stored_lock(stack, Target(device=device)) or stored_lock(stack, CPU)
-        if lock is None or not (locked := lock.versions).keys() & compared:
+        path = stack.lock_path(Target(device=device))
+        locked_python, locked = _versions_in(path if path.exists() else stack.lock_path(CPU))
+        if not locked.keys() & compared:
             continue
         if not having <= set(map(base_name, locked)):
             continue
         distance = sum(_distance(locked.get(name), packages[name]) for name in compared)
-        distance += _distance(lock.python, python) / 2 if python else 0
+        distance += _distance(locked_python, python) / 2 if python else 0
         differences = [
             Difference(package=name, locked=locked.get(name), installed=packages.get(name))
             for name in sorted({*locked, *compared})
@@ -58,6 +65,19 @@ def nearest_lock(
     return min(rivals, key=lambda rival: releases_crossed(changes_between(packages, rival[0])))[1]
 
 
+def _versions_in(path: Path) -> tuple[str, dict[str, str]]:
+    """A lock's Python and packages. They are cached, as parsing every lock's TOML is slow."""
+    text = read_text(path)
+    cached = cache_folder() / DOWNLOADS / "locked-versions" / digest_of(text)
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(cached.read_bytes(), type=tuple[str, dict[str, str]])
+    lock = parse_lock(text, str(path))
+    with suppress(OSError):  # a read-only cache only makes the next answer slower
+        replace_file(cached, msgspec.json.encode((lock.python, lock.versions)))
+    return lock.python, lock.versions
+
+
+@cache
 def _distance(locked: str | None, installed: str) -> float:
     """0 for the same release, under 1 for any other, and 2 for a package that the lock lacks."""
     if locked is None:

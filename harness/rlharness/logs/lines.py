@@ -71,6 +71,7 @@ def parse_frame(line: str) -> tuple[str, str, str] | None:
             if found := pattern.match(text):
                 parts = found.groupdict()
                 path = re.sub(r"\\+", "/", parts["path"])
+                path = re.sub(r"/\**init\**\.py$", "/__init__.py", path)  # Markdown made it bold
                 return path, parts.get("line") or "0", parts.get("name") or "<module>"
     return None
 

@@ -19,12 +19,14 @@ _IMPORT_ALIASES = {
 _QUOTE = "['\"`\u2018\u2019]"
 _SCOPE, _NAME = rf"{_QUOTE}(?P<scope>[\w.]+){_QUOTE}", rf"{_QUOTE}(?P<name>\w+){_QUOTE}"
 
+UNPICKLING = "Can't get attribute"
 Kind = Literal["name", "module", "member", "keyword", "arguments"]
 _FORMS: list[tuple[Kind, str]] = [
     ("name", rf"(?<!initialized )module {_SCOPE} has no attribute {_NAME}"),
     ("name", rf"cannot import name {_NAME}(?: from {_SCOPE}|$)"),
     ("name", r"^`?(?P<scope>[\w.]+)\.(?P<name>\w+)`? (?:was|is|has been) (?:removed|deprecated)"),
     ("name", r"^module (?P<scope>[\w.]+) has no attribute (?P<name>\w+)"),
+    ("name", rf"{UNPICKLING} {_NAME} on <module {_SCOPE}"),
     ("module", rf"No module named {_QUOTE}?(?:(?P<scope>[\w.]+)\.)?(?P<name>\w+)(?![\w.])(?!'; ')"),
     ("module", rf"No module named {_QUOTE}(?P<scope>[\w.]+)\.(?P<name>\w+)'; '"),
     ("member", r"Unrecognized config option: (?P<name>(?P<scope>jax)_\w+)"),

@@ -22,6 +22,7 @@ _WITHOUT_TYPE = re.compile(
     r"|(?P<ModuleNotFoundError>No module named '\w+\.[\w.]+'$)"
     r"|(?P<TypeError>[\w.]+\(\) got an unexpected keyword argument '\w+'$)"
 )
+_AS_REPR = re.compile(r"""(\w+Error)\((["'])(.*)\2\)$""")  # as Hydra shows what its target raised
 _ARROW = re.compile(r"\s*(?:-*>|❱) *(?:(\d+)|\[\d+\](?:\(\S+\))?|<a .*?</a>) (.*)")
 # The lines that a notebook shows around the one that failed.
 _NEARBY_SOURCE = re.compile(r"\[?\d|<a |\(\.\.\.\)")
@@ -120,6 +121,8 @@ class _ProcessReader:
             self.awaits_message = False
         elif ("rror" in text or "Exception" in text) and (error := _ERROR.search(text)):
             self._finish(error["type"], text[error.end() :].rstrip("`*"))
+        elif "rror(" in text and (shown := _AS_REPR.match(text)):
+            self._finish(shown[1], shown[3])
         elif untyped := _WITHOUT_TYPE.match(text):
             self._finish(untyped.lastgroup or "", text)
         self.other_lines[text] = None

@@ -27,9 +27,13 @@ def name_table() -> NameTable:
 
 def distribution_of_module(module: str) -> str | None:
     top = module.partition(".")[0]
-    plain = {name.replace("-", "_"): name for name in name_table().plain}
     inner = name_table().modules.get(".".join(module.split(".")[:2]))
-    return inner or owner_of(module) or name_table().modules.get(top) or plain.get(top)
+    return inner or owner_of(module) or name_table().modules.get(top) or _plain_modules().get(top)
+
+
+@cache
+def _plain_modules() -> dict[str, str]:
+    return {name.replace("-", "_"): name for name in name_table().plain}
 
 
 def distribution_of_conda_package(name: str) -> str | None:
@@ -47,6 +51,7 @@ def is_known(name: str) -> bool:
     return name in known_names()
 
 
+@cache
 def base_name(name: str) -> str:
     """One name for all builds of the same code: tensorflow, for tensorflow-cpu and tf-nightly."""
     return (name_table().nightlies | name_table().plain_builds | main_names()).get(name, name)

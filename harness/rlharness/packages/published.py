@@ -6,8 +6,8 @@ import threading
 import time
 import zipfile
 import zlib
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -29,7 +29,11 @@ if TYPE_CHECKING:
     from rlharness.registries.wheels import Member
 
 T = TypeVar("T")
+Asked = TypeVar("Asked")
+_AT_ONCE = 16
+_FILES_OF_A_SHELL = 3
 _A_DAY = 24 * 3600
+_TIME_RAN_OUT = "the time ran out; ask again to go on"
 _ON_WINDOWS = "on Windows, reading releases works only inside WSL"
 _WORTH_LISTING = re.compile(
     r"\.(?:pyi?|so|pyd)$|/include/\w+/\w+\.h$|^[^/]+-info/(?:METADATA|requires\.txt)$"
@@ -56,11 +60,17 @@ class Published(Releases[DatedRelease]):
         self._why_stopped = "rlharness is offline" if mirrors.is_offline() else ""
         self._has_undated = False
         self._deadline = time.monotonic() + seconds
+        self._last_heard = 0.0
+        self._pool = ThreadPoolExecutor(_AT_ONCE)
         self._place = digest_of([mirrors.uv_settings(), mirrors.index_variables()])
         self._locks: dict[object, threading.Lock] = {}
         self._listed: dict[str, list[Release]] = {}
         self._remembered = cache(self._releases)
         self.files = cache(self._files)
+
+    @cached_property
+    def _folder(self) -> Path:
+        return cache_folder() / DOWNLOADS / "releases"
 
     @property
     def why_unchecked(self) -> str:
@@ -69,6 +79,16 @@ class Published(Releases[DatedRelease]):
     def of(self, name: str) -> list[DatedRelease]:
         """Without pre-releases."""
         return self._remembered(name)
+
+    def for_each(self, ask: Callable[[Asked], T], about: Iterable[Asked]) -> list[T]:
+        """In parallel, unless the cache alone answers. `ask` may not call this again."""
+        return list((map if self._why_stopped else self._pool.map)(ask, about))
+
+    def note_progress(self) -> None:
+        """A long download is no silent registry. Once asking has stopped, this ends it."""
+        if self._why_stopped:
+            raise OSError(self._why_stopped)
+        self._last_heard = time.monotonic()
 
     def _releases(self, package: str) -> list[DatedRelease]:
         def ask() -> list[Row]:
@@ -100,11 +120,11 @@ class Published(Releases[DatedRelease]):
         package: str,
         key: object,
         kind: type[T],
-        ask: Callable[[], T],
+        ask: Callable[[], T | None],
         fresh_for: float = float("inf"),
     ) -> T | None:
         """What `ask` gets from the registry, or has got before."""
-        path = cache_folder() / DOWNLOADS / "releases" / package / digest_of([self._place, key])
+        path = self._folder / package / digest_of([self._place, key])
         with self._locks.setdefault(path, threading.Lock()):
             known = None
             with suppress(OSError, zlib.error, msgspec.DecodeError):
@@ -122,7 +142,7 @@ class Published(Releases[DatedRelease]):
     def _in_time(self, ask: Callable[[], T]) -> T | None:
         """A thread that may be left behind is the one way to put a limit on a whole request."""
         if not self._why_stopped and time.monotonic() > self._deadline:
-            self._why_stopped = "the time ran out; ask again to go on"
+            self._why_stopped = _TIME_RAN_OUT
         if self._why_stopped:
             return None
         future: Future[T] = Future()
@@ -135,9 +155,7 @@ class Published(Releases[DatedRelease]):
 
         threading.Thread(target=work, daemon=True).start()
         try:
-            return future.result(self._seconds_for_a_reply)
-        except TimeoutError:
-            self._why_stopped = "the registry was too slow"
+            return future.result() if self._arrives(future) else None
         except HarnessError as error:
             is_windows = isinstance(error, NeedsWsl)
             self._why_stopped = _ON_WINDOWS if is_windows else str(error).rstrip(".")
@@ -146,6 +164,16 @@ class Published(Releases[DatedRelease]):
         except _UNREADABLE:
             pass
         return None
+
+    def _arrives(self, future: Future[T]) -> bool:
+        while not wait([future], self._seconds_for_a_reply).done:
+            if (now := time.monotonic()) - self._last_heard > self._seconds_for_a_reply:
+                self._why_stopped = "the registry was too slow"
+            elif now > self._deadline:
+                self._why_stopped = _TIME_RAN_OUT
+            if self._why_stopped:
+                return False
+        return True
 
 
 class ReleaseFiles:
@@ -162,7 +190,7 @@ class ReleaseFiles:
         """By path. Empty if the release cannot be read."""
         if self._checksums is None:
             self._checksums = self._remember(
-                str(self.version),
+                [str(self.version)],
                 dict[str, int],
                 lambda: {path: one.checksum for path, one in self._members().items()},
             )
@@ -186,20 +214,24 @@ class ReleaseFiles:
         """None if the release cannot be searched."""
         return bool(self.containing(pattern)) or (False if self.containing("import") else None)
 
-    @cached_property
-    def requirements(self) -> list[Requirement]:
-        """What it declares, with markers and extras."""
+    def requirements(self, *, with_extras: bool = False) -> list[Requirement]:
+        """What it declares, with markers. Most lines are an extra's, and parsing them is slow."""
+        lines = self._remember({"requirements": str(self.version)}, list[str], self._declared) or []
+        return parsed_requirements([x for x in lines if with_extras or "extra ==" not in x])
+
+    def _declared(self) -> list[str] | None:
         from rlharness.registries.wheels import is_metadata, requirements_in
 
         lines: list[str] = []
         for path in self.checksums:
-            if is_metadata(path):
-                lines = requirements_in(self.read(path) or "")
-            elif path.endswith(".egg-info/requires.txt"):  # extras come after the first heading
-                lines = re.split(r"(?m)^\[", self.read(path) or "")[0].splitlines()
-        return parsed_requirements(lines)
+            if is_metadata(path) or path.endswith(".egg-info/requires.txt"):
+                if (text := self.read(path)) is None:
+                    return None
+                before_extras = re.split(r"(?m)^\[", text)[0].splitlines()
+                lines = requirements_in(text) if is_metadata(path) else before_extras
+        return None if self._checksums is None else lines
 
-    def _remember(self, key: object, kind: type[T], ask: Callable[[], T]) -> T | None:
+    def _remember(self, key: object, kind: type[T], ask: Callable[[], T | None]) -> T | None:
         return self._published.remember(self.package, key, kind, ask)
 
     def _text(self, member: "Member") -> str:
@@ -215,10 +247,25 @@ class ReleaseFiles:
             if whole not in self._opened:
                 listed = self._published.listed(self.package)
                 file = next((archive_of(x) for x in listed if x.version == self.version), None)
-                read = wheels.whole_members if whole else wheels.members
-                found = read(file) if file else []
-                self._opened[whole] = {x.path: x for x in found if _WORTH_LISTING.search(x.path)}
+                if file and file.filename.endswith(".tar.gz"):
+                    found, whole = wheels.source_members(file, self._published.note_progress), True
+                else:
+                    read = wheels.whole_members if whole else wheels.members
+                    found = read(file) if file else []
+                own = {x.path: x for x in found if _WORTH_LISTING.search(x.path)}
+                self._opened[whole] = self._in_core(own, whole=whole) | own
             return self._opened[whole]
+
+    def _in_core(self, own: dict[str, "Member"], *, whole: bool) -> dict[str, "Member"]:
+        """A release may be a shell whose code is in NAME-core of the same version, as mujoco 4."""
+        from rlharness.registries.wheels import is_metadata, requirements_in
+
+        core = f"{self.package}-core"
+        for path in filter(is_metadata, own if len(own) <= _FILES_OF_A_SHELL else ()):
+            if f"{core}=={self.version}" in requirements_in(self._text(own[path])):
+                found = self._published.files(core, self.version)._members(whole=whole)
+                return {path: member for path, member in found.items() if not is_metadata(path)}
+        return {}
 
 
 def parsed_requirements(lines: list[str]) -> list[Requirement]:

@@ -1,6 +1,8 @@
 """`doctor` on packages that it has never heard of, in an index of tiny wheels."""
 
+import io
 import json
+import tarfile
 
 import pytest
 
@@ -44,6 +46,25 @@ def agent(minor):
     return {"driver/__init__.py": "\n" * minor + line + "\n"}
 
 
+def source_release(folder, minor):
+    """1.2 asks for a new setting, loses a module and a keyword. 1.3 mends a line."""
+    code = f"""\
+def build(settings):
+    rate = settings["{"actor_rate" if minor >= 2 else "rate"}"]
+    return {"str(rate)" if minor >= 3 else "'%f' % settings.get('fps')"}
+class Clip:
+    def write_video(self, {"logger" if minor >= 2 else "progress_bar"}=None): pass
+def stop():
+    raise {"ValueError('Stopping by hand is no longer possible')" if minor >= 2 else "SystemExit"}
+"""
+    files = {"lab/__init__.py": code} | ({} if minor >= 2 else {"lab/old.py": ""})
+    with tarfile.open(path := folder / f"lab-1.{minor}.tar.gz", "w:gz") as archive:
+        for name, text in files.items():
+            (entry := tarfile.TarInfo(f"lab-1.{minor}/{name}")).size = len(text)
+            archive.addfile(entry, io.BytesIO(text.encode()))
+    return path
+
+
 @pytest.fixture(scope="module")
 def registry(tmp_path_factory):
     folder, dates, asked = tmp_path_factory.mktemp("wheels"), {}, []
@@ -62,6 +83,19 @@ def registry(tmp_path_factory):
     files = {"pool/__init__.py": "", "pool/old.py": "", "pool/core.abi3.so": ""}
     dates[wheel(folder, "pool", "1.0", files).name] = "2023-01-01"
     dates[write(folder / "pool-2.0.tar.gz", "it is no archive").name] = "2024-01-01"
+    for minor in range(4):
+        dates[source_release(folder, minor).name] = f"2024-{minor + 1:02}-01"
+    for major, file, name in (
+        (1, "io", "spin"),
+        (2, "utils/io", "spin"),
+        (3, "utils/io", "rotate"),
+    ):
+        files = {f"mover/{file}.py": f"from engine import {name}"}
+        dates[wheel(folder, "mover", f"{major}.0", files).name] = f"202{major}-06-01"
+    dates[wheel(folder, "shell", "1.0", {"shell/old.py": ""}).name] = "2023-01-01"
+    dates[wheel(folder, "shell", "2.0", requires=["shell-core==2.0"]).name] = "2024-01-01"
+    dates[wheel(folder, "shell_core", "2.0", {"shell/old.py": ""}).name] = "2024-01-01"
+    dates[wheel(folder, "shell", "3.0").name] = "2025-01-01"
     with index(folder, dates=dates, fault=asked.append) as url:
         yield {"UV_DEFAULT_INDEX": url}, asked
 
@@ -213,3 +247,56 @@ def test_a_library_for_gym_that_was_given_a_gymnasium_environment_moves_up_to_a_
     error, listed = "TypeError: object of type 'TimeLimit' has no len()", "panda-gym==2.0"
     (finding,) = doctor(error, frame, packages=f"{listed}\ngymnasium==0.27.1")["findings"]
     assert (finding["fix"], finding["install"]) == (["panda-gym>=3.0"], ["panda-gym==3.0.1"])
+
+
+def in_lab(number, source):
+    return f"{SITE}/lab/__init__.py", number, "build", source
+
+
+@pytest.mark.parametrize(
+    ("error", "frame", "fix", "is_guess"),
+    [
+        ("ModuleNotFoundError: No module named 'lab.old'", own("import lab.old"), "lab<1.2", False),
+        ("KeyError: 'actor_rate'", in_lab(2, 'rate = settings["actor_rate"]'), "lab<1.2", True),
+        ("ValueError: Stopping by hand is no longer possible", in_lab(7, "raise"), "lab<1.2", True),
+        (
+            "TypeError: must be real number, not NoneType",
+            in_lab(3, "return '%f' % settings.get('fps')"),
+            "lab>=1.3",
+            True,
+        ),
+        (
+            "TypeError: write_video() got an unexpected keyword argument 'progress_bar'",
+            own("clip.write_video(progress_bar=False)"),
+            "lab<1.2",
+            False,
+        ),
+        (
+            "TypeError: write_video() got an unexpected keyword argument 'progress_bar'",
+            in_lab(9, "clip.write_video(**settings)"),
+            "lab<1.2",
+            False,
+        ),
+    ],
+    ids=["module", "new key", "removal", "rewritten line", "method", "passed on"],
+)
+def test_releases_that_have_only_their_source_are_read(doctor, error, frame, fix, is_guess):
+    (finding,) = doctor(error, frame, packages="lab==1.2")["findings"]
+    assert (finding["fix"], finding.get("guess", False)) == ([fix], is_guess)
+
+
+def test_a_line_that_no_release_changed_suggests_nothing(doctor):
+    frame = in_lab(1, "def build(settings):")
+    assert doctor("TypeError: it broke", frame, packages="lab==1.2")["findings"] == []
+
+
+def test_a_shell_has_the_modules_of_its_core(doctor):
+    error = "ModuleNotFoundError: No module named 'shell.old'"
+    (finding,) = doctor(error, own("import shell.old"), packages="shell==3.0")["findings"]
+    assert finding["install"] == ["shell==2.0"]
+
+
+def test_a_release_that_only_moved_the_failing_file_is_no_fix(doctor):
+    frame = f"{SITE}/mover/io.py", 1, "<module>", "from engine import spin"
+    (finding,) = doctor(NO_SPIN, frame, packages="mover==1.0\nengine==1.11")["findings"]
+    assert set(finding["fix"]) == {"mover>=3.0", "engine<1.7"}

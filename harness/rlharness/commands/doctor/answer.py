@@ -23,6 +23,7 @@ from rlharness.model.changes import CROSSING, SilentChange, in_brief
 from rlharness.model.results import Difference, Finding, NearestLock
 
 _HEADINGS = {"drift": "Version clash", "setup": "Setup", "code": "Your code"}
+_SUSPECTS = {"drift": "a version", "setup": "the setup", "code": "your own code"}
 _DIFFERENCES_SHOWN = 6
 _NOT_ALL_ASKED = (
     "I did not check whether a fix suits {} of the listed packages. With --python in place of "
@@ -165,7 +166,8 @@ def _finding(finding: Finding, report: Report) -> str:
     basis = ", ".join(filter(None, [finding.confidence, finding.rule and f"rule {finding.rule}"]))
     heading = ": ".join(filter(None, [_HEADINGS[finding.kind], ", ".join(named)]))
     if finding.guess:
-        heading, basis = f"I do not know the cause. It may be {' or '.join(named)}", "a guess"
+        suspects = " or ".join(named) or _SUSPECTS[finding.kind]
+        heading, basis = f"I do not know the cause. It may be {suspects}", "a guess"
     lines = [f"{heading} ({basis})", _wrap(finding.explanation, "  ")]
     for number, fix in enumerate(finding.fix):
         label = "or" if number else "Try:" if finding.guess else "Fix:"
@@ -196,7 +198,7 @@ def _how_to_find_out(report: Report) -> str:
         "To find out, let doctor run your command and try versions in a copy of the environment:",
         "      rlharness doctor --python ENV --verify -- COMMAND",
     ]
-    for package in (one.packages[-1] for one in report.findings[:1]):
+    for package in (one.packages[-1] for one in report.findings[:1] if one.packages):
         bad = report.packages.get(package) or "VERSION"
         lines += [
             "Or, if it once worked, find the release that broke it:",

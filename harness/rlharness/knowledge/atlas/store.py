@@ -149,6 +149,15 @@ class Atlas:
             self._tables[library, partner] = Table(library, partner, *axes, measured, together)
         return self._tables[library, partner]
 
+    def pairs_that_mention(self, word: str) -> list[tuple[str, str]]:
+        """Those whose squares have the word anywhere. This is quick, as it builds no table."""
+
+        def mentions(pair: tuple[str, str]) -> bool:
+            paths = (folder / _squares_file(*pair) for folder in self._folders)
+            return any(path.exists() and word in read_text(path) for path in paths)
+
+        return list(filter(mentions, self.pairs))
+
     def outdated(self, library: str, partner: str) -> list[Measurement]:
         """The squares that only another probe than today's has measured. They count for nothing."""
         now = {(x.version, x.against) for x in self.table(library, partner).measurements.values()}

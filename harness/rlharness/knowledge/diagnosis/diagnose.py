@@ -19,7 +19,10 @@ from rlharness.knowledge.diagnosis.sources import (
     declared,
     gym,
     installs,
+    line_changes,
+    measured_errors,
     messages,
+    mujoco_models,
     rules,
     source_names,
     standard_library,
@@ -57,16 +60,16 @@ def diagnose(log_text: str, installation: Installation, knowledge: Knowledge) ->
         if installation.dated:
             matches = _match_rules(log, failures, installation, knowledge)
     known = [
-        matches.by_error.get(raw.line)
-        or api_changes.explain_missing_name(one, installation, knowledge)
+        _from_bundled_facts(one, matches.by_error.get(raw.line), installation, knowledge)
         for raw, one in zip(failures, analysed, strict=True)
     ]
     found = [one for one in known if one and (one.rule or one.kind == "drift")] + matches.others
     found = _with_failed_install(found, log, installation)
+    found = found or mujoco_models.explain_refused_model(log, installation, knowledge)
     found = found or _look_further(analysed, known, installation, knowledge)
     if not any(one.rule for one in found):
         found = _with_bare_rule(found, rules.rule_for_bare_error(log, installation, knowledge))
-    if failures and not found and (guess := declared.unmet_in_short_list(installation)):
+    if failures and not found and (guess := declared.unmet_elsewhere(analysed[0], installation)):
         found = [guess]
     if found and analysed:
         add_replacement(found[0], analysed[0], knowledge)
@@ -74,6 +77,19 @@ def diagnose(log_text: str, installation: Installation, knowledge: Knowledge) ->
         found += [*_predict(installation, knowledge), *installs.pip_conflicts(log)]
     found += [*binaries.overlapping_packages(installation), *matches.warnings]
     return Diagnosis(_tidy(found, installation, knowledge), installation)
+
+
+def _from_bundled_facts(
+    failure: AnalysedFailure,
+    by_rule: Finding | None,
+    installation: Installation,
+    knowledge: Knowledge,
+) -> Finding | None:
+    """That the installed pair gives this very error outweighs a cause which only could."""
+    found = by_rule or api_changes.explain_missing_name(failure, installation, knowledge)
+    if found and found.kind == "drift" and not found.guess:
+        return found
+    return measured_errors.explain_by_installed_pair(failure, installation, knowledge) or found
 
 
 def _with_failed_install(
@@ -130,7 +146,7 @@ def _look_further(
             finding, clash = finding or clash, None
         if not clash and not finding:
             finding = tracebacks.explain_without_clash(failure, installation)
-            clash = None if finding else _from_dates(failure, installation)
+            clash = None if finding else _from_dates(failure, installation, knowledge)
         if clash:
             return [clash]
         without_clash = without_clash or finding
@@ -149,19 +165,26 @@ def _from_evidence(
         or messages.version_named_in_error(failure, installation)
         or gym.explain_by_move_to_gymnasium(*asking)
         or atlas.explain_by_pair(*asking)
+        or measured_errors.explain_by_any_pair(*asking)
         or gym.explain_foreign_environment(*asking)
         or binaries.explain_cuda_wheels(failure, installation)
     )
 
 
-def _from_dates(failure: AnalysedFailure, installation: Installation) -> Finding | None:
+def _from_dates(
+    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> Finding | None:
     """From what changed after the caller was released."""
     owner = failure.missing and tracebacks.lacking_package(failure.missing, failure, installation)
     return (
         declared.unmet_requirement(failure, installation, owner)
         or declared.capped_later(failure, installation)
+        or line_changes.explain_dated_removal(failure, installation, knowledge)
         or messages.removal_of_unknown_date(failure)
         or tracebacks.guess_clash(failure, installation)
+        or line_changes.explain_new_key(failure, installation, knowledge)
+        or tracebacks.guess_far_apart(failure, installation)
+        or line_changes.explain_rewritten_line(failure, installation, knowledge)
     )
 
 
@@ -191,7 +214,10 @@ def _tidy(found: list[Finding], installation: Installation, knowledge: Knowledge
     for finding in found:
         binaries.add_leader_to_partners_clash(finding)
         binaries.add_tensorflow_to_keras_clash(finding)
-        finding.fix = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
+        possible = [fix for fix in dict.fromkeys(finding.fix) if is_possible(fix, installation)]
+        if finding.fix and not possible and not finding.rule:  # the evidence contradicts itself
+            finding.guess = True
+        finding.fix = possible
         if finding.source or finding.rule:  # a guess already has its likeliest fix first
             finding.fix = smallest_first(finding.fix, installation, knowledge)
         key = frozenset(finding.packages) if finding.kind == "drift" else finding.explanation

@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.logs.missing import Missing, missing_in
+from rlharness.logs.missing import UNPICKLING, Missing, missing_in
 from rlharness.logs.tracebacks import Failure, Frame
 from rlharness.packages.catalogue import catalogue, owner_of
 from rlharness.packages.distributions import distribution_of_module
@@ -74,6 +74,8 @@ def analyse(
     ]
     frames = [one for one in frames if one.package or not _STANDARD_LIBRARY.search(one.frame.path)]
     caller = next((one for one in reversed(frames) if not _only_forwards(one.frame)), None)
+    if failure.message.startswith(UNPICKLING):  # the saved file asks for the name, not the code
+        caller = None
     missing = missing_in(failure, caller.frame.source if caller else failure.quoted)
     return AnalysedFailure(failure.type, failure.message, frames, caller, missing)
 

@@ -1,7 +1,6 @@
 """Turns a fix, such as `jax<0.4.24`, into releases that keep every declared requirement met."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import lru_cache
 from itertools import chain
@@ -16,7 +15,7 @@ from rlharness.knowledge.diagnosis.installation import Bounds, Installation, req
 from rlharness.knowledge.diagnosis.sources.api_changes import failing_imports
 from rlharness.knowledge.diagnosis.sources.atlas import failing_pairs
 from rlharness.knowledge.diagnosis.sources.declared import spelt
-from rlharness.knowledge.survey import AT_ONCE, survey
+from rlharness.knowledge.survey import survey
 from rlharness.model.changes import SilentChange, releases_crossed
 from rlharness.packages.catalogue import catalogue, index_of, main_names
 from rlharness.packages.companions import Pair, companions
@@ -39,9 +38,8 @@ class Conflict(NamedTuple):
 def new_conflicts(moves: Plan, installation: Installation) -> Iterator[Conflict]:
     """Those that the plan brings. What was unmet before is left alone, as pip leaves it."""
     after = installation.after(moves)
-    users = list(dict.fromkeys([*moves, *_possible_users(installation)])) if moves else []
-    with ThreadPoolExecutor(AT_ONCE * 2) as pool:
-        declared = dict(zip(users, pool.map(after.requirements, users), strict=True))
+    staying = [name for name in _possible_users(installation) if name not in moves] if moves else []
+    declared = after.requirements_of(list(moves)) | installation.requirements_of(staying)
     for user, needs in declared.items():
         for package, wanted in needs.items():
             if user in moves or package in moves:
@@ -50,6 +48,7 @@ def new_conflicts(moves: Plan, installation: Installation) -> Iterator[Conflict]
                     yield Conflict(user, package, wanted)
 
 
+@lru_cache
 def _possible_users(installation: Installation) -> list[str]:
     names = _with_versions(installation)
     if installation.on_disk or len(names) <= _MOST_ASKED:
@@ -94,7 +93,7 @@ def _nearest_accepting(conflict: Conflict, after: Installation) -> SpecifierSet 
         wanted = after.requirements(user, releases[at].version).get(package)
         return None if wanted is None else planned.version in wanted
 
-    spans = ranges_of(survey(len(releases), accepts, [place]).having)
+    spans = ranges_of(survey(len(releases), accepts, [place], after.published.for_each).having)
     # An old release that states no upper bound says nothing of what came after it.
     if not any(one.version > planned.version for one in after.matching(package, wanted)):
         later = [span.start for span in spans if span.start > place]
@@ -105,7 +104,7 @@ def _nearest_accepting(conflict: Conflict, after: Installation) -> SpecifierSet 
 
 _MOST_ROUNDS = 64  # each adds one bound, and a framework may take a dozen packages with it
 _BUG_FIXES_FOLLOW = timedelta(days=90)
-_NEED_OLD_TOOLS = {"gym": ">=0.18,<0.22"}  # their metadata is invalid
+_NEED_OLD_TOOLS = {"gym": SpecifierSet(">=0.18,<0.22")}  # their metadata is invalid
 
 
 def is_possible(fix: str, installation: Installation) -> bool:
@@ -186,15 +185,16 @@ def _move_companion(pair: Pair, moves: Plan, now: Installation) -> Plan:
 def _nearest_release(
     package: str, wanted: SpecifierSet, installation: Installation
 ) -> DatedRelease | None:
-    """The release within `wanted` that is nearest to the installed one."""
+    """The newest within `wanted`. If that has no upper end, the nearest above the installed one."""
     fit = installation.matching(package, wanted)
+    if ends := installation.dated.get(package):  # any of these may be the one that crashed
+        fit = [one for one in fit if not ends[0] <= one.version <= ends[1]] or fit
     fit = [one for one in fit if _is_usable(package, one, installation)] or fit
     if not fit:
         return None
-    if version := installation.likely_version(package):
-        is_up = fit[0].version > version and not str(wanted).endswith(".*")
-    else:
-        is_up = bool(wanted) and all(bound.operator.startswith(">") for bound in wanted)
+    version = installation.likely_version(package)
+    is_open = all(bound.operator in (">", ">=", "!=") for bound in wanted)
+    is_up = is_open and (fit[0].version > version if version else bool(wanted))
     return _with_bug_fixes(fit) if is_up else fit[-1]
 
 
@@ -207,7 +207,7 @@ def _with_bug_fixes(fit: list[DatedRelease]) -> DatedRelease:
 
 
 def _is_usable(package: str, release: DatedRelease, installation: Installation) -> bool:
-    if release.version in SpecifierSet(_NEED_OLD_TOOLS.get(package, "<0")):
+    if release.version in _NEED_OLD_TOOLS.get(package, ()):
         return False
     python = installation.python
     return release.is_ordinary and (release.is_built_for(python) if python else True)
@@ -236,7 +236,7 @@ def obstacle(moves: Plan, installation: Installation) -> str | None:
                 f"{name} {release.version} is gone from PyPI: it is in JAX's own archive "
                 '("Installing older jaxlib wheels" in its docs), and some are on conda-forge'
             )
-        if release.version in SpecifierSet(_NEED_OLD_TOOLS.get(name, "<0")):
+        if release.version in _NEED_OLD_TOOLS.get(name, ()):
             return (
                 f"today's pip refuses {name} {release.version}: first run `pip install "
                 '"pip<24.1" "setuptools<66" "wheel<0.39"`, and add --no-build-isolation'
@@ -250,6 +250,8 @@ def obstacle(moves: Plan, installation: Installation) -> str | None:
 
 
 def crossed_by(moves: Plan, installation: Installation, knowledge: Knowledge) -> list[SilentChange]:
+    if not any(knowledge.fingerprints.of_package(installation.name_of(x) or x) for x in moves):
+        return []
     return knowledge.changes_between(installation.packages, installation.after(moves).packages)
 
 

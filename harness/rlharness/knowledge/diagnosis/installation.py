@@ -1,9 +1,10 @@
 """The user's environment: its Python, and the versions of its packages as far as they are known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
@@ -15,10 +16,12 @@ from rlharness.logs.tracebacks import Log
 from rlharness.model.interpreter import Interpreter
 from rlharness.packages.catalogue import BUNDLED, catalogue, index_of, main_names
 from rlharness.packages.distributions import distribution_of_module, is_known, known_names
-from rlharness.packages.installed import OnDisk
-from rlharness.packages.published import Published
+from rlharness.packages.published import Published, ReleaseFiles
 from rlharness.packages.releases import DatedRelease, version_of
 from rlharness.packages.requirements import applies
+
+if TYPE_CHECKING:
+    from rlharness.packages.installed import OnDisk
 
 Bounds = dict[str, SpecifierSet]
 requirement = cache(Requirement)
@@ -33,6 +36,31 @@ def _plain_version(text: str) -> Version | None:
     return Version(version.base_version if version.is_prerelease else version.public)
 
 
+@lru_cache
+def _by_main_name(names: tuple[str, ...]) -> dict[str, str]:
+    return {main_names().get(name, name): name for name in names} | {name: name for name in names}
+
+
+@lru_cache(maxsize=512)
+def _bundled_within(package: str, wanted: SpecifierSet) -> list[DatedRelease]:
+    return [release for release in BUNDLED.of(package) if release.version in wanted]
+
+
+def _bounds(declared: Sequence[Requirement], python: str | None) -> Bounds:
+    """Those that hold on that Python. With None, all of them, with the extras' too."""
+    bounds: Bounds = {}
+    for needed in declared:
+        if python is None or applies(needed, python):
+            name = main_names().get(name := canonicalize_name(needed.name), name)
+            bounds[name] = bounds[name] & needed.specifier if name in bounds else needed.specifier
+    return bounds
+
+
+@lru_cache(maxsize=512)
+def _bounds_of_release(files: ReleaseFiles, python: str | None) -> Bounds:
+    return _bounds(files.requirements(with_extras=python is None), python)
+
+
 @dataclass(frozen=True, eq=False)  # hashed by identity, so that plans for it can be cached
 class Installation:
     packages: Mapping[str, str]  # by normalised name; the version is empty if it is not known
@@ -40,7 +68,7 @@ class Installation:
     # Where no version was given: the lowest and highest that fit the lines which the log quotes.
     dated: Mapping[str, tuple[Version, Version]] = field(default_factory=dict)
     published: Published | None = None  # tells of the packages that the catalogue lacks
-    on_disk: OnDisk | None = None  # if the environment is on this machine
+    on_disk: "OnDisk | None" = None  # if the environment is on this machine
 
     @classmethod
     def of(cls, packages: Mapping[str, str], python: str | None) -> "Installation":
@@ -48,6 +76,8 @@ class Installation:
 
     @classmethod
     def from_interpreter(cls, interpreter: Interpreter) -> "Installation":
+        from rlharness.packages.installed import OnDisk  # slow, and a list does without it
+
         return cls(interpreter.packages, interpreter.version, on_disk=OnDisk(interpreter.path))
 
     @classmethod
@@ -72,8 +102,7 @@ class Installation:
 
     @cached_property
     def _installed_as(self) -> dict[str, str]:
-        aliases = {main_names().get(name, name): name for name in self.packages}
-        return aliases | {name: name for name in self.packages}
+        return _by_main_name(tuple(self.packages))
 
     def name_of(self, package: str) -> str | None:
         """The name under which it is installed, such as tensorflow-cpu for tensorflow."""
@@ -96,7 +125,9 @@ class Installation:
         return (self.published and self.published.of(package)) or known
 
     def matching(self, package: str, wanted: SpecifierSet) -> list[DatedRelease]:
-        return [one for one in self.releases(package) if one.version in wanted]
+        if (releases := self.releases(package)) is BUNDLED.of(package):
+            return _bundled_within(package, wanted).copy()
+        return [one for one in releases if one.version in wanted]
 
     def release(self, package: str) -> DatedRelease | None:
         """The installed release, or the one before it if that was never released."""
@@ -120,19 +151,26 @@ class Installation:
         self, package: str, version: Version | None = None, *, with_extras: bool = False
     ) -> Bounds:
         """What the installed release declares, or that `version`."""
+        python = None if with_extras else str(self.version("python") or "3.10")
         declared = None if version or not self.on_disk else self.on_disk.requirements(package)
-        if declared is None and self.published:
-            version = version or self.likely_version(package)
-            is_released = version and version in (one.version for one in self.releases(package))
-            if version and is_released:
-                declared = self.published.files(package, version).requirements
-        python = str(self.version("python") or "3.10")
-        bounds: Bounds = {}
-        for one in declared or []:
-            if with_extras or applies(one, python):
-                name = main_names().get(name := canonicalize_name(one.name), name)
-                bounds[name] = bounds.get(name, SpecifierSet()) & one.specifier
-        return bounds
+        if declared is not None:
+            return _bounds(declared, python)
+        version = version or self.likely_version(package)
+        if self.published and version:
+            place = index_of(releases := self.releases(package), version)
+            if place is not None and releases[place].version == version:
+                return _bounds_of_release(self.published.files(package, version), python)
+        return {}
+
+    def requirements_of(self, packages: Sequence[str]) -> dict[str, Bounds]:
+        each = self.published.for_each if self.published else map
+        unknown = [name for name in packages if name not in self._declared]
+        self._declared.update(zip(unknown, each(self.requirements, unknown), strict=True))
+        return {name: self._declared[name] for name in packages}
+
+    @cached_property
+    def _declared(self) -> dict[str, Bounds]:
+        return {}
 
     def provider(self, module: str) -> str | None:
         """The package that a module belongs to, if it is a well-known or an installed one."""

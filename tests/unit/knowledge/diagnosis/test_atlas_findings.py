@@ -41,3 +41,40 @@ def test_a_failing_pair_explains_only_its_own_kind_of_error(findings):
     assert packages("/v/site-packages/lib/a.py", "AttributeError: 'None' object has no") == []
     assert packages("/v/site-packages/lib/a.py", "FileNotFoundError: data") == []
     assert packages("train.py", "AttributeError: It is gone.") == []
+
+
+SEEN = "ValueError: the frame of core 3.1 has no such colour (/tmp/a.py)"
+MET = "ValueError: the frame of core 4.0 has no such colour (/home/b.py)"
+
+
+@pytest.fixture
+def answer(tmp_path):
+    write_atlas(tmp_path, {"lib": ["WWFFF", "FFWWF", "FFFWW"]}, error=SEEN)
+    squares = tmp_path / "atlas/squares/lib+core.jsonl"
+    first, rest = squares.read_text().split('{"version": "2"', 1)
+    squares.write_text(first + '{"version": "2"' + rest.replace(SEEN, "OSError: another"))
+    knowledge = Knowledge(rules={}, project=tmp_path)
+
+    def run(file, error=MET, **packages):
+        log = f'Traceback (most recent call last):\n  File "{file}", line 1, in f\n{error}'
+        found = diagnose(log, Installation(packages), knowledge).findings
+        return [(sorted(one.fix), bool(one.guess)) for one in found]
+
+    return run
+
+
+def test_a_measured_error_names_an_installed_pair_that_the_traceback_lacks(answer):
+    assert answer("train.py", lib="1", core="3") == [(["core<=2", "lib>=2,<=2"], False)]
+    assert answer("train.py", lib="1", core="2") == []
+    assert answer("train.py", "ValueError: the frame has some other fault", lib="1", core="3") == []
+
+
+def test_without_versions_the_fixes_leave_every_release_that_gave_the_error(answer):
+    assert answer("/v/site-packages/lib/a.py") == [(["core<=2", "lib>=2"], False)]
+    assert answer("/v/site-packages/lib/a.py", core="5") == [(["core<=2", "lib>=3"], False)]
+    assert answer("/v/site-packages/lib/a.py", core="1") == []
+
+
+def test_with_one_version_and_no_frame_of_the_library_it_is_a_guess(answer):
+    assert answer("train.py", lib="1") == [(["core<=2", "lib>=2"], True)]
+    assert answer("/v/site-packages/other/a.py") == []

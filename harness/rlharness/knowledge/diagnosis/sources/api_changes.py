@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import cache
 
 from rlharness.knowledge.api_history import ApiHistory, NameHistory
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure, PackageFrame
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.knowledge.diagnosis.sources.findings import inferred, never_released
+from rlharness.knowledge.diagnosis.sources.findings import hedged, inferred, never_released
 from rlharness.knowledge.diagnosis.sources.name_clashes import (
     name_clash,
     possibly_installed,
@@ -18,6 +19,7 @@ from rlharness.knowledge.survey import ReleaseSet
 from rlharness.logs.missing import Missing
 from rlharness.model.results import Finding
 from rlharness.packages.catalogue import catalogue, owner_of
+from rlharness.packages.releases import version_of
 
 
 def find_name(
@@ -170,7 +172,8 @@ def _damaged_install(
         f"or the installation may be damaged. Reinstall {package}, and restart the notebook if "
         "you use one."
     )
-    return inferred("setup", [package], explanation, source=SOURCE)
+    finding = inferred("setup", [package], explanation, source=SOURCE)
+    return finding if installation.version(package) else hedged(finding)
 
 
 def failing_imports(
@@ -180,17 +183,15 @@ def failing_imports(
 
     With `among`, one of the two packages must be among those.
     """
-    exact = {name: _exact_release(knowledge.history(name), installation) for name in catalogue()}
-    for caller in filter(exact.get, catalogue()):
-        owners = catalogue() if among is None or caller in among else among
-        lacking: dict[str, list[NameHistory]] = defaultdict(list)
-        for name, using in knowledge.history(caller).uses_on_import.items():
-            owner = owner_of(name) if using & exact[caller] else None
-            if owner and owner in owners and exact[owner]:
-                found = knowledge.history(owner).find_dotted(name)
-                if found.present and found.absent & exact[owner]:
-                    lacking[owner].append(found)
-        for owner, names in lacking.items():
+    listed = [name for name in catalogue() if name in installation.packages]
+    exact = {x: _exact_release(knowledge.history(x), installation.packages[x]) for x in listed}
+    for caller in filter(exact.get, listed):
+        for owner, needed in _needed_on_import(knowledge.history(caller), exact[caller]).items():
+            if not exact.get(owner) or not (among is None or caller in among or owner in among):
+                continue
+            histories = map(knowledge.history(owner).find_dotted, needed)
+            if not (names := [x for x in histories if x.present and x.absent & exact[owner]]):
+                continue
             # The name that is furthest away sets the bound.
             found = max(names, key=lambda one: _distance(exact[owner], one.present))
             scope, _, name = found.name.rpartition(".")
@@ -201,12 +202,23 @@ def failing_imports(
             yield finding
 
 
-def _exact_release(history: ApiHistory, installation: Installation) -> ReleaseSet:
+@cache
+def _needed_on_import(history: ApiHistory, release: ReleaseSet) -> dict[str, list[str]]:
+    """By the package that they belong to."""
+    needed = defaultdict(list)
+    for name, using in history.uses_on_import.items():
+        if using & release and (owner := owner_of(name)):
+            needed[owner].append(name)
+    return needed
+
+
+@cache
+def _exact_release(history: ApiHistory, version: str) -> ReleaseSet:
     """The installed release, or 0 for any other build: one from git may contain anything."""
-    listed = installation.packages.get(history.package, "").partition("+")[0]
+    listed = version.partition("+")[0]
     if not listed or not history.is_indexed:
         return 0
-    found = history.release_set(installation.version(history.package))
+    found = history.release_set(version_of(listed))
     return found if found and str(history.releases[found.bit_length() - 1].version) == listed else 0
 
 

@@ -20,7 +20,7 @@ def failing_pairs(
     installation: Installation, knowledge: Knowledge, among: Collection[str] | None = None
 ) -> Iterator[Finding]:
     """With `among`, one of the two packages must be among those."""
-    return (finding for finding, _ in _failing(installation, knowledge.atlas, among))
+    return (finding for finding, _ in failing_with_errors(installation, knowledge.atlas, among))
 
 
 def explain_by_pair(
@@ -29,7 +29,7 @@ def explain_by_pair(
     """A failing pair that the traceback ends in, if its probe raised a like error."""
     last = {frame.package for frame in (*failure.frames[-1:], failure.caller) if frame}
     passed = {frame.package for frame in failure.frames if frame.package}
-    for finding, error in _failing(installation, knowledge.atlas, passed):
+    for finding, error in failing_with_errors(installation, knowledge.atlas, passed):
         kind, _, message = error.partition(":")
         is_alike = _wording(kind, message) == _wording(failure.type, failure.message)
         if is_alike and finding.packages[0] in passed and last & set(finding.packages):
@@ -56,14 +56,16 @@ def is_a_working_stack(installation: Installation) -> bool:
     return any(lock and lock.versions.items() <= installation.packages.items() for lock in locks)
 
 
-def _failing(
+def failing_with_errors(
     installation: Installation, atlas: Atlas, among: Collection[str] | None
 ) -> Iterator[tuple[Finding, str]]:
     for library, partner in atlas.pairs:
         if among is not None and library not in among and partner not in among:
             continue
-        row = _installed(atlas, library, installation)
-        if not row or not (column := _installed(atlas, partner, installation)):
+        if not (installation.name_of(library) and installation.name_of(partner)):
+            continue
+        row = installed_release(atlas, library, installation)
+        if not row or not (column := installed_release(atlas, partner, installation)):
             continue
         table = atlas.table(library, partner)
         at = table.row_of[row.version], table.column_of[column.version]
@@ -89,7 +91,7 @@ def _failing(
         yield finding, square.error or ""
 
 
-def _installed(atlas: Atlas, package: str, installation: Installation) -> AxisRelease | None:
+def installed_release(atlas: Atlas, package: str, installation: Installation) -> AxisRelease | None:
     """None for a nightly or a build from git, which may contain anything."""
     name = installation.name_of(package)
     version = version_of(installation.packages[name]) if name and "nightly" not in name else None
@@ -102,18 +104,28 @@ def _nearest_working(atlas: Atlas, pin: Pin, other: Pin, installation: Installat
     """A bound that moves `pin` by the fewest releases into the window of `other`."""
     package, releases = pin[0], atlas.releases(pin[0])
     now = [one.version for one in releases].index(pin[1])
-    working = [
-        place
-        for place, one in enumerate(releases)
-        if atlas.status((package, one.version), other) == "works"
-    ]
+    statuses = [atlas.status((package, one.version), other) for one in releases]
+    working = [place for place, status in enumerate(statuses) if status == "works"]
     usable = [x for x in working if installation.python_minor in releases[x].pythons] or working
     if not usable:
         return None
     place = min(usable, key=lambda one: (abs(one - now), one < now))
-    version = Version(releases[place].version)
-    if atlas.entry(package).by != "minor":
-        return f"{package}{'>=' if place > now else '<='}{version}"
-    if place > now:
-        return f"{package}>={version.major}.{version.minor}"
-    return f"{package}<{version.major}.{version.minor + 1}"
+    if place < now:
+        return package + up_to(atlas, package, place)
+    if "fails" not in statuses[place:]:
+        return package + starting_at(atlas, package, place)
+    last = max(one for one in working if one < statuses.index("fails", place))
+    return f"{package}{starting_at(atlas, package, place)},{up_to(atlas, package, last)}"
+
+
+def starting_at(atlas: Atlas, package: str, place: int) -> str:
+    """A lower bound. A row or a column may stand for its whole minor series."""
+    version = Version(atlas.releases(package)[place].version)
+    is_series = atlas.entry(package).by == "minor"
+    return f">={version.major}.{version.minor}" if is_series else f">={version}"
+
+
+def up_to(atlas: Atlas, package: str, place: int) -> str:
+    version = Version(atlas.releases(package)[place].version)
+    is_series = atlas.entry(package).by == "minor"
+    return f"<{version.major}.{version.minor + 1}" if is_series else f"<={version}"

@@ -10,6 +10,7 @@ from rlharness.knowledge.diagnosis.failure import AnalysedFailure
 from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.knowledge.diagnosis.sources.findings import guessed, inferred
 from rlharness.model.results import Finding
+from rlharness.packages.distributions import is_known
 
 _MOST_PACKAGES = 3
 _SHORT_LIST = 12
@@ -28,20 +29,27 @@ def unmet_requirement(
 
     `also` is a package that the error is about, though it has no frame.
     """
-    return _unmet_among(failure.packages[:_MOST_PACKAGES], also, installation)
+    near = failure.packages[:_MOST_PACKAGES]
+    return _unmet_among(near, [also or "", *near], installation)
 
 
-def unmet_in_short_list(installation: Installation) -> Finding | None:
-    """A guess: whoever lists only a few packages picks those that have to do with the error."""
-    is_short = len(installation.packages) <= _SHORT_LIST
-    found = _unmet_among(list(installation.packages), None, installation) if is_short else None
+def unmet_elsewhere(failure: AnalysedFailure, installation: Installation) -> Finding | None:
+    """A guess: an unmet requirement on a package that the traceback does not show.
+
+    Whoever lists only a few packages picks those that have to do with the error.
+    """
+    listed = list(installation.packages)
+    if len(listed) <= _SHORT_LIST:
+        found = _unmet_among(listed, listed, installation)
+    else:
+        found = _unmet_among(failure.packages[:2], list(filter(is_known, listed)), installation)
     return found and replace(found, guess=True)
 
 
-def _unmet_among(near: list[str], also: str | None, installation: Installation) -> Finding | None:
-    for package in near:
+def _unmet_among(users: list[str], needed: list[str], installation: Installation) -> Finding | None:
+    for package in users:
         needs = installation.requirements(package)
-        for other in dict.fromkeys(filter(needs.__contains__, [also or "", *near])):
+        for other in dict.fromkeys(filter(needs.__contains__, needed)):
             if installation.meets(fix := spelt(other, needs[other])) is False:
                 explanation = (
                     f"{installation.describe(package)} requires {fix}, and you have "
@@ -62,9 +70,13 @@ def capped_later(failure: AnalysedFailure, installation: Installation) -> Findin
         with ThreadPoolExecutor() as pool:
             declared = list(pool.map(installation.requirements, [package] * len(later), later))
         for version, needs in zip(later, declared, strict=True):
-            for other, bounds in needs.items():
+            for other, bounds in sorted(needs.items(), key=lambda x: x[0] not in failure.packages):
                 caps = [one for one in bounds if one.operator in ("<", "<=", "!=")]
-                if other in failure.packages and installation.meets(spelt(other, caps)) is False:
+                if installation.meets(spelt(other, caps)) is not False:
+                    continue
+                # One that has no frame is a suspect only if it came too late to have been tried.
+                installed = installation.release(other)
+                if other in failure.packages or (installed and installed.day > release.day):
                     explanation = (
                         f"{package} {version}, which came after your {release.version}, added the "
                         f"requirement {spelt(other, caps)}. Yours is outside it."

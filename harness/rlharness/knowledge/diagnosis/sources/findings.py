@@ -28,7 +28,11 @@ def inferred(
 
 def guessed(packages: Iterable[str | None], explanation: str, fix: Iterable[str | None]) -> Finding:
     """A clash that only the dates of releases suggest."""
-    return replace(inferred("drift", packages, explanation, fix), guess=True)
+    return hedged(inferred("drift", packages, explanation, fix))
+
+
+def hedged(finding: Finding) -> Finding:
+    return replace(finding, guess=True)
 
 
 def never_released(package: str, name: str, source: str) -> Finding:

@@ -40,11 +40,16 @@ def environment_in(failure: AnalysedFailure) -> EnvironmentId | None:
     line = f"{failure.type}: {failure.message}"
     if not (found := next(filter(None, (re.search(form, line) for form in _FORMS)), None)):
         return None
-    name, families = found["name"], name_table().environments
-    packages = [one for one, starts in families.items() if name.startswith(tuple(starts))]
+    packages = registering(name := found["name"])
     raisers = (failure.raised_by, line.partition(".")[0])
     packages = packages or [one for one in ("gym", "gymnasium") if one in raisers]
     return EnvironmentId(name, found.groupdict().get("number"), packages)
+
+
+def registering(name: str) -> list[str]:
+    """The packages whose environments' names begin as this one does."""
+    families = name_table().environments
+    return [package for package, starts in families.items() if name.startswith(tuple(starts))]
 
 
 def explain_unknown_id(
@@ -159,7 +164,7 @@ def explain_by_move_to_gymnasium(
 
 
 def _requires(package: str, source: ReleaseSource) -> bool:
-    return any(x.name == package and not x.marker for x in source.files.requirements)
+    return any(x.name == package and not x.marker for x in source.files.requirements())
 
 
 # `make` puts these around an environment, so they are the class that an error names.
@@ -171,7 +176,8 @@ def explain_foreign_environment(
 ) -> Finding | None:
     """A guess: a library that knows only gym stumbles over an environment, beside Gymnasium."""
     library = failure.raised_by
-    if not (library and installation.name_of("gymnasium") and _WRAPPER.search(failure.message)):
+    has_gymnasium = installation.name_of("gymnasium") or "gymnasium." in failure.message
+    if not (library and has_gymnasium and _WRAPPER.search(failure.message)):
         return None
     if installation.requirements(library).keys() & {"gym", "gymnasium"} != {"gym"}:
         return None

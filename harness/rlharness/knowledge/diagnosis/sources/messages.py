@@ -25,7 +25,7 @@ _CHANGED_IN = [
     rf"\b(?:[Ii]n|[Ss]ince|[Aa]s of|[Ss]tarting (?:from|with|in)) [A-Za-z]+ {_VERSION},? "
     r"(?:we (?:changed|removed)|[^.]{0,60}(?:no longer|was removed|has been removed))",
 ]
-_SAYS_IT_CHANGED = re.compile(
+SAYS_IT_CHANGED = re.compile(
     r"deprecated|(?:was|been|were|is) (?:removed|renamed|moved|replaced|dropped)|no longer"
     r"|not supported any ?more|now (?:requires|raises|returns)",
     re.IGNORECASE,
@@ -76,7 +76,7 @@ def _change_without_frames(message: str) -> Finding | None:
 
 def removal_of_unknown_date(failure: AnalysedFailure) -> Finding | None:
     """The error says that something is gone, and nothing shows since when."""
-    if not (library := failure.raised_by) or not _SAYS_IT_CHANGED.search(failure.message):
+    if not (library := failure.raised_by) or not SAYS_IT_CHANGED.search(failure.message):
         return None
     caller = _caller(failure, library)
     explanation = f"The error shows that {caller or 'this code'} needs an older {library}."

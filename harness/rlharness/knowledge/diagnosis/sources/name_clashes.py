@@ -17,6 +17,7 @@ from rlharness.model.results import Finding
 from rlharness.packages.catalogue import index_of
 from rlharness.packages.releases import DatedRelease
 
+_MOST_NAMESAKES = 3
 _LONG_BEFORE = timedelta(days=365)
 
 
@@ -53,7 +54,11 @@ def uses_in_source(
     pattern = re.compile(rf"\b{re.escape(quoted[0] if quoted else name)}\b")
 
     def uses(source: ReleaseSource) -> bool:
-        return bool(pattern.search(source.text_of(caller.module) or ""))
+        if (text := source.text_of(caller.module)) is None:  # the file may only have moved
+            file = "/" + caller.file.rpartition("/")[2]
+            paths = [x for x in source.files.checksums if x.endswith(file) and "__init__" not in x]
+            return any(pattern.search(source.files.read(x) or "") for x in paths[:_MOST_NAMESAKES])
+        return bool(pattern.search(text))
 
     found = Uses(history, history.survey(uses, [place]).having)
     fits = found.includes_installed(installation) if version else found.using

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from packaging.utils import canonicalize_name
 
 from rlharness.knowledge.base import Knowledge
-from rlharness.knowledge.diagnosis.failure import analyse
+from rlharness.knowledge.diagnosis.failure import AnalysedFailure, analyse
 from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.knowledge.diagnosis.sources.binaries import pair_fixes
 from rlharness.logs.signatures import find_signature
@@ -53,7 +53,7 @@ def rules_matching_log(
         yield match.failure, finding
 
 
-def says_little(failure: Failure) -> bool:
+def says_little(failure: Failure | AnalysedFailure) -> bool:
     """Such an error comes from a package that is too old as well as from one that is too new."""
     return bool(_SAYS_LITTLE.search(failure.message))
 

@@ -5,7 +5,6 @@ import builtins
 import re
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -90,6 +89,12 @@ class _Search:
     @property
     def caller(self) -> PackageFrame:
         return self.failure.caller or PackageFrame(None, "")
+
+    @property
+    def ruled_out(self) -> str | None:
+        """A library fits itself, unless it only passes on the keywords that it was given."""
+        is_passed_on = self.missing.kind == "keyword" and "**" in self.missing.source
+        return None if is_passed_on else self.caller.package
 
     def places(self, history: SourceHistory) -> list[int]:
         return places_to_read(history, self.caller.package, self.installation)
@@ -197,9 +202,8 @@ class _Search:
     def _dependent_of(self, owner: str) -> str | None:
         """With no traceback: the one package in a short list that depends on the owner."""
         listed = self.installation.packages if len(self.installation.packages) < _SHORT_LIST else []
-        with ThreadPoolExecutor() as pool:
-            needs = zip(listed, pool.map(self.installation.requirements, listed), strict=True)
-        users = [name for name, needed in needs if owner in needed]
+        needs = self.installation.requirements_of(list(listed))
+        users = [name for name, needed in needs.items() if owner in needed]
         return users[0] if len(users) == 1 else None
 
     def _owner_of(self, dotted: str) -> SourceHistory | None:
@@ -256,17 +260,18 @@ class _Search:
         if not missing.is_call and parts[1:]:
             written.append(missing.scope)
         for dotted in written:
-            if (history := self._owner_of(dotted)) and history.package != self.caller.package:
+            if (history := self._owner_of(dotted)) and history.package != self.ruled_out:
                 yield from ((history, one, [dotted + tail]) for one in self._samples(history))
         # Many classes have a method of the same name, and the user may have a class of any name.
         is_distinct = bool(re.match(r"_?[A-Z]|[a-z]+_\w+_", name))
-        for package in self._candidates(name) if is_distinct else []:
+        is_bare = missing.kind == "keyword" and missing.scope == name and "_" in name.strip("_")
+        for package in self._candidates(name) if is_distinct or is_bare else []:
             if not (history := self.knowledge.sources(package)):
                 continue
             for source in self._samples(history)[: None if package in _usual_homes(name) else 1]:
                 top = f"{package.replace('-', '_')}.{_usual_name(package, name) or name}"
                 names = [top] if source.definition(top) else source.places_of(name)
-                if names:
+                if names := names or (source.methods_named(name) if is_bare else []):
                     yield history, source, [dotted + tail for dotted in names]
 
     def _as_written(self, name: str) -> list[str]:
@@ -289,7 +294,7 @@ class _Search:
             [] if installation.is_complete else _usual_homes(name)
         )
         found = dict.fromkeys(filter(None, [*homes, *inner, *imported, *listed]))
-        return [one for one in found if one != self.caller.package][:_MOST_CANDIDATES]
+        return [one for one in found if one != self.ruled_out][:_MOST_CANDIDATES]
 
     def _test(self, history: SourceHistory, first: ReleaseSource, names: list[str]) -> Test | None:
         """None if the installed release does not explain the error."""

@@ -2,11 +2,10 @@
 
 import re
 from datetime import date, timedelta
-from statistics import median_low
 
 from rlharness.knowledge.diagnosis.failure import AnalysedFailure, PackageFrame
 from rlharness.knowledge.diagnosis.installation import Installation
-from rlharness.knowledge.diagnosis.sources.findings import guessed, inferred
+from rlharness.knowledge.diagnosis.sources.findings import guessed, hedged, inferred
 from rlharness.logs.missing import Missing
 from rlharness.model.results import Finding
 from rlharness.packages.catalogue import catalogue, owner_of
@@ -17,11 +16,12 @@ _NEWER_PYTHON = re.compile(
     r"|cannot import name '\w+' from 'typing'|module 'typing' has no attribute"
 )
 _API_ERRORS = {"TypeError", "AttributeError", "NameError", "NotImplementedError", "KeyError"}
-_PROGRAMMING_MISTAKES = {
-    *("NameError", "UnboundLocalError", "SyntaxError", "IndentationError", "ZeroDivisionError"),
-    *("FileNotFoundError", "AssertionError", "IndexError", "RecursionError"),
+_PROGRAMMING_MISTAKES = {"NameError", "UnboundLocalError", "SyntaxError", "IndentationError"}
+# A library that returns something else than it did can cause these too.
+_LIKELY_MISTAKES = {
+    *("ZeroDivisionError", "FileNotFoundError", "AssertionError", "IndexError", "RecursionError")
 }
-_ARRAY_LIBRARIES = ("numpy", "jax", "jaxlib", "torch", "tensorflow")
+ARRAY_LIBRARIES = ("numpy", "jax", "jaxlib", "torch", "tensorflow")
 _SHAPES_DIFFER = re.compile(
     r"could not be broadcast|[Ii]ncompatible shapes|shapes cannot be multiplied|not aligned"
     r"|must match the size of tensor|cannot reshape array|is invalid for input of size"
@@ -43,6 +43,23 @@ def guess_clash(failure: AnalysedFailure, installation: Installation) -> Finding
         problem = f"uses {wanted} in a way that needs a different version of"
         return _clash_by_dates(caller.package, problem, owner, installation)
     return _clash_on_import(failure, caller.package, installation)
+
+
+def guess_far_apart(failure: AnalysedFailure, installation: Installation) -> Finding | None:
+    """One library fails when another calls it, and over a year lies between their releases."""
+    if failure.type not in {*_API_ERRORS, "AssertionError", "ValueError"} or not failure.raised_by:
+        return None
+    owner, caller = failure.raised_by, next(iter(failure.packages[1:]), "")
+    frame = failure.last_frame_outside([owner])
+    if not frame or frame.package != caller or owner in ARRAY_LIBRARIES:
+        return None
+    calling, called = installation.release(caller), installation.release(owner)
+    then = calling and installation.newest_on(owner, calling.day)
+    if not (calling and called and then) or then.version.release[:2] == called.version.release[:2]:
+        return None
+    if abs(calling.day - called.day) < 2 * _FAR_APART:
+        return None
+    return _clash_by_dates(caller, "fails when it calls", owner, installation)
 
 
 def _runs_on_import(caller: PackageFrame) -> bool:
@@ -156,8 +173,8 @@ def _lags_behind(package: str, released: date, installation: Installation) -> bo
     others = [
         installation.release(x) for x in (catalogue().keys() & installation.packages) - {package}
     ]
-    days = [release.day for release in others if release]
-    return bool(days) and median_low(days) > released + _FAR_APART
+    days = sorted(release.day for release in others if release)
+    return bool(days) and days[(len(days) - 1) // 2] > released + _FAR_APART
 
 
 def explain_without_clash(failure: AnalysedFailure, installation: Installation) -> Finding | None:
@@ -165,10 +182,10 @@ def explain_without_clash(failure: AnalysedFailure, installation: Installation) 
     missing, caller = failure.missing, failure.caller
     if missing and missing.kind == "module" and not owner_of(missing.scope):
         package, fix = installation.provider(missing.dotted), None
-        if package and missing.scope and installation.name_of(package):
+        if missing.scope:
             advice = (
-                f"It did find {missing.scope}, so either your release of {package} lacks that "
-                "part, or a file or folder of yours has the same name and hides it."
+                f"It did find {missing.scope}, so either your release of {package or 'it'} lacks "
+                "that part, or a file or folder of yours has the same name and hides it."
             )
         elif package and installation.name_of(package):
             advice = (
@@ -183,12 +200,15 @@ def explain_without_clash(failure: AnalysedFailure, installation: Installation) 
                 "the same name may be something unrelated."
             )
         explanation = f"Python cannot find the module {missing.dotted}. {advice}"
-        return inferred("setup", [package], explanation, [fix])
-    own = failure.last_frame_outside(list(_ARRAY_LIBRARIES))
+        finding = inferred("setup", [package], explanation, [fix])
+        return hedged(finding) if missing.scope else finding
+    own = failure.last_frame_outside(list(ARRAY_LIBRARIES))
     if own and own.package is None and _SHAPES_DIFFER.search(failure.message):
         where = f"{own.frame.path}, line {own.frame.number}"
-        return inferred("code", [], f"Your own code combines shapes that do not fit, at {where}.")
-    if caller and caller.package is None and failure.type in _PROGRAMMING_MISTAKES:
+        explanation = f"Your own code combines shapes that do not fit, at {where}."
+        return hedged(inferred("code", [], explanation))
+    if caller and not caller.package and failure.type in _PROGRAMMING_MISTAKES | _LIKELY_MISTAKES:
         where = f"{caller.frame.path}, line {caller.frame.number}"
-        return inferred("code", [], f"Your own code raised this {failure.type}, at {where}.")
+        finding = inferred("code", [], f"Your own code raised this {failure.type}, at {where}.")
+        return hedged(finding) if failure.type in _LIKELY_MISTAKES else finding
     return None
