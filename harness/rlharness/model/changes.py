@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec import Struct
 
 CROSSING = "Results may differ from earlier ones:"
-_MOST_NAMED = 3
 
 
 class SilentChange(Struct, kw_only=True):
@@ -16,7 +15,7 @@ class SilentChange(Struct, kw_only=True):
     subject: str  # such as Hopper-v4
     kind: Literal["changed", "rounding", "stops-working"]
     size: float | None  # the largest difference of one number
-    basis: Literal["measured", "inferred"]  # inferred: a side lies among releases that did not run
+    basis: Literal["measured", "inferred"]  # inferred: it may not lie between the two sides
     detail: str
     after: str | None = None  # if the releases between this one and `release` did not run
     switch: str | None = None  # a setting that restores the old behaviour
@@ -36,19 +35,21 @@ def releases_crossed(changes: Iterable[SilentChange]) -> int:
     return len({(change.package, change.release) for change in changes})
 
 
-def in_brief(changes: Iterable[SilentChange]) -> list[str]:
+def in_brief(changes: Iterable[SilentChange], most_named: int | None = 3) -> list[str]:
     """A phrase for each release, such as `mujoco 3.5.0 changes Ant-v4 and Hopper-v4`."""
     subjects: dict[str, list[str]] = defaultdict(list)
     for change in changes:
-        verb = "changes" if change.basis == "measured" else "may change"
-        start = f"{change.package} {change.release} {verb}"
+        release = f"{change.package} {change.release}"
+        release += f" (or another release after {change.after})" if change.after else ""
+        is_sure = change.basis == "measured"
+        start = f"{release} {'changes' if is_sure else 'may change'}"
         if change.kind == "stops-working":
-            start = f"crossing {change.package} {change.release} breaks"
+            start = f"crossing {release} {'breaks' if is_sure else 'may break'}"
         subjects[start].append(change.subject)
-    return [f"{start} {_some_of(names)}" for start, names in subjects.items()]
+    return [f"{start} {_some_of(names, most_named)}" for start, names in subjects.items()]
 
 
-def _some_of(names: Sequence[str]) -> str:
-    if len(names) > _MOST_NAMED + 1:
-        names = [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
+def _some_of(names: Sequence[str], most: int | None) -> str:
+    if most and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import msgspec
 
@@ -209,7 +209,7 @@ def _find(
     measured = [[x for x in step if x.kind == "stops-working" or not is_crash] for step in steps]
     likely = [number for number, changes in enumerate(measured, 1) if changes]
     boundary = bisection.search(list(named.values()), likely)
-    crossed = in_brief(x for step in measured[boundary.good : boundary.bad] for x in step)
+    crossed = in_brief(chain(*measured[boundary.good : boundary.bad]), most_named=None)
     answer.notes += [f"The atlas has measured that {phrase}." for phrase in dict.fromkeys(crossed)]
     return Found(
         package=package,

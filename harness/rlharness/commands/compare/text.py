@@ -56,7 +56,7 @@ def facts(one: SmokeComparison, most_changes: int) -> Iterator[tuple[str, str]]:
     packages = sorted(one.packages, key=lambda change: (change.name not in _FIRST, change.name))
     if packages or (one.a.score and one.b.score):
         yield "Packages", _changes(packages, most_changes) or "the same"
-    yield from (("Measured", phrase) for phrase in in_brief(one.crosses))
+    yield from (("Measured", phrase) for phrase in in_brief(one.crosses, most_named=None))
     if one.settings:
         yield "Settings", _changes(one.settings, most_changes)
     if one.restored_by:

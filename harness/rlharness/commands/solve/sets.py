@@ -66,7 +66,8 @@ class Sets:
         days = [one.day for one in choice.newest().values()] or [date.today() - A_WHILE]
         days = [days[0], min(days), days[0] + A_WHILE]
         status = partial(self._status, choice, lock)
-        return Moves(self.registry, self.locker, days, status, Knowledge().changes_between)
+        knowledge = Knowledge(project=self.atlas.folder.parent)
+        return Moves(self.registry, self.locker, days, status, knowledge.changes_between)
 
     def chooser(self, requirements: Sequence[str]) -> Chooser:
         bounds = self.asked.constraints

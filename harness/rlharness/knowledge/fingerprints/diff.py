@@ -47,9 +47,9 @@ class Diff(Struct, kw_only=True):
 def diff(store: FingerprintStore, old: Versions, new: Versions) -> Diff:
     found = Diff()
     for package in sorted({*old, *new}):
-        before, after = _public(old.get(package)), _public(new.get(package))
         if old.get(package) and old.get(package) == new.get(package):
             continue
+        before, after = _public(old.get(package)), _public(new.get(package))
         if before and after and Version(old[package]) == Version(new[package]):
             continue
         move = before and after and before != after and _Move(package, before, after)
@@ -57,6 +57,9 @@ def diff(store: FingerprintStore, old: Versions, new: Versions) -> Diff:
             found.packages.append(compared)
         else:
             found.unmeasured.append(package)
+    for change in found.changes:  # its cause may be a package that these two sides hold still
+        if any(old.get(name) and old[name] == new.get(name) for name in change.alongside):
+            change.basis = "inferred"
     return found
 
 

@@ -65,7 +65,7 @@ def cell_changes(
     if moves and not news:  # any other news names the packages too
         news.append((OTHER_VERSIONS, f"{after.status.label} in both runs"))
     if moves and (crossed := changes_between(old.packages, new.packages)):
-        news.append((SILENT, "; ".join(in_brief(crossed))))
+        news.append((SILENT, "; ".join(in_brief(crossed, most_named=9))))
     if not news and (settings := "; ".join(_other_settings(old, new))):
         news.append((OTHER_SETTINGS, settings))
     return [
