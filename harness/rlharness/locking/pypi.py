@@ -35,6 +35,8 @@ from rlharness.system.variables import expanded_where_set
 _INVALID = re.compile(r"`([\w.-]+)==(\S+)` has invalid metadata")
 _CHATTER = re.compile(r"^(DEBUG|TRACE|WARN|INFO) .*\n", re.MULTILINE)
 _MOST_BUILDS = 8
+# A search locks such a release many times, and its metadata takes a whole build to read.
+_repaired: dict[str, dict[str, Any]] = {}
 
 
 def _date_options(stack: Stack) -> list[str]:
@@ -55,7 +57,8 @@ class Resolver:
         self.build_tools = build_tools = asked.build_constraints
         self.options = _date_options(stack)
         self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
-        self.mended: dict[str, str] = {}  # what each one's build printed, by its pin
+        self.mended: dict[str, bool] = {}  # by each invalid pin, whether it could be repaired
+        self._printed: dict[str, str] = {}  # by the builds of those
 
     def choose(
         self,
@@ -116,7 +119,7 @@ class Resolver:
                 raise BuildFailed(f"{self.stack.id}: this {name} has no extra {extra!r} for CUDA")
         rows = tomllib.loads(output.read_text(encoding="utf-8")).get("packages", [])
         packages = [package_of(row, self.stack.id, self.uv) for row in rows]
-        return [replace(one, mended=bool(self.mended.get(one.pin))) for one in packages]
+        return [replace(one, mended=self.mended.get(one.pin, False)) for one in packages]
 
     def _compile(self, output: Path, *arguments: str) -> str:
         """Run uv's resolver, again while it misses a release that is invalid or hidden."""
@@ -143,24 +146,27 @@ class Resolver:
                 return printed
 
     def _repair_metadata(self, pin: str) -> None:
+        key = repr([pin, self.uv.python, self.uv.sources, self.build_tools])
+        with suppress(BuildFailed):  # then it stays passed over
+            _repaired[key] = _repaired.get(key) or self._build_repaired(pin)
+        self.mended[pin] = key in _repaired
+        if self.mended[pin]:
+            self.uv.settings.setdefault("dependency-metadata", []).append(_repaired[key])
+
+    def _build_repaired(self, pin: str) -> dict[str, Any]:
+        """Its metadata, as uv takes it."""
         from rlharness.registries.invalid_metadata import build_repaired_wheel
 
-        try:
-            fetch = ["--no-deps", pin, *self.options]
-            wheel, self.mended[pin] = build_repaired_wheel(self.uv, fetch, self.options)
-        except BuildFailed:
-            self.mended[pin] = ""  # it stays passed over
-            return
+        fetch = ["--no-deps", pin, *self.options]
+        wheel, self._printed[pin] = build_repaired_wheel(self.uv, fetch, self.options)
         folder = next(p for p in zipfile.Path(wheel).iterdir() if p.name.endswith(".dist-info"))
         found, (name, version) = PathDistribution(folder), pin.split("==")
-        self.uv.settings.setdefault("dependency-metadata", []).append(
-            {
-                "name": name,
-                "version": version,
-                "requires-dist": found.requires or [],
-                "provides-extras": found.metadata.get_all("Provides-Extra", []),
-            }
-        )
+        return {
+            "name": name,
+            "version": version,
+            "requires-dist": found.requires or [],
+            "provides-extras": found.metadata.get_all("Provides-Extra", []),
+        }
 
     def with_build_requirements(self, packages: list[PypiPackage]) -> list[PypiPackage]:
         known = {one.name: self._as_locked_before(one) if one.source else one for one in packages}
@@ -202,7 +208,9 @@ class Resolver:
 
     def _tools_of_a_build(self, uv: Uv, package: PypiPackage) -> tuple[str, ...]:
         """Build a source package to learn its tools: a back end may ask for more as it runs."""
-        printed = self.mended.get(package.pin) or uv.building_apart().run(
+        if package.mended and package.pin not in self._printed:
+            self._build_repaired(package.pin)
+        printed = self._printed.get(package.pin) or uv.building_apart().run(
             f"build {package.name} from source",
             "install",
             *("--no-deps", "--no-cache", "--verbose", f"--target=built-{package.name}"),

@@ -1,9 +1,8 @@
 """Which releases get a row or a column, and the Python and companion that each is tried with."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date
 from operator import itemgetter
 
@@ -13,9 +12,10 @@ from packaging.version import Version
 
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
-from rlharness.model.errors import BadInput
+from rlharness.model.errors import BadInput, Unresolvable
 from rlharness.model.package_lists import package_name
-from rlharness.model.targets import DEFAULT_PLATFORM
+from rlharness.model.progress import silent
+from rlharness.model.targets import DEFAULT_GLIBC, DEFAULT_PLATFORM
 from rlharness.packages.companions import Pair, companion_pair, companions
 from rlharness.packages.registry import Registry, wheel_pythons
 from rlharness.packages.releases import Release
@@ -50,8 +50,8 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
     every = [x for x in registry.matching(package, SpecifierSet(entry.releases)) if x.is_ordinary]
     if not every:
         raise BadInput(f"The index has no release of {package}. Check its entry in libraries.toml.")
-    if package in companions().cpu_builds:
-        every = list(_with_cpu_builds(package, every, registry))
+    if has_cuda := package in companions().cpu_builds:  # on PyPI, and a probe takes no CUDA
+        every = [release for release in every if _cpu_pythons(package, release, registry)]
     if entry.by == "minor":
         every = list({one.version.release[:2]: one for one in every}.values())
     earlier = [one for one in every if one.day and one.day < SINCE]
@@ -61,17 +61,32 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
             continue
         if pythons := _pythons(package, release, registry):
             added.append(axis_release(release, pythons, entry.extras, others))
+            if has_cuda:
+                listed = _cpu_pythons(package, release, registry)
+                whole = [x for x in listed if _can_be_had(package, release, x)]
+                added[-1].cpu_python = _as_specifier(whole) if whole else "<3"
     if added:
         atlas.add_releases(package, added)
 
 
-def _with_cpu_builds(package: str, every: list[Release], registry: Registry) -> Iterator[Release]:
-    """Those that conda-forge has for a CPU, with its Pythons, as probes take no CUDA."""
-    built = registry.conda.of((source := companions().cpu_builds[package]).name, source.builds[-1])
-    pythons = {release.version: release.wheels for release in built}
-    for release in every:
-        if shared := release.wheels & pythons.get(release.version, frozenset()):
-            yield replace(release, wheels=shared)
+def _cpu_pythons(package: str, release: Release, registry: Registry) -> list[str]:
+    """The Pythons for which conda-forge has this very release for a CPU."""
+    source = companions().cpu_builds[package]
+    builds = (x for pattern in source.builds for x in registry.conda.of(source.name, pattern))
+    same = [build for build in builds if build.version == release.version]
+    return [x for x in PYTHONS if x in release.wheels and any(x in y.wheels for y in same)]
+
+
+def _can_be_had(package: str, release: Release, python: str) -> bool:
+    """A listed build may need another package that the channel lacks."""
+    from rlharness.registries import conda
+
+    source = companions().cpu_builds[package]
+    for pattern in source.builds:
+        with suppress(Unresolvable):
+            spec = f"{source.name} =={release.version} {pattern}"
+            return bool(conda.solve(python, [spec], DEFAULT_GLIBC, [], silent))
+    return False
 
 
 def _pythons(package: str, release: Release, registry: Registry) -> list[str]:

@@ -32,6 +32,7 @@ from rlharness.search.repairs import Repairs
 
 MOST_MOVES = 4
 _MOST_ADDED = 12
+_NO_CPU_BUILD = "conda-forge has no build of its PyTorch for a CPU"
 _NOISE = re.compile(r" \(<env>/\S+\)|^\S+UnfilteredStackTrace: ")
 
 
@@ -51,7 +52,8 @@ class Trial:
         self.library, self.partner = table.library, table.partner
         self.row, self.column = table.rows[at[0]], table.columns[at[1]]
         self.pair = {self.library: self.row, self.partner: self.column}
-        self.python = choose_python(table.pythons(at))
+        for_cpu = table.pythons(at) & self.row.cpu_pythons & self.column.cpu_pythons
+        self.python, self.needs_cuda = choose_python(for_cpu or table.pythons(at)), not for_cpu
         self.undeclared: dict[str, list[str]] = {}
         self.entry = atlas.use(self.library, self.partner)
         self.runs, self.probe = 0, probe_digest(self.entry)
@@ -67,6 +69,8 @@ class Trial:
         self.moves = Moves(registry, self.locker, days, self._status)
 
     def measure(self) -> Measurement:
+        if self.needs_cuda:
+            return self._result("unknown", f"cannot be installed here: {_NO_CPU_BUILD}")
         try:
             return self._search(self._first_lock())
         except BuildFailed as error:
@@ -90,19 +94,24 @@ class Trial:
             thirds = list(filter(self._is_third, found.suspects))
             if not thirds:
                 return self._result("fails", error)
-            # With nothing missing, and no trace of the partner, the library's company may be wrong.
-            is_pairs = found.provider or self.partner in map(base_name, found.callers)
             if error == last_error and not found.provider:
-                is_charged = is_pairs or self._passes_with_contemporary(locked)
-                return self._result("fails" if is_charged else "unknown", error)
+                return self._beyond_moves(attempt, locked, [])
             if moves == MOST_MOVES:
                 return self._result("unknown", error, thirds[0])
             if (moved := self.locker.first(locked, self.moves.propose(attempt))) is None:
-                is_pairs = is_pairs or self._passes_with_contemporary(locked)
-                is_charged = is_pairs and len(thirds) == 1
-                return self._result("fails" if is_charged else "unknown", error, thirds[0])
+                return self._beyond_moves(attempt, locked, thirds)
             locked, moves, last_error = moved, moves + 1, error
         return self._passed(attempt.versions)
+
+    def _beyond_moves(self, attempt: Attempt, locked: Locked, stuck: list[str]) -> Measurement:
+        """No move has cured the error. `stuck` are the suspects that could not be moved at all."""
+        found, error, through = attempt.blame, attempt.error, next(iter(stuck), None)
+        if found.provider or self.partner in map(base_name, found.callers):
+            return self._result("fails" if len(stuck) < 2 else "unknown", error, through)
+        # With nothing missing, and no trace of the partner, the library's company may be wrong.
+        if self._passes_with_contemporary(locked):
+            return self._result("fails", error)
+        return self._result("unknown", error, through)
 
     def _passes_with_contemporary(self, failed: Locked) -> bool:
         """Whether the error goes when only the partner is changed, to that of the row's own time.
@@ -180,7 +189,7 @@ class Trial:
             stack = recipe.stack("probe", self.engine.project)
             for_cpu = Probe(stack=stack, like=[lock], versions_only=True, cpu_builds=True)
             if has_pypis_build(lock := self.engine.lock(for_cpu)):
-                raise Unresolvable("conda-forge has no build of its PyTorch for a CPU")
+                raise Unresolvable(_NO_CPU_BUILD)
         return installable(self.engine, recipe, lock, self.built)
 
     def _recipe(self, *names: str) -> Recipe:
@@ -202,19 +211,19 @@ class Trial:
             as_of=max(self.pair[name].day for name in names) + TIME_TO_ADAPT,
         )
 
-    def _hub_alone(self) -> tuple[Lock, ...]:
-        """What the pair's hub needs, as of its own day, if that can still be had."""
+    def _like_hub_alone(self) -> Recipe:
+        """The pair, with what its hub needs as of the hub's own day, if that can still be had."""
         is_partner = self.library in self.atlas.spokes.get(self.partner, ())
         hub, spoke = (self.partner, self.library) if is_partner else (self.library, self.partner)
         try:
-            lock = self.locker.locked(self._recipe(hub)).lock
+            alone, lock = self.locker.locked(self._recipe(hub))
         except BuildFailed:
-            return ()
+            return self.recipe
         # Compiled packages are built against one another, so they keep to the newer day together.
         compiled = self.atlas.wheels_only
         if not is_partner and spoke in compiled:
             lock = structs.replace(lock, pypi=[x for x in lock.pypi if x.name not in compiled])
-        return (lock,)
+        return replace(self.recipe.with_supplies_of(alone), like=(lock,))
 
     def _first_lock(self) -> Locked:
         """All that the hub does not need is as of the newer of the pair."""
@@ -222,8 +231,7 @@ class Trial:
             if needed := self.atlas.undeclared(name, release.version, self.pair):
                 self.undeclared[f"{name}=={release.version}"] = needed
         added = sorted({name for needed in self.undeclared.values() for name in needed})
-        recipe = replace(self.recipe, like=self._hub_alone())
-        recipe = recipe.apply(Repair(None, *map(Require, added)))
+        recipe = self._like_hub_alone().apply(Repair(None, *map(Require, added)))
         try:
             locked = self.locker.locked(recipe)
         except BuildFailed:  # PyPI may have deleted what there was on that day

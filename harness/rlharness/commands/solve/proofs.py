@@ -72,8 +72,9 @@ def _pairs(atlas: Atlas, choice: Choice, lock: Lock) -> list[tuple[str, str]]:
         pairs += [tables[x] for x in [*filter(choice.is_required, tables)] or usual[:1]]
     for library, partner in usable:
         entry, is_chosen = atlas.entry(library), library in (*choice.hubs, *choice.brought)
-        if partner in entry.uses:
-            is_wanted = is_chosen
+        if partner in entry.uses:  # two tables may share a script
+            run = (atlas.use(*pair).probe for pair in pairs)
+            is_wanted = is_chosen and entry.uses[partner].probe not in run
         else:  # its own probe, once
             is_run = any(x == library and y not in entry.uses for x, y in pairs)
             is_wanted = is_chosen and choice.is_required(library) and not is_run

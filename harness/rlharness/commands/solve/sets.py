@@ -130,7 +130,8 @@ class Sets:
             if not brought:
                 return plain
             chooser = self.chooser([*requirements, brought[0]])
-        found = self._first(chooser, sure=True)
+        choosers = (replace(chooser, for_cpu=True), chooser)  # CUDA is gigabytes
+        found = next(filter(None, (self._first(one, sure=True) for one in choosers)), None)
         if found or surely:
             return found
         guessers = (replace(chooser, of_their_time=True), chooser)

@@ -70,6 +70,7 @@ class Chooser:
     constraints: Sequence[str] = ()
     pythons: Sequence[str] = field(default_factory=released_pythons)
     pypi_only: bool = False  # take no hub whose companion PyPI has deleted
+    for_cpu: bool = False  # take no release that comes only with CUDA
     of_their_time: bool = False  # take no hub that came after the libraries: the best first guess
     ruled_out: set[tuple[Pin, Pin]] = field(default_factory=set)  # a release, and a hub's
     refusal: str = ""  # as a `Solver`, it asks no installer
@@ -127,7 +128,8 @@ class Chooser:
             is_other_use = name not in names and not self._has_extras(name, wishes)  # plain Ray
             if is_other_use or (name in outside and not sure):
                 return None
-            return [release for release in wanted(name).releases if python in release.pythons]
+            releases = wanted(name).releases
+            return [x for x in releases if python in (x.cpu_pythons if self.for_cpu else x.pythons)]
 
         pools = {x: found for x in names if (found := pool(x)) is not None}
         columns = {x: self._columns(x, pools[x], wishes, python) for x in hubs if x in pools}

@@ -41,6 +41,7 @@ class Use(Record, kw_only=True):
     """How a library is used with one partner, where that is a job of its own, such as Atari."""
 
     probe: str
+    trains: bool = False
     needs: list[Need] = []  # they count only where both packages are installed
 
 
@@ -85,12 +86,13 @@ class AxisRelease(Record, kw_only=True):
     version: str
     day: date
     python: str  # a specifier of the Pythons for which it, and a companion for it, can be had
+    cpu_python: str | None = None  # those with a build without CUDA, where PyPI has none
     requires: dict[str, str] = {}  # the atlas's other packages that it requires, with any bounds
     requires_on: dict[str, dict[str, str]] = {}  # further ones, by a specifier of some Pythons
     extras: dict[str, list[str]] = {}  # those of the atlas's packages that each extra brings
 
     def __post_init__(self) -> None:
-        Version(self.version)
+        Version(self.version), _specifier(self.cpu_python or "")
         for pythons, bounds in self._declared:
             for specifier in (pythons, *bounds.values()):
                 _specifier(specifier)
@@ -98,6 +100,10 @@ class AxisRelease(Record, kw_only=True):
     @property
     def pythons(self) -> frozenset[str]:
         return _pythons(self.python)
+
+    @property
+    def cpu_pythons(self) -> frozenset[str]:
+        return _pythons(self.cpu_python or self.python)
 
     @property
     def _declared(self) -> list[tuple[str, dict[str, str]]]:

@@ -122,7 +122,7 @@ class Atlas:
         entry = self.entry(library)
         if (use := entry.uses.get(partner)) is None:
             return entry
-        return replace(entry, probe=use.probe, needs=entry.needs + use.needs, solve_probes=[])
+        return replace(entry, probe=use.probe, trains=use.trains, needs=use.needs, solve_probes=[])
 
     def releases(self, package: str) -> list[AxisRelease]:
         """The package's rows or columns, oldest first."""
@@ -202,17 +202,18 @@ class Atlas:
     def undeclared(self, package: str, version: str, beside: Collection[str] = ()) -> list[str]:
         """The packages that this release was seen to import without declaring them.
 
-        What only a table's own probe needed counts only if its two packages are there.
+        What only a table's own probe needed counts only if its two packages are there. So does
+        what only another library's probe needed: TFP imports Keras for TensorFlow, and not for jax.
         """
-        return sorted(
-            {
-                name
-                for (library, partner), names in self._undeclared.get(f"{package}=={version}", [])
-                if partner not in self.entry(library).uses
-                or {library, partner} <= {package, *beside}
-                for name in names
-            }
-        )
+        there = {package, *beside}
+
+        def counts(library: str, partner: str) -> bool:
+            if partner in self.entry(library).uses:
+                return {library, partner} <= there
+            return library in there or not self.entry(package).against
+
+        seen = self._undeclared.get(f"{package}=={version}", [])
+        return sorted({name for pair, names in seen if counts(*pair) for name in names})
 
     @cached_property
     def _undeclared(self) -> dict[str, list[tuple[tuple[str, str], list[str]]]]:

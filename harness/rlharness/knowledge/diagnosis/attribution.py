@@ -14,7 +14,8 @@ from rlharness.packages.distributions import base_name
 # These are raised in the package that was compiled, so the traceback does not show NumPy.
 _BUILT_FOR_ANOTHER_NUMPY = re.compile(
     r"_ARRAY_API not found|numpy\._?core\.\w+ failed to import|numpy\.\w+ size changed"
-    r"|compiled against API version|compiled using NumPy 1"
+    r"|compiled against API version|compiled using NumPy 1|Numpy is not available"
+    r"|Unable to avoid copy while creating an array"
 )
 
 
@@ -49,7 +50,7 @@ def attribute(failure: Failure | None, installed: Collection[str]) -> Attributio
     of_class = installation.provider(failure.type.rpartition(".")[0])
     passed = map(as_installed, [of_class, analysed.raised_by, *analysed.packages])
     callers = list(dict.fromkeys(filter(None, passed)))
-    if _BUILT_FOR_ANOTHER_NUMPY.search(failure.message):
+    if callers and _BUILT_FOR_ANOTHER_NUMPY.search(failure.message):
         return Attribution(callers, as_installed("numpy"))
     if (missing := analysed.missing) is None:
         return Attribution(callers)

@@ -66,6 +66,27 @@ def test_a_users_library_is_measured_shown_and_extended(tmp_path):
         assert not atlas("measure", "lib", "--budget=0", "--json")["tables"][0]["finished"]
 
 
+@pytest.mark.parametrize(("breaks", "statuses"), [("core.VERSION == 2", "WF"), ("True", "UU")])
+def test_an_error_with_no_trace_of_the_partner_is_charged_only_if_another_cures_it(
+    tmp_path, breaks, statuses
+):
+    files, dates = tmp_path / "files", {}
+    for name, version, month, code, *requires in [
+        ("core", "1", 1, "VERSION = 1"),
+        ("runner", "1", 1, "def run(work): work()"),
+        ("lib", "1", 2, f"import core\ndef work(): assert not {breaks}", "core", "runner"),
+        ("core", "2", 3, "VERSION = 2"),
+    ]:
+        wheel = support.wheel(files, name, version, {f"{name}.py": code}, requires)
+        dates[wheel.name] = f"2023-{month:02}-01"
+    support.write(tmp_path / "atlas/libraries.toml", ENTRY)
+    support.write(tmp_path / "atlas/lib.py", "import lib, runner; runner.run(lib.work)")
+    with support.index(files, dates=dates) as url:
+        support.rlharness("atlas", "measure", "lib", cwd=tmp_path, env={"UV_DEFAULT_INDEX": url})
+    squares = map(json.loads, (tmp_path / "atlas/squares/lib+core.jsonl").read_text().splitlines())
+    assert "".join(square["status"][0].upper() for square in squares) == statuses
+
+
 @pytest.mark.slow
 def test_an_audit_can_be_the_first_command_on_a_machine(tmp_path):
     files = tmp_path / "files"

@@ -52,6 +52,16 @@ def test_a_jax_has_a_column_only_on_the_pythons_that_have_its_jaxlib(atlas):
     assert found == {"0.3.23": {"3.7", "3.9"}, "0.4.13": {"3.10"}}
 
 
+def test_torch_has_a_column_where_it_can_be_measured_without_cuda(atlas, monkeypatch):
+    every = ["3.10", "3.11", "3.12"]
+    listed = registry({"torch": [release(x, "2024-01-01", *every) for x in ("2.1", "2.2")]})
+    listed.conda.of = lambda *_: [release("2.1", "2024-02-01", "3.10", "3.11")]
+    monkeypatch.setattr("rlharness.search.axes._can_be_had", lambda *asked: asked[2] != "3.10")
+    extend_axis(atlas, "torch", listed)
+    (column,) = atlas.releases("torch")
+    assert (column.version, column.pythons, column.cpu_pythons) == ("2.1", set(every), {"3.11"})
+
+
 def test_a_series_keeps_the_release_that_first_stood_for_it(atlas):
     days = {"0.8": "2020-01-01", "0.9": "2021-01-01", "1.0": "2022-02-01", "1.0.1": "2022-03-01"}
     listed = [release(version, day, "3.10") for version, day in days.items()]

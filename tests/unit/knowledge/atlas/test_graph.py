@@ -85,6 +85,14 @@ def test_what_one_use_needs_is_added_only_for_that_use(with_games, asked, added)
     assert found.reasons == reasons[: len(added)]
 
 
+def test_what_only_another_librarys_probe_needed_is_added_only_beside_it(tmp_path):
+    write_graph(tmp_path, {("sim", "arrays"): ["W"], ("agent", "sim"): ["W"]})
+    path = tmp_path / "atlas/squares/agent+sim.jsonl"
+    path.write_text(path.read_text().replace("}", ', "undeclared": {"sim==1": ["sound"]}}'))
+    assert Atlas(tmp_path).undeclared("sim", "1") == []
+    assert Atlas(tmp_path).undeclared("sim", "1", ["agent"]) == ["sound"]
+
+
 def test_show_names_the_use_that_needs_more(with_games):
     assert view_of(Atlas(with_games), "sim==1").needs == [
         "With games, it also needs these, which it does not declare: sound.",
