@@ -1,10 +1,9 @@
-"""How often `solve`, plain uv and `uv --exclude-newer` give a working environment.
+"""How often `solve`, plain uv and `uv --exclude-newer` give an environment in which a script runs.
 
-    python -m benchmarks.solve RECORD [SEED]
+    python -m benchmarks.solve RECORD
 
-Each request is one pin that is over a year old, and one to three unpinned libraries. RECORD gets a
-line of JSON for each, and a run goes on from the lines that are there. All three sides get the same
-Python, and are judged by running the probe of each library in the request.
+The requests are in requests.toml, and `solve` is not shown their scripts. RECORD gets a line of
+JSON for each, and a run goes on from the lines that are there. All three sides get the same Python.
 """
 
 import json
@@ -12,44 +11,34 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+import tomllib
 from collections import Counter
 from datetime import date, timedelta
 from pathlib import Path
-from random import Random
 from typing import Any, NamedTuple
 
+from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from benchmarks.measure import RLHARNESS, VARIABLES
-from rlharness.knowledge.atlas.records import AxisRelease, choose_python
-from rlharness.knowledge.atlas.store import Atlas
+from rlharness.knowledge.atlas.records import PYTHONS, choose_python
+from rlharness.packages.registry import Registry
+from rlharness.packages.releases import Release
+from rlharness.process.supervised import Supervised
+from rlharness.registries.sources import Sources
 
-REQUESTS = 30
-HUB = "jax"
-ATLAS = Atlas()
+HERE = Path(__file__).resolve().parent
+LONGEST_SCRIPT = 600  # seconds
 
 
 class Request(NamedTuple):
-    pinned: str
-    release: AxisRelease
-    unpinned: list[str]
+    install: list[str]
+    scripts: list[str]
 
-    @property
-    def requirements(self) -> list[str]:
-        return [f"{self.pinned}=={self.release.version}", *self.unpinned]
-
-    @property
-    def libraries(self) -> list[str]:
-        return [name for name in (self.pinned, *self.unpinned) if name != HUB]
-
-
-def draw(random: Random) -> Request:
-    libraries = [name for name in ATLAS.spokes[HUB] if not ATLAS.entry(name).standalone]
-    pinned = random.choice([HUB, *libraries])
-    old_by = ATLAS.releases(HUB)[-1].day - timedelta(days=365)
-    release = random.choice([one for one in ATLAS.releases(pinned) if one.day < old_by])
-    others = [name for name in libraries if name != pinned]
-    return Request(pinned, release, random.sample(others, random.randint(1, 3)))
+    def pinned(self) -> Release:
+        pin = Requirement(self.install[0])
+        return Registry(Sources(HERE)).matching(pin.name, pin.specifier)[0]
 
 
 def run(folder: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
@@ -57,12 +46,27 @@ def run(folder: Path, *command: str | Path) -> subprocess.CompletedProcess[str]:
 
 
 def judge(request: Request, environment: Path) -> str:
-    """`works`, or the last line of the first probe that fails."""
-    for library in request.libraries:
-        script = shutil.copy(ATLAS.entry(library).probe, environment.parent / "probe.py")
-        isolated = ("unshare", "--map-root-user", "--net", environment / "bin/python")
-        if (done := run(environment.parent, *isolated, script, HUB)).returncode:
-            return "".join(done.stderr.strip().splitlines()[-1:])[:200]
+    """`works`, or the last line of the first script that fails."""
+    for name in request.scripts:
+        script, printed = HERE / "quick_starts" / f"{name}.py", b""
+        command = [
+            "bash",
+            "-c",
+            '. "$0/bin/activate" && python "$1"',
+            str(environment),
+            str(script),
+        ]
+        deadline = time.monotonic() + LONGEST_SCRIPT
+        with tempfile.TemporaryDirectory(prefix="rlh-") as home:
+            variables = VARIABLES | {"HOME": home}
+            with Supervised(command, variables=variables, folder=Path(home), isolate=True) as ran:
+                for chunk in ran.output():
+                    printed += chunk
+                    if time.monotonic() > deadline:
+                        ran.stop()
+        if ran.exit_code != 0:
+            lines = printed.decode(errors="replace").strip().splitlines()
+            return f"{name}: {next((x for x in lines[::-1] if 'Error' in x), lines[-1:])}"[:300]
     return "works"
 
 
@@ -83,44 +87,39 @@ def with_uv(request: Request, python: Path, folder: Path, as_of: date | None) ->
     options = [f"--exclude-newer={as_of + timedelta(days=1)}"] if as_of else []
     shutil.rmtree(environment := folder / "peer", ignore_errors=True)
     run(folder, find_uv_bin(), "venv", "--python", python, environment).check_returncode()
-    # jax did not always require jaxlib, which a user would know to add.
-    install = [
-        "pip",
-        "install",
-        f"--python={environment}",
-        *options,
-        *request.requirements,
-        "jaxlib",
-    ]
-    if run(folder, find_uv_bin(), *install).returncode:
-        return "not installed"
-    return judge(request, environment)
+    install = [find_uv_bin(), "pip", "install", f"--python={environment}", *options]
+    failed = run(folder, *install, *request.install).returncode
+    if not failed and any(environment.glob("lib/*/site-packages/jax")):
+        # jax did not always require jaxlib, which a user would know to add.
+        failed = run(folder, *install, *request.install, "jaxlib").returncode
+    return "not installed" if failed else judge(request, environment)
 
 
 def compare(request: Request, folder: Path) -> dict[str, Any]:
-    answer = solve(folder, *request.requirements)
+    answer, pinned = solve(folder, *request.install), request.pinned()
     if answer["solved"]:
         environment = Path(answer["environment"])
         outcome = judge(request, environment)
     else:
-        python = choose_python(request.release.pythons)
+        python = choose_python(filter(pinned.is_built_for, PYTHONS))
         environment = Path(solve(folder, "six", "--python", python)["environment"])
         outcome = "no such set" if answer["clash"] else f"not solved: {answer['error']}"
     interpreter = environment / "bin/python"
     return {
-        "request": request.requirements,
+        "request": request.install,
         "solve": outcome,
         "attempts": answer["attempts"],
-        "learned": [one["learned"] for one in answer["runs"] if one["learned"]],
+        "learned": [build["learned"] for build in answer["runs"] if build["learned"]],
+        "packages": answer.get("packages"),
         "clash": answer["clash"],
         "uv": with_uv(request, interpreter, folder, None),
-        "uv --exclude-newer": with_uv(request, interpreter, folder, request.release.day),
+        "uv --exclude-newer": with_uv(request, interpreter, folder, pinned.day),
     }
 
 
-def main(record: Path, seed: str = "0") -> None:
-    random = Random(seed)
-    requests = [draw(random) for _ in range(REQUESTS)]
+def main(record: Path) -> None:
+    listed = tomllib.loads((HERE / "requests.toml").read_text("utf-8"))["requests"]
+    requests = [Request(**request) for request in listed]
     record.touch()
     for request in requests[len(record.read_text("utf-8").splitlines()) :]:
         with tempfile.TemporaryDirectory(prefix="rlh-bench-") as folder:
@@ -136,6 +135,6 @@ def main(record: Path, seed: str = "0") -> None:
 
 
 if __name__ == "__main__":
-    if not 2 <= len(sys.argv) <= 3:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), *sys.argv[2:])
+    main(Path(sys.argv[1]))

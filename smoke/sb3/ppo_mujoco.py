@@ -11,9 +11,14 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 
 from smoke.events import Run
-from smoke.gym_cartpole import STOP_AT, THRESHOLD, Evaluator, gym, made_up_observations
+from smoke.gym_cartpole import STOP_AT, THRESHOLD, Evaluator, made_up_observations
 from smoke.sb3.ppo import fixed_loss, train_one_round
 from smoke.torch_device import report_agreement, report_parameters, set_to_zero
+
+try:
+    import gymnasium as gym
+except ImportError:  # before Stable-Baselines3 2.0
+    import gym
 
 ROUNDS = 60
 ACTORS = 8

@@ -1,0 +1,1 @@
+"""Scripts that judge the environments of `benchmarks.solve`. They run inside those."""
