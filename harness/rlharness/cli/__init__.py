@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when it is called."""
 
+import gc
 import signal
 import sys
 import threading
@@ -57,7 +58,12 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"rlharness.cli.{cmd_name}").command
+        gc.disable()  # what an import makes stays, so sweeping it only costs time
+        try:
+            command: click.Command = import_module(f"rlharness.cli.{cmd_name}").command
+        finally:
+            gc.freeze()
+            gc.enable()
         return command if "verbose" in [p.name for p in command.params] else verbose_option(command)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

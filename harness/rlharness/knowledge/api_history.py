@@ -1,6 +1,6 @@
 """Which releases of a package have each name, and which names of other packages they use."""
 
-import gzip
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
@@ -19,6 +19,7 @@ from rlharness.packages.catalogue import catalogue, index_of, owner_of
 from rlharness.packages.releases import DatedRelease
 
 INDEX = DATA / "index"
+_GZIP = zlib.MAX_WBITS + 16
 
 
 def union(sets: Iterable[ReleaseSet]) -> ReleaseSet:
@@ -108,7 +109,10 @@ class ApiHistory(Timeline):
     @cached_property
     def _json(self) -> bytes:
         path = INDEX / f"{self.package}.json.gz"
-        return gzip.decompress(path.read_bytes()) if self.is_indexed else b"{}"
+        if not self.is_indexed:
+            return b"{}"
+        packed = path.read_bytes()  # a gzip file ends in its size, so one buffer will do
+        return zlib.decompress(packed, _GZIP, int.from_bytes(packed[-4:], "little"))
 
     @cached_property
     def index(self) -> History:

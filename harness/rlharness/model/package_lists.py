@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -62,6 +63,7 @@ def packages_on(stack: Stack, device: Device) -> Packages:
     return combine(base, cuda)
 
 
+@lru_cache(maxsize=1024)
 def package_name(requirement: str) -> str:
     """The package that a requirement or a conda spec names. A URL or a folder is its own name."""
     if project := local_project(requirement):

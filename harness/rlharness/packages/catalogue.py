@@ -37,9 +37,14 @@ class Package(msgspec.Struct, dict=True):
 
 def from_row(row: Row) -> DatedRelease:
     version, day, (oldest, newest), status, needs = row
-    pythons = frozenset(f"3.{minor}" for minor in range(oldest, newest + 1))
+    pythons = _pythons_between(oldest, newest)
     yanked, deleted = status == "yanked", status == "deleted"
     return DatedRelease(Version(version), day, yanked, pythons, deleted=deleted, needs=needs)
+
+
+@cache
+def _pythons_between(oldest: int, newest: int) -> frozenset[str]:
+    return frozenset(f"3.{minor}" for minor in range(oldest, newest + 1))
 
 
 def to_row(release: DatedRelease) -> Row:

@@ -55,7 +55,7 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
 
     def fitting(self, partner: Version) -> list[DatedRelease]:
         """The package's releases in the catalogue that fit this version of the partner."""
-        return [one for one in BUNDLED.of(self.package) if partner in (self.needs(one) or ())]
+        return [release for release, needs in _needs_by_release(self) if partner in (needs or ())]
 
     def partners(self, version: Version, source: Releases[Release]) -> list[Release]:
         """The partner's releases in that source that fit this version of the package."""
@@ -84,6 +84,11 @@ class Pair(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=Tr
 
     def shares_number(self, version: Version) -> bool:
         return self.shared_numbers_from is not None and version >= Version(self.shared_numbers_from)
+
+
+@cache
+def _needs_by_release(pair: Pair) -> list[tuple[DatedRelease, SpecifierSet | None]]:
+    return [(release, pair.needs(release)) for release in BUNDLED.of(pair.package)]
 
 
 class CpuBuilds(msgspec.Struct, forbid_unknown_fields=True):

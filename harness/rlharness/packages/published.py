@@ -217,7 +217,8 @@ class ReleaseFiles:
     def requirements(self, *, with_extras: bool = False) -> list[Requirement]:
         """What it declares, with markers. Most lines are an extra's, and parsing them is slow."""
         lines = self._remember({"requirements": str(self.version)}, list[str], self._declared) or []
-        return parsed_requirements([x for x in lines if with_extras or "extra ==" not in x])
+        wanted = (line for line in lines if with_extras or "extra ==" not in line)
+        return [requirement for line in wanted for requirement in _parsed_line(line)]
 
     def _declared(self) -> list[str] | None:
         from rlharness.registries.wheels import is_metadata, requirements_in
@@ -266,6 +267,12 @@ class ReleaseFiles:
                 found = self._published.files(core, self.version)._members(whole=whole)
                 return {path: member for path, member in found.items() if not is_metadata(path)}
         return {}
+
+
+@cache
+def _parsed_line(line: str) -> list[Requirement]:
+    """Most lines are the same from one release to the next."""
+    return parsed_requirements([line])
 
 
 def parsed_requirements(lines: list[str]) -> list[Requirement]:

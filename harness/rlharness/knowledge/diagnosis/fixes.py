@@ -157,9 +157,10 @@ def _move_with_companions(name: str, wanted: SpecifierSet, installation: Install
         return {}
     moves = {name: release}
     for pair in companions().pairs:
+        if (pair.package in moves) == (pair.partner in moves):
+            continue
         now = installation.after(moves)
-        is_present = pair.implies_partner or all(map(now.name_of, (pair.package, pair.partner)))
-        if is_present and (pair.package in moves) != (pair.partner in moves):
+        if pair.implies_partner or all(map(now.name_of, (pair.package, pair.partner))):
             moves |= _move_companion(pair, moves, now)
     return moves
 

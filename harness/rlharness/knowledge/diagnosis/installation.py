@@ -202,4 +202,5 @@ class Installation:
         return replace(self, packages={**self.packages, **renamed}, on_disk=on_disk)
 
     def after(self, moves: Mapping[str, DatedRelease]) -> "Installation":
-        return self.changed({name: str(release.version) for name, release in moves.items()})
+        versions = {name: str(release.version) for name, release in moves.items()}
+        return self.changed(versions) if moves else self

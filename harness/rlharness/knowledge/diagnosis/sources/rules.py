@@ -61,7 +61,7 @@ def says_little(failure: Failure | AnalysedFailure) -> bool:
 def _rests_on_a_symptom(rule: Rule, failure: Failure, installation: Installation) -> bool:
     """Whether the error is a common one, and nothing shows the rule's packages to be there."""
     if rule.kind != "drift" or not says_little(failure):
-        return False
+        return rule.kind == "code" and says_little(failure)
     folders = [f"/{name.replace('-', '_')}/" for name in rule.packages]
     is_seen = any(folder in frame.path for frame in failure.frames for folder in folders)
     return not is_seen and not all(map(installation.meets, rule.clash))

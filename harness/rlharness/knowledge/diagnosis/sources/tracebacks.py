@@ -16,10 +16,11 @@ _NEWER_PYTHON = re.compile(
     r"|cannot import name '\w+' from 'typing'|module 'typing' has no attribute"
 )
 _API_ERRORS = {"TypeError", "AttributeError", "NameError", "NotImplementedError", "KeyError"}
-_PROGRAMMING_MISTAKES = {"NameError", "UnboundLocalError", "SyntaxError", "IndentationError"}
-# A library that returns something else than it did can cause these too.
+_PROGRAMMING_MISTAKES = {"NameError", "UnboundLocalError", "IndentationError"}
+# Another Python, or a library that returns something else than it did, can cause these too.
 _LIKELY_MISTAKES = {
-    *("ZeroDivisionError", "FileNotFoundError", "AssertionError", "IndexError", "RecursionError")
+    *("ZeroDivisionError", "FileNotFoundError", "AssertionError", "IndexError", "RecursionError"),
+    "SyntaxError",
 }
 ARRAY_LIBRARIES = ("numpy", "jax", "jaxlib", "torch", "tensorflow")
 _SHAPES_DIFFER = re.compile(
