@@ -1,13 +1,15 @@
 """An environment of the user's own, outside the cache. It shares no writable file with anything."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rlharness.environments.archive.restore import problem_with, whole_path
 from rlharness.environments.bytecode import COMPILED, compile_imports
-from rlharness.environments.cached import RECEIPT, cached_environment
+from rlharness.environments.cached import RECEIPT, cached_environment, prefix_of, read_receipt
 from rlharness.environments.clean import bound_cache
 from rlharness.environments.clone import copy_files, relocate
 from rlharness.environments.drift import Baseline
@@ -18,6 +20,7 @@ from rlharness.model.locks import Lock
 from rlharness.model.package_lists import combine, local_project, package_name
 from rlharness.model.progress import Progress, silent
 from rlharness.model.stacks import Packages, Stack
+from rlharness.process.workers import Workers
 from rlharness.registries.sources import Sources
 from rlharness.system.filling import expect_files, filling_folder, require_fillable
 from rlharness.system.host import require_platform
@@ -60,14 +63,26 @@ def create_from_cache(
     *,
     reflinks: bool = True,
 ) -> None:
-    """Copy the lock's cached environment to `folder`, with the bytecode that `imports` need."""
+    """Copy the lock's cached environment to `folder`, with what is compiled of `imports`."""
     with filling(folder, lock) as prefix:
         expect_files(prefix, [])  # the build is long, and writes nothing here
+        is_first = read_receipt(prefix_of(lock, sources.folder)) is None
         with cached_environment(lock, sources, progress) as cached:
-            compile_imports(cached, imports, progress)
-            names = list(_files_to_hand_over(cached.prefix))
-            expect_files(prefix, [*names, *furnishings(cached.prefix, lock)])
-            copy_files(cached.prefix, prefix, names, progress, reflinks=reflinks)
+            copy = partial(copy_files, cached.prefix, prefix, progress=progress, reflinks=reflinks)
+            names = [name for name in _files_to_hand_over(cached.prefix) if not is_bytecode(name)]
+            expect_files(prefix, expected := [*names, *furnishings(cached.prefix, lock)])
+            with Workers(1) as pool:
+                compiling = pool.submit(compile_imports, cached, imports, pool.watched(silent))
+                copy(names)
+                # Waiting pays only for a lock that is asked for again: a user's own first import
+                # compiles the rest, and no more than it needs.
+                if not is_first:
+                    while futures.wait([compiling], timeout=0.1).not_done:
+                        progress("compile the bytecode")
+                    compiling.result()
+            bytecode = list(filter(is_bytecode, _files_to_hand_over(cached.prefix)))
+            expect_files(prefix, [*expected, *bytecode])
+            copy(bytecode)
         baseline = Baseline.of(prefix)
         moved = relocate(prefix, baseline.with_path, str(cached.prefix), str(prefix))
         baseline.files |= file_digests(prefix, moved)

@@ -54,8 +54,10 @@ def links_in(folder):
 
 
 def test_a_folder_shares_nothing_and_its_bytecode_is_valid(env, tmp_path):
+    assert not links_in(tmp_path / "mine")
+    env(folder="second")  # the first does not wait for its bytecode
     env("--copy", folder="plain")
-    for folder in (tmp_path / "mine", tmp_path / "plain"):
+    for folder in (tmp_path / "second", tmp_path / "plain"):
         assert not links_in(folder)
         (bytecode,) = folder.glob(f"{SITE}/alpha/__pycache__/__init__.*.pyc")
         before = bytecode.stat().st_ino
