@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import index, rlharness, wheel, write
+from support import index, rlharness, smoke, wheel, write
 
 
 def revive(tmp_path, code, *words, options=()):
@@ -46,3 +46,5 @@ def test_a_window_gets_a_locked_display(tmp_path, monkeypatch):
     assert "xorg-xvfb-server" in Path(revival["lock"]).read_text()
     script = f". .venv/bin/activate; {revival['command']}"
     subprocess.run(["sh", "-c", script], cwd=tmp_path / "project-revived", check=True)
+    exit_code, (cell,) = smoke(cwd=tmp_path / "project-revived")  # its matrix asks for the display
+    assert (exit_code, cell["outcome"], cell["isolated"]) == (0, "pass", True)
