@@ -1,6 +1,6 @@
 """Choose the fixed states from which the fingerprints of MuJoCo tasks take their steps.
 
-Run it with gymnasium 0.29.1 and mujoco 2.3.7. New states make all the evidence
+Run it with gymnasium 0.29.1, dm-control 1.0.14 and mujoco 2.3.7. New states make all the evidence
 that used the old ones outdated, so this is only needed for a new task.
 """
 
@@ -12,11 +12,17 @@ from typing import Any
 import gymnasium  # type: ignore[import-not-found]
 import mujoco  # type: ignore[import-not-found]
 import numpy as np  # type: ignore[import-not-found,unused-ignore]
+from dm_control import suite  # type: ignore[import-not-found]
 
 FOLDER = Path("smoke/fingerprints")
 GYM = [
     *("Ant", "HalfCheetah", "Hopper", "Humanoid", "HumanoidStandup", "InvertedDoublePendulum"),
     *("InvertedPendulum", "Pusher", "Reacher", "Swimmer", "Walker2d"),
+]
+CONTROL = [
+    *("acrobot-swingup", "ball_in_cup-catch", "cartpole-swingup", "cheetah-run", "finger-spin"),
+    *("hopper-hop", "humanoid-walk", "pendulum-swingup", "quadruped-walk", "reacher-easy"),
+    "walker-walk",
 ]
 STEPS = 600
 States = list[list[float]]
@@ -66,6 +72,15 @@ def pushing(model: Any, data: Any) -> States:
     return found
 
 
+def control_states(task: str) -> States:
+    env, random = suite.load(*task.split("-"), {"random": 0}), np.random.default_rng(0)
+    env.reset()
+    spec = env.action_spec()
+    return choose(
+        env.physics.data.ptr, lambda: env.step(random.uniform(spec.minimum, spec.maximum)), 12
+    )
+
+
 def write(file: str, by_task: dict[str, States]) -> None:
     lines = (
         f'"{task}":{json.dumps(rows, separators=(",", ":"))}' for task, rows in by_task.items()
@@ -75,3 +90,4 @@ def write(file: str, by_task: dict[str, States]) -> None:
 
 if __name__ == "__main__":
     write("gym_states.json", {task: gym_states(task) for task in GYM})
+    write("control_states.json", {task: control_states(task) for task in CONTROL})

@@ -6,8 +6,10 @@ from datetime import date
 import pytest
 
 import support
+from rlharness.knowledge.atlas.constraints import constraints_for
 from rlharness.knowledge.base import Knowledge
 from rlharness.logs.tracebacks import root_cause
+from rlharness.model.stacks import Packages
 from rlharness.packages.catalogue import BUNDLED
 from rlharness.search.moves import Moves
 from rlharness.search.recipe import Attempt, Recipe
@@ -99,6 +101,22 @@ def test_doctor_keeps_to_a_stack_with_the_same_random_numbers_or_says_so(tmp_pat
     assert (kept["nearest_stack"].endswith("jax0.6.2"), kept["stack_crosses"]) == (True, [])
     forced = report("jax==0.4.38", "gymnax==1.1.0")
     assert "0.5.0" in {change["release"] for change in forced["stack_crosses"]}
+
+
+def test_doctor_says_what_its_fix_crosses(tmp_path):
+    support.write(tmp_path / "list.txt", "gymnasium==0.29.1")
+    error = "AttributeError: module 'gymnasium.vector' has no attribute 'AutoresetMode'"
+    support.write(tmp_path / "log.txt", error)
+    done = support.rlharness(
+        "doctor", "--log=log.txt", "--packages=list.txt", "--offline", cwd=tmp_path
+    )
+    assert "gymnasium 1.0.0 changes vector reset" in " ".join(done.stdout.split())
+
+
+def test_the_way_out_of_a_clash_moves_the_library_far_rather_than_change_the_random_numbers():
+    asked = Packages(requirements=["jax==0.4.38", "flax==0.10.7"])
+    clash = constraints_for(Knowledge().atlas, asked, None, "3.12")
+    assert (clash.replace, clash.crosses) == ("flax==0.10.7", [])
 
 
 def test_a_first_guess_stops_short_of_a_change():

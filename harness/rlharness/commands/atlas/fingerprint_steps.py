@@ -10,7 +10,6 @@ from packaging.version import Version
 from rlharness.commands.atlas.fingerprint_runs import Run, Runner
 from rlharness.knowledge.fingerprints.readings import Reading, behaviour, compare
 from rlharness.knowledge.fingerprints.records import Difference, Step
-from rlharness.model.package_lists import package_name
 from rlharness.packages.releases import Release
 
 _LONGEST_ERROR = 200
@@ -56,16 +55,14 @@ def _release(runner: Runner, version: str | None) -> Release | None:
 
 
 def _step(runner: Runner, steps: Sequence[Step], release: Release) -> Step:
-    run, entry = runner.run(release), runner.entry
+    run = runner.run(release)
     step = Step(
         version=str(release.version), python=run.python, date=date.today(), script=runner.digest
     )
     if run.error:
         step.error = _one_line(run.error)
         return step
-    named = map(package_name, entry.requirements)
-    step.company = {name: run.versions[name] for name in named if name in run.versions}
-    step.switches = _switches(run.reading)
+    step.company, step.switches = run.company, _switches(run.reading)
     earlier = [x for x in steps if Version(x.version) < release.version]
     candidates = (_release(runner, x.version) for x in reversed(earlier) if not x.error)
     old = next((x for x in map(runner.run, filter(None, candidates)) if not x.error), None)
@@ -93,9 +90,8 @@ def _step(runner: Runner, steps: Sequence[Step], release: Release) -> Step:
 def _judge(runner: Runner, step: Step, old: Run, new: Run, subjects: Sequence[str]) -> None:
     """A release is blamed only beside its neighbour, in one company, and after second runs."""
     differs = any(isinstance(_outcome(old, new, x), Difference | str) for x in subjects)
-    if differs and not step.skipped and runner.moved(old, new):
-        control = runner.run(old.release, beside=new)
-        old = control if control.reading.values.keys() >= set(subjects) else old
+    if differs and not step.skipped:
+        old, new = _in_one_company(runner, old, new, subjects)
     second_runs = cache(lambda: (runner.again(old), runner.again(new)))
     for subject in subjects:
         found = _outcome(old, new, subject)
@@ -111,6 +107,22 @@ def _judge(runner: Runner, step: Step, old: Run, new: Run, subjects: Sequence[st
             step.changed[subject] = found
     if any(subject in step.changed or subject in step.stopped for subject in subjects):
         step.alongside |= runner.moved(old, new)
+
+
+def _in_one_company(runner: Runner, old: Run, new: Run, subjects: Sequence[str]) -> tuple[Run, Run]:
+    """Each is tried in the other's company. The pair between which least has moved is given."""
+    moved, pairs = runner.moved(old, new), [(old, new)]
+    if not moved or moved.keys() & runner.entry.in_step:
+        return old, new
+    control = runner.run(old.release, beside=new)
+    if control.reading.values.keys() >= set(subjects):
+        pairs.append((control, new))
+    if runner.moved(*pairs[-1]):
+        control = runner.run(new.release, beside=old)
+        ran = new.reading.values.keys() & subjects
+        if not control.error and control.reading.values.keys() >= ran:
+            pairs.append((old, control))
+    return min(pairs, key=lambda pair: len(runner.moved(*pair)))
 
 
 def _outcome(old: Run, new: Run, subject: str) -> Difference | float | str | None:

@@ -69,7 +69,7 @@ def measure_fingerprints(atlas: Atlas, request: Request, report: Callable[[str],
         def runner(name: str) -> Runner:
             survey.engine.budget.spend(0)
             if name not in runners:
-                runners[name] = _runner(store, name, survey)
+                runners[name] = open_runner(store, name, survey)
             return runners[name]
 
         def advance(name: str, *, only_edges: bool) -> bool:
@@ -100,7 +100,7 @@ def _select(store: FingerprintStore, wanted: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(chosen)) or list(store.entries)
 
 
-def _runner(store: FingerprintStore, name: str, survey: Survey) -> Runner:
+def open_runner(store: FingerprintStore, name: str, survey: Survey) -> Runner:
     """Each has a folder and a journal, which lasts, so that a release need not be run again."""
     work, files = survey.engine.work / "fingerprints" / name, store.files(name)
     if (digest := store.digest(name)) is None:
@@ -111,7 +111,8 @@ def _runner(store: FingerprintStore, name: str, survey: Survey) -> Runner:
     # Numbers from another processor may round differently, so they are never compared with ours.
     journal = Journal(work / f"journal-{digest_of(describe_hardware(None).cpu)}.jsonl")
     engine = Engine(work, work / "script", survey.engine.executor, journal, survey.engine.budget)
-    return Runner(store.entries[name], digest, engine, survey.registry, survey.atlas.wheels_only)
+    entry, eras = store.entries[name], store.eras(name)
+    return Runner(entry, eras, digest, engine, survey.registry, survey.atlas.wheels_only)
 
 
 def _audit(

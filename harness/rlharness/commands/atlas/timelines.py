@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.version import Version
 
 from rlharness.knowledge.fingerprints.diff import companies
 from rlharness.knowledge.fingerprints.history import History
-from rlharness.knowledge.fingerprints.records import Step
+from rlharness.knowledge.fingerprints.records import Fingerprint, Step
 from rlharness.knowledge.fingerprints.store import FingerprintStore
 from rlharness.reports import site
 from rlharness.reports.markdown import escaped, markdown_table
 from rlharness.reports.templating import render_page
-from rlharness.reports.text import natural, printable
+from rlharness.reports.text import printable
 
 PAGE, TABLE = site.CHANGES, "release-changes.md"
 SCRIPTS, STYLES = ("timelines.js",), ("timelines.css",)
@@ -94,19 +95,23 @@ def _notes(subject: str, history: History) -> dict[str, str]:
 
 
 def render_table(store: FingerprintStore) -> str:
-    changes: list[list[object]] = []
+    changes: dict[_Row, dict[str, float]] = defaultdict(dict)  # two fingerprints may share a row
     coverage, days = [], []
     for package, names in _groups(store):
         steps = _steps(store, names)
         for name in names:
             for before, step in pairwise(store.steps(name)):
-                changes += _change_rows(package, step, is_exact=not before.error)
-        versions = list(dict.fromkeys(step.version for step in steps))
-        about = "; ".join(dict.fromkeys(store.entries[x].description or x for x in names))
-        left = sum(step.skipped for step in steps)
-        left += sum(bool(step.error) for name in names for step in store.steps(name))
-        coverage.append([package, f"{versions[0]} to {versions[-1]}", len(versions), left, about])
+                for row, subject, size in _entries(store.entries[name], before, step):
+                    changes[row][subject] = max(size, changes[row].get(subject, 0))
+            ran = [step.version for step in _steps(store, [name])]
+            left = sum(step.skipped + bool(step.error) for step in store.steps(name))
+            about = store.entries[name].description or name
+            coverage += [[package, f"{ran[0]} to {ran[-1]}", len(ran), left, about]] if ran else []
         days += [step.date for step in steps]
+    rows: list[list[object]] = [
+        [row.package, row.when, ", ".join(sorted(sizes)), row.what, _shown(max(sizes.values()))]
+        for row, sizes in sorted(changes.items())
+    ]
     return "\n".join(
         [
             "# Releases that changed results without an error\n",
@@ -114,7 +119,7 @@ def render_table(store: FingerprintStore) -> str:
             "was compared with the one before it, and both were run twice before a change "
             "was recorded. Differences in rounding are left out. The size is the largest "
             "difference of one number. `rlharness atlas diff OLD NEW` gives the details.\n",
-            _table(["Package", "Release", "Subjects", "What changed", "Size"], _once(changes)),
+            _table(["Package", "Release", "Subjects", "What changed", "Size"], rows),
             "\n## What was measured\n",
             _table(["Package", "Releases", "Run", "Not run", "What is recorded"], coverage),
             "",
@@ -122,23 +127,29 @@ def render_table(store: FingerprintStore) -> str:
     )
 
 
-def _change_rows(package: str, step: Step, *, is_exact: bool) -> Iterator[list[object]]:
-    release = step.version if is_exact else f"after {step.previous}, by {step.version}"
-    release += ", as other packages moved too" * bool(step.alongside)
-    by_aspects = defaultdict(list)
+class _Row(NamedTuple):
+    package: str
+    release: Version
+    when: str
+    what: str
+
+
+def _entries(entry: Fingerprint, before: Step, step: Step) -> Iterator[tuple[_Row, str, float]]:
+    """Each subject that changed, with its row and the size."""
+    when = f"after {step.previous}, by {step.version}" if before.error else step.version
+    if moved := [name for name in entry.in_step if name in step.alongside]:
+        when += ", with " + ", ".join(f"{name} {step.alongside[name]}" for name in moved)
+    elif step.alongside:
+        when += ", as other packages moved too"
+    row = partial(_Row, entry.package, Version(step.version), when)
     for subject, difference in step.changed.items():
-        by_aspects[", ".join(difference.aspects)].append(subject)
-    for aspects, subjects in by_aspects.items():
-        size = max(step.changed[subject].size or 0 for subject in subjects)
-        yield [package, release, ", ".join(subjects), aspects, f"{size:.2g}" if size else ""]
-    if step.stopped:
-        yield [package, release, ", ".join(step.stopped), "stops working", ""]
+        yield row(", ".join(difference.aspects)), subject, difference.size or 0
+    company = f" with {entry.used_with[0]}" if entry.used_with else ""
+    yield from ((row(f"stops working{company}"), subject, 0) for subject in step.stopped)
 
 
-def _once(rows: list[list[object]]) -> list[list[object]]:
-    """Two fingerprints of one package may see the same change."""
-    unique = {repr(row): row for row in rows}.values()
-    return sorted(unique, key=lambda row: (str(row[0]), natural(str(row[1]).split("by ")[-1])))
+def _shown(size: float) -> str:
+    return f"{size:.2g}" if size else ""
 
 
 def _table(headings: list[str], rows: list[list[object]]) -> str:

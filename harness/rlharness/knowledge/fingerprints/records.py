@@ -9,6 +9,17 @@ from packaging.version import Version
 from rlharness.knowledge.atlas.records import PYTHONS, Name, Record
 
 
+class Era(Record, kw_only=True):
+    """The company of all releases from one day on, for a package that no single company suits."""
+
+    as_of: date
+    python: str
+    requirements: list[str] = []
+
+    def __post_init__(self) -> None:
+        _check(self.requirements, self.python)
+
+
 class Fingerprint(Record, kw_only=True):
     """An entry of fingerprints.toml: one script, run in each release of one package."""
 
@@ -23,19 +34,26 @@ class Fingerprint(Record, kw_only=True):
     conda: list[str] = []
     python: str | None = None  # it is used wherever a release allows it
     as_of: date | None = None  # older releases all get the company of this day
+    eras: str | None = None  # the name of a list of them
+    in_step: list[str] = []  # packages that cannot be held still: it gets those of its own day
     alone: bool = False  # none of the package's dependencies is installed
     used_with: list[str] = []  # it says nothing of an environment outside these bounds
 
     def __post_init__(self) -> None:
         SpecifierSet(self.releases)
-        for line in (*self.requirements, *self.used_with):
-            Requirement(line)
-        if self.python and self.python not in PYTHONS:
-            raise ValueError("`python` must be a version from 3.7 on, such as 3.10")
+        _check([*self.requirements, *self.used_with], self.python)
+
+
+def _check(requirements: list[str], python: str | None) -> None:
+    for line in requirements:
+        Requirement(line)
+    if python is not None and python not in PYTHONS:
+        raise ValueError("`python` must be a version from 3.7 on, such as 3.10")
 
 
 class Fingerprints(Record, kw_only=True):
     fingerprints: dict[Name, Fingerprint] = {}
+    eras: dict[Name, list[Era]] = {}
 
 
 class Difference(Record, kw_only=True):

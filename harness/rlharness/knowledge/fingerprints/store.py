@@ -11,7 +11,7 @@ import msgspec
 from packaging.version import Version
 
 from rlharness.knowledge.fingerprints.history import History, histories
-from rlharness.knowledge.fingerprints.records import Fingerprint, Fingerprints, Step
+from rlharness.knowledge.fingerprints.records import Era, Fingerprint, Fingerprints, Step
 from rlharness.model.errors import BadInput
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import silent
@@ -37,16 +37,23 @@ class FingerprintStore:
         )
         self.project = self._roots[-1]
         self.entries: dict[str, Fingerprint] = {}
+        self._eras: dict[str, list[Era]] = {}
         self._root_of: dict[str, Path] = {}
         self._steps: dict[str, list[Step]] = {}
         self._histories: dict[tuple[str, ...], dict[str, History]] = {}
         for root in self._roots:
             if (path := root / "atlas/fingerprints.toml").exists():
-                for name, entry in _read_entries(path).items():
+                listed = _read_entries(path, self._eras)
+                self._eras |= listed.eras
+                for name, entry in listed.fingerprints.items():
                     self.entries[name], self._root_of[name] = entry, root
 
     def of_package(self, package: str) -> list[str]:
         return [name for name, entry in self.entries.items() if entry.package == package]
+
+    def eras(self, name: str) -> list[Era]:
+        """Oldest first."""
+        return sorted(self._eras.get(self.entries[name].eras or "", []), key=lambda x: x.as_of)
 
     def files(self, name: str) -> dict[str, Path]:
         """What the script needs beside it, by the path at which it looks for each."""
@@ -99,17 +106,20 @@ def _by_version(steps: Iterable[Step]) -> list[Step]:
     return [latest[version] for version in sorted(latest)]
 
 
-def _read_entries(path: Path) -> dict[str, Fingerprint]:
+def _read_entries(path: Path, known_eras: Iterable[str]) -> Fingerprints:
     try:
-        entries = msgspec.toml.decode(read_text(path), type=Fingerprints).fingerprints
+        listed = msgspec.toml.decode(read_text(path), type=Fingerprints)
     except msgspec.DecodeError as error:
         raise BadInput(f"{path} is not a valid list of fingerprints: {error}") from error
-    for entry in entries.values():
+    for entry in listed.fingerprints.values():
         entry.package = package_name(entry.package)
+        entry.in_step = list(map(package_name, entry.in_step))
+        if entry.eras is not None and entry.eras not in (eras := [*known_eras, *listed.eras]):
+            raise BadInput(f"In {path}, eras = {entry.eras!r} is none of {', '.join(eras)}.")
         for file in map(Path, entry.files):
             if file.is_absolute() or ".." in file.parts:
                 raise BadInput(f"In {path}, {file} must lie inside {path.parents[1]}.")
-    return entries
+    return listed
 
 
 def _read_steps(path: Path) -> list[Step]:

@@ -63,6 +63,42 @@ def test_planted_changes_are_found_and_those_of_the_company_are_not_blamed(tmp_p
     assert atlas("diff", "sim==1", "sim==4")["unmeasured"] == ["sim"]
 
 
+ERAS = """\
+eras = "mine"
+[eras]
+mine = [{ as-of = 2023-02-01, python = "3.11" }, { as-of = 2023-09-01, python = "3.11" }]
+"""
+
+
+@pytest.mark.slow
+def test_a_release_takes_the_first_era_that_it_runs_in_and_an_unusable_one_leaves_a_gap(tmp_path):
+    files, dates = tmp_path / "files", {}
+    code = SIM.format(1.1, "x")
+    for name, version, month, source in [
+        ("base", "1", 1, "FORCE = 0.3"),
+        ("base", "2", 3, "FORCE = NEW = 0.9"),
+        ("sim", "1", 4, code),
+        ("sim", "2", 5, "from base import NEW\n" + code),
+        ("sim", "3", 6, "raise ImportError"),
+        ("sim", "4", 10, SIM.format(1.1, "-x")),
+    ]:
+        requires = ["base"] * (name == "sim")
+        wheel = support.wheel(files, name, version, {f"{name}.py": source}, requires)
+        dates[wheel.name] = f"2023-{month:02}-01"
+    support.write(tmp_path / "atlas/fingerprints.toml", ENTRY + ERAS)
+    support.write(tmp_path / "atlas/falling.py", SCRIPT)
+    with support.index(files, dates=dates) as url:
+        words = ("atlas", "measure", "--fingerprints", "sim")
+        done = support.rlharness(*words, cwd=tmp_path, env={"UV_DEFAULT_INDEX": url})
+    assert "3 releases of sim measured, 1 could not be run" in done.stdout, done.stderr
+    done = support.rlharness("atlas", "diff", "sim==1", "sim==4", "--json", cwd=tmp_path)
+    found = json.loads(done.stdout)
+    assert [(x["subject"], x["after"], x["release"]) for x in found["changes"]] == [
+        ("Score", "2", "4")
+    ]
+    assert found["packages"][0]["unchanged"] == ["Fall"]
+
+
 PLANTING = """\
 import runpy, sys, gymnasium
 make, planted = gymnasium.make, sys.argv[1]

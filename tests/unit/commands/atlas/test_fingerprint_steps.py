@@ -112,3 +112,46 @@ def test_numbers_that_a_second_run_does_not_repeat_blame_no_release():
     list(world.measure())
     found, rest = world.answer(0, 3)
     assert (found.changes, rest.unchanged, rest.not_compared) == ([], ["b"], ["a"])
+
+
+class InCompany(World):
+    """Release N comes with release N of `base`. `behave` gives None for a pair that cannot run."""
+
+    def __init__(self, behave, in_step=()):
+        super().__init__({"a": [0, 0]})
+        self.behave, self.entry = behave, Fingerprint(package="sim", script="", in_step=[*in_step])
+
+    def run(self, release, beside=None):
+        base = beside.company["base"] if beside else str(release.version)
+        if (value := self.behave(release.version.major, int(base))) is None:
+            return Run(release, "3.11", error="broken")
+        return Run(release, "3.11", company={"base": base}, reading=Reading({"a": {"x": value}}))
+
+    def again(self, run):
+        return self.run(run.release, beside=run)
+
+    def moved(self, old, new):
+        return {} if old.company == new.company else {"base": "0 -> 1"}
+
+
+@pytest.mark.parametrize(
+    ("behave", "in_step", "alongside"),
+    [
+        (lambda sim, base: base, [], None),
+        (lambda sim, base: base if base <= sim else None, [], None),
+        (lambda sim, base: base if base >= sim else None, [], None),
+        (lambda sim, base: sim if base <= sim else None, [], []),
+        (lambda sim, base: base if base == sim else None, [], ["base"]),
+        (lambda sim, base: base, ["base"], ["base"]),
+    ],
+)
+def test_a_change_of_the_company_is_not_charged_to_the_release(behave, in_step, alongside):
+    world = InCompany(behave, in_step)
+    list(world.measure())
+    found, rest = world.answer(0, 1)
+    if alongside is None:
+        assert (found.changes, rest.unchanged) == ([], ["a"])
+        return
+    assert [(list(x.alongside), x.basis) for x in found.changes] == [(alongside, "measured")]
+    [held] = diff(world, {"sim": "0", "base": "1"}, {"sim": "1", "base": "1"}).changes
+    assert held.basis == ("inferred" if alongside else "measured")
