@@ -5,11 +5,15 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, cells, page, scale
+from benchmarks import answers, builds, cells, page, scale
 
 BENCHMARKS = {
     "warm": builds.warm_acme,
     "build": builds.acme,
+    "pixi": builds.against_pixi,
+    "solve": answers.solve,
+    "revive": answers.revive,
+    "verify": answers.verify,
     "five": builds.five_stacks,
     "overhead": cells.overhead,
     "smokes": cells.against_imports,

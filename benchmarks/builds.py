@@ -1,4 +1,4 @@
-"""From empty caches to a verdict, against a plain noxfile with pip and with uv."""
+"""From empty caches to a verdict, against pixi and against a plain noxfile with pip or uv."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ from statistics import median
 
 import msgspec
 
+from benchmarks import pixi
 from benchmarks.measure import RLHARNESS, ROUNDS, Row, measure, processor_seconds
 from rlharness import load_matrix, read_results
 from rlharness.environments.export import export
@@ -116,6 +117,20 @@ def acme(folder: Path) -> Iterator[Row]:
     for backend, name, at_most in (("uv", "uv", 1), ("venv", "pip", None)):
         work = f"`env` of Acme and its import, cold / nox with {name}"
         yield Row(work, cold, _peer(folder, backend), at_most)
+
+
+def against_pixi(folder: Path) -> Iterator[Row]:
+    """Unlike the noxfiles, pixi installs the interpreter and jaxlib too."""
+    if not (program := shutil.which("pixi")):
+        sys.exit("this benchmark needs pixi on PATH: conda-forge has it")
+    stack = load_matrix(_checkout(folder)).stack(ACME)
+    lock = current_lock(stack, CPU)
+    pixi.write_workspace(lock, Sources.of(stack, "cpu"), workspace := folder / "pixi")
+    started = processor_seconds()
+    ours, between = _environment(folder, ".env"), processor_seconds()
+    theirs = pixi.install_and_run(program, lock, workspace, IMPORT)
+    yield Row("`env` of Acme and its import, cold / pixi", ours, theirs, 1)
+    yield Row("  their processor time", between - started, processor_seconds() - between, None)
 
 
 def five_stacks(folder: Path) -> Iterator[Row]:
