@@ -42,6 +42,10 @@ def test_all_bundled_evidence_is_from_todays_scripts():
         ("gymnasium", "0.29.1", "1.4.0", "vector reset (SyncVectorEnv)", [("1.0.0", "changed")]),
         ("gymnasium", "1.4.0", "0.29.1", "Hopper-v5", [("1.0.0", "stops-working")]),
         ("jax", "0.4.38", "0.12.1", "jax.random.split", [("0.5.0", "changed")]),
+        ("d3rlpy", "1.1.1", "2.1.0", "DQN loss (d3rlpy)", [("2.0.2", "changed")]),
+        ("d3rlpy", "1.1.1", "2.2.0", "DQN loss (d3rlpy)", []),
+        ("torch", "1.13.1", "2.5.1", "torch.distributions.Categorical", [("2.0.0", "changed")]),
+        ("flax", "0.8.2", "0.12.12", "flax.linen.Dense", []),
         ("stable-baselines3", "2.1.0", "2.3.2", "DQN defaults", [("2.3.0", "changed")]),
     ],
 )
@@ -63,6 +67,11 @@ def test_what_was_not_run_is_never_called_unchanged(tmp_path):
     assert found == {"changes": [], "unmeasured": ["mujoco", "rich", "six", "tqdm"], "packages": []}
     first = said(tmp_path, "atlas", "diff", "mujoco==4.0.0", "mujoco==99").partition("\n")[0]
     assert "measured in part" in first
+
+
+def test_a_subject_that_was_renamed_is_not_passed_over(tmp_path):
+    [compared] = diff(tmp_path, "d3rlpy==1.1.1", "d3rlpy==2.0.2")["packages"]
+    assert "CQL defaults" in compared["not_compared"]
 
 
 def test_stacks_and_their_locks_are_sides(tmp_path):

@@ -148,7 +148,7 @@ def _place(change: SilentChange) -> tuple[Version, str]:
 def _where(change: SilentChange) -> str:
     where = f"After {change.after}, by {change.release}" if change.after else f"In {change.release}"
     if change.basis == "inferred":
-        where += ", which may not lie between your two"
+        where += ", which may not apply between your two"
     if change.company and change.kind == "stops-working":
         where += ", tried with {} {}".format(*next(iter(change.company.items())))
     moved = ", ".join(change.alongside)
@@ -161,10 +161,10 @@ def _the_rest(compared: Compared, rounded: Sequence[SilentChange]) -> Iterator[s
         f"Only rounding, up to {largest:.0e}": [change.subject for change in rounded],
         "Unchanged": compared.unchanged,
         "Changed on the way, and changed back": compared.changed_back,
-        f"Runs only in {compared.new}": compared.only_in_new,
+        f"Recorded only in {compared.new}": compared.only_in_new,
         "Releases that were not run": compared.not_run,
         "Alike in the nearest releases around yours": compared.same_around,
-        "Not compared": compared.not_compared,
+        "Not compared all the way": compared.not_compared,
     }
     for title, subjects in lists.items():
         if subjects:

@@ -124,7 +124,8 @@ class _Move:
         rounded = {x.subject: x for x in reversed(found.values()) if x.subject not in real}
         kept = [*(x for x in found.values() if x.kind != "rounding"), *rounded.values()]
         changes += sorted(kept, key=lambda change: (Version(change.release), change.subject))
-        names = [name for group in groups for name in group if store.steps(name)]
+        spoken_of = verdicts.keys() | {change.subject for change in kept}
+        names = [x for group in groups for x in group if spoken_of & store.histories([x]).keys()]
         ran = {Version(x.version) for name in names for x in store.steps(name) if not x.error}
         compared = Compared(
             package=self.package,
@@ -133,8 +134,10 @@ class _Move:
             covers=list(dict.fromkeys(store.entries[name].description or name for name in names)),
             not_run=[str(version) for version in (self.old, self.new) if version not in ran],
         )
-        for subject in sorted(verdicts.keys() - real - rounded.keys()):
-            getattr(compared, min(verdicts[subject], key=_ORDER.index)).append(subject)
+        for subject in sorted(verdicts.keys() - rounded.keys()):
+            verdict = min(verdicts[subject], key=_ORDER.index)
+            if verdict == "not_compared" or subject not in real:
+                getattr(compared, verdict).append(subject)
         return compared
 
     def _read(
@@ -167,6 +170,8 @@ class _Move:
                 if self.old < self.new:
                     change.switch, change.switch_tried_in = self._switch(subject, link, steps)
                 yield change
+            if not history.path(self.low, self.high, around=True):  # it may have changed again
+                yield "not_compared"
         elif path and (rounded := [link for link in path if link.kind == "rounding"]):
             size = max(link.step.rounding[subject] for link in rounded)
             change = self._change(subject, rounded[0], "rounding", "", size)
@@ -176,8 +181,17 @@ class _Move:
             yield "unchanged"
         elif history.path(self.low, self.high, around=True):
             yield "same_around"
-        elif any(self.low < link.high and link.low < self.high for link in history.links):
+        elif self._has_gap(history, steps):
             yield "not_compared"
+
+    def _has_gap(self, history: History, steps: Sequence[Step]) -> bool:
+        """It was compared on a part of the way, or is no longer recorded, as after a renaming."""
+        ends_here = history.links and history.links[-1].high == self.low
+        if ends_here and any(
+            self.low < Version(x.version) <= self.high for x in steps if x.previous
+        ):
+            return True
+        return any(self.low < link.high and link.low < self.high for link in history.links)
 
     def _change(
         self,

@@ -114,6 +114,13 @@ def test_numbers_that_a_second_run_does_not_repeat_blame_no_release():
     assert (found.changes, rest.unchanged, rest.not_compared) == ([], ["b"], ["a"])
 
 
+def test_a_change_does_not_hide_that_the_rest_of_the_way_is_unknown():
+    world = World({"a": [1.5, 2.5, 2.5, random.Random(0).random]})
+    list(world.measure())
+    found, rest = world.answer(0, 3)
+    assert ([change.release for change in found.changes], rest.not_compared) == (["1"], ["a"])
+
+
 class InCompany(World):
     """Release N comes with release N of `base`. `behave` gives None for a pair that cannot run."""
 
