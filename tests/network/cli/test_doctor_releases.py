@@ -92,6 +92,9 @@ def registry(tmp_path_factory):
     ):
         files = {f"mover/{file}.py": f"from engine import {name}"}
         dates[wheel(folder, "mover", f"{major}.0", files).name] = f"202{major}-06-01"
+    for minor, key in ((1, "last"), (2, "last_frame"), (3, "last_frame")):
+        files = {"gymnasium/vector.py": f"import os\ninfo = {{'{key}': 1}}"}
+        dates[wheel(folder, "gymnasium", f"90.{minor}", files).name] = f"202{minor}-06-01"
     dates[wheel(folder, "shell", "1.0", {"shell/old.py": ""}).name] = "2023-01-01"
     dates[wheel(folder, "shell", "2.0", requires=["shell-core==2.0"]).name] = "2024-01-01"
     dates[wheel(folder, "shell_core", "2.0", {"shell/old.py": ""}).name] = "2024-01-01"
@@ -300,3 +303,9 @@ def test_a_release_that_only_moved_the_failing_file_is_no_fix(doctor):
     frame = f"{SITE}/mover/io.py", 1, "<module>", "from engine import spin"
     (finding,) = doctor(NO_SPIN, frame, packages="mover==1.0\nengine==1.11")["findings"]
     assert set(finding["fix"]) == {"mover>=3.0", "engine<1.7"}
+
+
+def test_a_key_that_only_other_releases_write_is_a_guess(doctor):
+    asking = own("info['last_frame']")
+    (finding,) = doctor("KeyError: 'last_frame'", asking, packages="gymnasium==90.1")["findings"]
+    assert (finding["fix"], finding["guess"]) == (["gymnasium>=90.2"], True)

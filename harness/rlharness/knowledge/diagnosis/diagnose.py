@@ -167,6 +167,7 @@ def _from_evidence(
         or atlas.explain_by_pair(*asking)
         or measured_errors.explain_by_any_pair(*asking)
         or gym.explain_foreign_environment(*asking)
+        or gym.explain_missing_key(*asking)
         or binaries.explain_cuda_wheels(failure, installation)
     )
 

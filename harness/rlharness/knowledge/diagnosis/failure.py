@@ -15,6 +15,7 @@ from rlharness.packages.distributions import distribution_of_module
 _INSTALLED = re.compile(r".*(?:site|dist)-packages/(?:[^/]+\.egg/)?(?P<path>.+)")
 # A compiled module names its file as it was in the build. A clone has the package's name twice.
 _COMPILED = re.compile(r"(?P<path>(?P<top>\w+)/[\w/]+\.pyx)")
+_SHORTENED = re.compile(r"(?:\.\.\.|…)/(?P<path>\w+/.+)")  # people cut the start off a path
 _CLONE = re.compile(r"(?i).*/(?P<top>\w+)(?:-\w+)?/(?:src/)?(?P<path>(?P=top)/.+)")
 _STANDARD_LIBRARY = re.compile(
     r"<frozen |<string>|(?i:/lib(?:64)?/python[\d.]*/)|/[Ll]ib/(?:\w+/)?\w+\.py$"
@@ -89,10 +90,11 @@ def _only_forwards(frame: Frame) -> bool:
 def _in_checkout(path: str, installation: Installation | None) -> re.Match[str] | None:
     """In an environment that can be seen whole, a clone is the project that is being run."""
     is_partial = installation and not installation.is_complete
-    found = _COMPILED.fullmatch(path) or (_CLONE.match(path) if is_partial else None)
+    found = _COMPILED.fullmatch(path) or _SHORTENED.match(path)
+    found = found or (_CLONE.match(path) if is_partial else None)
     if not found or not (package := distribution_of_module(found["path"].partition("/")[0])):
         return None
-    return found if found.re is _COMPILED or package not in catalogue() else None
+    return found if found.re is not _CLONE or package not in catalogue() else None
 
 
 def module_of(

@@ -5,6 +5,7 @@ from packaging.version import Version
 
 from rlharness.knowledge.base import Knowledge
 from rlharness.knowledge.diagnosis.diagnose import diagnose
+from rlharness.knowledge.diagnosis.failure import module_of
 from rlharness.knowledge.diagnosis.fixes import plan_fix
 from rlharness.knowledge.diagnosis.installation import Installation
 from rlharness.logs.lines import parse_frame
@@ -78,3 +79,21 @@ def test_an_error_that_hydra_shows_as_a_value_is_read():
 
 def test_a_path_that_markdown_made_bold_is_mended():
     assert parse_frame('File "/v/lib/init.py", line 3, in f') == ("/v/lib/__init__.py", "3", "f")
+
+
+def test_a_listed_release_that_has_the_name_may_not_be_the_one_that_ran():
+    (found,) = findings("AttributeError: module 'numpy' has no attribute 'int'", numpy="1.19.5")
+    assert (found.kind, found.guess) == ("setup", True)
+
+
+def test_a_keyword_of_an_unnamed_constructor_blames_no_class_for_sure():
+    error = "TypeError: __init__() got an unexpected keyword argument 'screen_size'"
+    assert [one.guess for one in findings(error, gymnasium="0.27.1")] == [True]
+
+
+def test_a_path_whose_start_was_cut_off_still_names_its_package():
+    assert module_of(".../minigrid/envs/empty.py", Knowledge()) == (
+        "minigrid",
+        "minigrid.envs.empty",
+    )
+    assert module_of(".../mine/envs/empty.py", Knowledge()) == (None, "")

@@ -109,6 +109,8 @@ def _rests_on_a_name(
     missing: Missing, failure: AnalysedFailure, owner: str, installation: Installation
 ) -> bool:
     """Whether only the name of a class or a function points to the owner. Others may share it."""
+    if missing.scope == "__init__" and not missing.called:  # any class at all may be meant
+        return True
     is_seen = missing.module_in_source or owner in failure.packages or installation.name_of(owner)
     return missing.kind in ("keyword", "member") and not (is_seen or owner_of(missing.scope))
 
@@ -165,7 +167,7 @@ def _damaged_install(
     if missing.kind == "name" and missing.dotted in history.index.modules:
         advice = f"It is a module, so write `import {missing.dotted}` first. If that fails too,"
     else:
-        advice = "So another version will not help. Instead,"
+        advice = "If that is the release which ran,"
     explanation = (
         f"{installation.describe(package)} should have {found.name}. {advice} one of your files "
         "may have the same name as the package, the code may be running in another environment, "
@@ -173,7 +175,7 @@ def _damaged_install(
         "you use one."
     )
     finding = inferred("setup", [package], explanation, source=SOURCE)
-    return finding if installation.version(package) else hedged(finding)
+    return finding if installation.on_disk else hedged(finding)  # a list may be of another one
 
 
 def failing_imports(

@@ -111,6 +111,30 @@ def _clash_over_id(
     return finding
 
 
+def explain_missing_key(
+    failure: AnalysedFailure, installation: Installation, knowledge: Knowledge
+) -> Finding | None:
+    """A guess: the code reads a key of `info` that only other releases write."""
+    key = (
+        re.fullmatch(r"'(\w+[_.][\w.]+)'", failure.message) if failure.type == "KeyError" else None
+    )
+    package = next(filter(installation.version, ("gymnasium", "gym")), None)
+    if not key or failure.raised_by or not (history := knowledge.sources(package)):
+        return None
+
+    def writes(source: ReleaseSource) -> bool | None:
+        return source.files.has_text(rf"""["']{re.escape(key[1])}["']""")
+
+    place = places_to_read(history, None, installation)[0]
+    if writes(history.source(place)) is not False:
+        return None
+    found = NameHistory(history, f"The key {key[0]}", *history.survey(writes, [place]))
+    if not found.present:
+        return None
+    source = f"the releases of {package}"
+    return replace(name_clash(found, 1 << place, None, installation, source), guess=True)
+
+
 # An environment is unknown to the one, or is not of its classes.
 _REFUSED_BY = re.compile(
     r"\b(gym|gymnasium)\.error\.(?:Name|Namespace|Version)NotFound|\b(gym)\.error\.UnregisteredEnv"
