@@ -62,6 +62,12 @@ class History(Struct):
         return next((found for found, names in groups if f" {name} " in f" {names} "), 0)
 
 
+class _WithoutDetails(History):
+    """Half of an index is its details, and only an error about a class or a call needs them."""
+
+    details: msgspec.Raw = msgspec.Raw(b"{}")  # type: ignore[assignment]
+
+
 class Timeline(ABC):
     """A package's releases, in the order of the bits of a ReleaseSet."""
 
@@ -115,8 +121,12 @@ class ApiHistory(Timeline):
         return zlib.decompress(packed, _GZIP, int.from_bytes(packed[-4:], "little"))
 
     @cached_property
-    def index(self) -> History:
-        return msgspec.json.decode(self._json, type=History)
+    def index(self) -> _WithoutDetails:
+        return msgspec.json.decode(self._json, type=_WithoutDetails)
+
+    @cached_property
+    def _details(self) -> dict[str, tuple[ReleaseSet, ReleaseSet]]:
+        return msgspec.json.decode(self.index.details, type=dict[str, tuple[int, int]])
 
     @cached_property
     def uses_on_import(self) -> dict[str, ReleaseSet]:
@@ -169,7 +179,7 @@ class ApiHistory(Timeline):
             return []
         classes = [missing.scope.rpartition(".")[2]]
         for name in classes:
-            if (member := f"{name}.{missing.name}") in self.index.details:
+            if (member := f"{name}.{missing.name}") in self._details:
                 # What a base class lost before this class existed is not what is missed here.
                 found = self._detail(member)
                 is_related = name == classes[0] or found.present & self._releases_of(classes[0])
@@ -182,9 +192,9 @@ class ApiHistory(Timeline):
         if not self.mentions(f"({missing.name})"):
             return []
         # Before Python 3.10, an error names a method without its class.
-        methods = (one for one in self.index.details if one.endswith(f".{missing.dotted}"))
+        methods = (one for one in self._details if one.endswith(f".{missing.dotted}"))
         exact = [f"{missing.called}.__init__({missing.name})", missing.dotted]
-        exact = [one for one in exact if one in self.index.details][:1]
+        exact = [one for one in exact if one in self._details][:1]
         found = [self._detail(one) for one in exact or methods]
         present = union(one.present for one in found)
         if present & union(one.absent for one in found):
@@ -199,7 +209,7 @@ class ApiHistory(Timeline):
         return union(self.index.releases_with(module, name) for module in self.index.names) or -1
 
     def _detail(self, name: str) -> NameHistory:
-        present, with_owner = self.index.details[name]
+        present, with_owner = self._details[name]
         return NameHistory(self, name, present, with_owner & ~present)
 
     def similar_name(self, missing: Missing) -> str | None:

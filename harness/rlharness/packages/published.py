@@ -190,7 +190,7 @@ class ReleaseFiles:
         """By path. Empty if the release cannot be read."""
         if self._checksums is None:
             self._checksums = self._remember(
-                [str(self.version)],
+                {"files": str(self.version)},
                 dict[str, int],
                 lambda: {path: one.checksum for path, one in self._members().items()},
             )
@@ -253,7 +253,7 @@ class ReleaseFiles:
                 else:
                     read = wheels.whole_members if whole else wheels.members
                     found = read(file) if file else []
-                own = {x.path: x for x in found if _WORTH_LISTING.search(x.path)}
+                own = {_as_imported(x.path): x for x in found if _WORTH_LISTING.search(x.path)}
                 self._opened[whole] = self._in_core(own, whole=whole) | own
             return self._opened[whole]
 
@@ -267,6 +267,11 @@ class ReleaseFiles:
                 found = self._published.files(core, self.version)._members(whole=whole)
                 return {path: member for path, member in found.items() if not is_metadata(path)}
         return {}
+
+
+def _as_imported(path: str) -> str:
+    """TensorFlow 1.15 to 2.1 keep their code in another folder, and forward to it."""
+    return re.sub("^tensorflow_core/", "tensorflow/", path)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Turns a fix, such as `jax<0.4.24`, into releases that keep every declared requirement met."""
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import lru_cache
@@ -128,6 +129,7 @@ def plan_fix(fix: str, installation: Installation, knowledge: Knowledge) -> Plan
         for name, wanted in bounds.items():
             moves |= _move_with_companions(name, wanted, installation.after(moves))
         extra = _bound_for_new_clash(bounds, moves, installation, knowledge)
+        extra = extra or _bound_for_old_tfp(moves, installation)
         extra = extra or bound_for_conflict(bounds, moves, installation)
         if extra.items() <= bounds.items():
             break
@@ -149,6 +151,19 @@ def _bound_for_new_clash(
             is_companion = option.name in moves and option.name not in bounds
             if not is_companion and installation.matching(option.name, wanted):
                 return {option.name: wanted}
+    return {}
+
+
+def _bound_for_old_tfp(moves: Plan, installation: Installation) -> Bounds:
+    """The early ones serve only TensorFlow, and state their need only in their code."""
+    release = moves.get(package := "tensorflow-probability")
+    if not release or release.needs or not installation.published:
+        return {}
+    files = installation.published.files(package, release.version)
+    code = files.read("tensorflow_probability/__init__.py") or ""
+    needed = re.search(r"""required_tensorflow_version = ["']([\d.]+)""", code)
+    if needed and installation.meets(f"tensorflow>={needed[1]}") is False:
+        return {"tensorflow": SpecifierSet(f">={needed[1]}")}
     return {}
 
 

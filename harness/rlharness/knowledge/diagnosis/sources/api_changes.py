@@ -70,6 +70,7 @@ def _most_likely(
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
+_IN_TENSORFLOW_CORE = "tensorflow>=1.15,<2.2"  # the index did not read that folder
 SOURCE = "the index of releases"
 
 
@@ -116,6 +117,8 @@ def _rests_on_a_name(
 
 
 def _is_outside_index(history: ApiHistory, installation: Installation) -> bool:
+    if history.package == "tensorflow" and installation.meets(_IN_TENSORFLOW_CORE):
+        return True
     if version := installation.likely_version(history.package):
         is_newer = installation.published and version > history.releases[-1].version
         return bool(is_newer) or version < history.releases[0].version

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 
 from packaging.version import Version
 
@@ -79,7 +80,8 @@ def failing_with_errors(
         both = " with ".join(map(installation.describe, (library, partner)))
         how = "fails" if is_measured else "is likely to fail, as the releases around them do"
         through = f", in {square.through}" if square.through else ""
-        fixes = (_nearest_working(atlas, *two, installation) for two in (pins, pins[::-1]))
+        python = installation.python_minor
+        fixes = (_nearest_working(atlas, *two, python) for two in (pins, pins[::-1]))
         finding = Finding(
             kind="drift",
             packages=[library, partner],
@@ -100,13 +102,14 @@ def installed_release(atlas: Atlas, package: str, installation: Installation) ->
     return atlas.release(package, Version(version.public))
 
 
-def _nearest_working(atlas: Atlas, pin: Pin, other: Pin, installation: Installation) -> str | None:
+@lru_cache  # each plan for a fix asks again
+def _nearest_working(atlas: Atlas, pin: Pin, other: Pin, python: str) -> str | None:
     """A bound that moves `pin` by the fewest releases into the window of `other`."""
     package, releases = pin[0], atlas.releases(pin[0])
     now = [one.version for one in releases].index(pin[1])
     statuses = [atlas.status((package, one.version), other) for one in releases]
     working = [place for place, status in enumerate(statuses) if status == "works"]
-    usable = [x for x in working if installation.python_minor in releases[x].pythons] or working
+    usable = [x for x in working if python in releases[x].pythons] or working
     if not usable:
         return None
     place = min(usable, key=lambda one: (abs(one - now), one < now))
