@@ -23,3 +23,12 @@ def test_two_versions_give_their_changes_and_one_that_was_not_run_gives_none(pag
     assert page.texts("#lines h3") == ["gymnasium 0.26.1 to 1.4.0"]
     page.click(".bars .fails")
     assert "1.0.0 to 1.4.0 fails: DeprecatedEnv" in page.text(".line p:not([hidden])")
+
+
+def test_a_bar_turns_its_colour_only_at_a_change(page, address):
+    page.open(f"{address}#jax.old=0.4.38&jax.new=0.5.0")
+    assert set(page.texts("#lines .other")) == {"0.4.14", "0.5.0"}
+    page.open(f"{address}#d3rlpy.old=1.1.1&d3rlpy.new=2.1.0")
+    rows = "[...document.querySelectorAll('.line')]"
+    steady = f"{rows}.find((row) => row.textContent.startsWith('BC loss'))"
+    assert page.run(f"{steady}.querySelectorAll('.other').length") == 0

@@ -1,6 +1,7 @@
 """Which release to fingerprint next, and what may be said of it beside the one before."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from functools import cache
 from itertools import groupby
@@ -115,7 +116,12 @@ def _in_one_company(runner: Runner, old: Run, new: Run, subjects: Sequence[str])
     if not moved or moved.keys() & runner.entry.in_step:
         return old, new
     control = runner.run(old.release, beside=new)
-    if control.reading.values.keys() >= set(subjects):
+    if shared := control.reading.errors.keys() & new.reading.errors.keys() & set(subjects):
+        # The company breaks these in the old release too, so nothing is learned of them.
+        errors = {x: error for x, error in new.reading.errors.items() if x not in shared}
+        new = replace(new, reading=replace(new.reading, errors=errors))
+        pairs = [(old, new)]
+    if control.reading.values.keys() >= set(subjects) - shared:
         pairs.append((control, new))
     if runner.moved(*pairs[-1]):
         control = runner.run(new.release, beside=old)

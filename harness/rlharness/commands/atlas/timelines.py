@@ -90,7 +90,8 @@ def _notes(subject: str, history: History) -> dict[str, str]:
         if link.kind in ("changed", "stopped"):
             since = "" if link.is_exact else f"(or a release after {step.previous}) "
             what = step.stopped.get(subject) or step.changed[subject].detail
-            notes[step.version] = printable(since + what)
+            moved = " (as other packages moved too)" * bool(step.alongside)
+            notes[step.version] = printable(since + what + moved)
     return notes
 
 

@@ -44,6 +44,10 @@ function answerOf(section, old, now) {
 function timeLine({ subject, cells, notes }, versions) {
   const starts = [...cells.keys()].filter((at) => at === 0 || `${cells[at]}` !== `${cells[at - 1]}`);
   const note = html("p", { class: "notice plain", hidden: "" });
+  const known = starts.filter((at) => cells[at] !== null);
+  // The colour turns at a change, and not at a gap with the same behaviour on both sides.
+  const turns = known.filter((at, index) => index > 0 && `${cells[at]}` !== `${cells[known[index - 1]]}`);
+  const tone = (start) => (turns.filter((at) => at <= start).length % 2 ? "other" : "");
   const bar = (start, index) => {
     const end = starts[index + 1] ?? cells.length;
     const style = `flex: ${end - start} 1 0`;
@@ -51,7 +55,7 @@ function timeLine({ subject, cells, notes }, versions) {
     const fails = cells[start] === "fails";
     const span = [...new Set([versions[start], versions[end - 1]])].join(" to ");
     const text = [span + (fails ? " fails" : ""), notes[versions[start]]].filter(Boolean).join(": ");
-    const button = html("button", { type: "button", style, class: fails ? "fails" : "", title: text, "aria-label": `${subject}, ${text}` }, versions[start]);
+    const button = html("button", { type: "button", style, class: fails ? "fails" : tone(start), title: text, "aria-label": `${subject}, ${text}` }, versions[start]);
     button.addEventListener("click", () => Object.assign(note, { textContent: text, hidden: !note.hidden && note.textContent === text }));
     return button;
   };

@@ -162,3 +162,16 @@ def test_a_change_of_the_company_is_not_charged_to_the_release(behave, in_step, 
     assert [(list(x.alongside), x.basis) for x in found.changes] == [(alongside, "measured")]
     [held] = diff(world, {"sim": "0", "base": "1"}, {"sim": "1", "base": "1"}).changes
     assert held.basis == ("inferred" if alongside else "measured")
+
+
+def test_a_subject_that_the_new_company_breaks_in_both_releases_has_not_stopped():
+    class Breaking(InCompany):
+        def run(self, release, beside=None):
+            run = super().run(release, beside)
+            if run.company == {"base": "1"}:
+                run.reading = Reading(errors={"a": "base has no such name"})
+            return run
+
+    world = Breaking(lambda sim, base: 1 if base >= sim else None)
+    list(world.measure())
+    assert world.answer(0, 1)[0].changes == []
