@@ -36,7 +36,7 @@ _INVALID = re.compile(r"`([\w.-]+)==(\S+)` has invalid metadata")
 _CHATTER = re.compile(r"^(DEBUG|TRACE|WARN|INFO) .*\n", re.MULTILINE)
 _MOST_BUILDS = 8
 # A search locks such a release many times, and its metadata takes a whole build to read.
-_repaired: dict[str, dict[str, Any]] = {}
+_repaired: dict[str, dict[str, dict[str, Any]]] = {}
 
 
 def _date_options(stack: Stack) -> list[str]:
@@ -59,6 +59,9 @@ class Resolver:
         self.options.append(f"--build-constraints={uv.file('tools.txt', build_tools).name}")
         self.mended: dict[str, bool] = {}  # by each invalid pin, whether it could be repaired
         self._printed: dict[str, str] = {}  # by the builds of those
+        self._repaired = _repaired.setdefault(repr([uv.python, uv.sources, build_tools]), {})
+        for pin in list(self._repaired):
+            self._repair_metadata(pin)
 
     def choose(
         self,
@@ -146,12 +149,11 @@ class Resolver:
                 return printed
 
     def _repair_metadata(self, pin: str) -> None:
-        key = repr([pin, self.uv.python, self.uv.sources, self.build_tools])
         with suppress(BuildFailed):  # then it stays passed over
-            _repaired[key] = _repaired.get(key) or self._build_repaired(pin)
-        self.mended[pin] = key in _repaired
+            self._repaired[pin] = self._repaired.get(pin) or self._build_repaired(pin)
+        self.mended[pin] = pin in self._repaired
         if self.mended[pin]:
-            self.uv.settings.setdefault("dependency-metadata", []).append(_repaired[key])
+            self.uv.settings.setdefault("dependency-metadata", []).append(self._repaired[pin])
 
     def _build_repaired(self, pin: str) -> dict[str, Any]:
         """Its metadata, as uv takes it."""

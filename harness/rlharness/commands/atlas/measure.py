@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
 
-from rlharness.commands.atlas.square import Trial
+from rlharness.commands.atlas.square import measure_square
 from rlharness.commands.atlas.walk import next_audit, next_on_edge
 from rlharness.environments.linked import linked_environment
 from rlharness.execution.executors import open_executor
@@ -113,9 +113,7 @@ class Survey:
     def _measure(self, table: Table, at: Position) -> None:
         self.engine.budget.spend(0)
         begun, used = time.monotonic(), cpu_seconds()
-        measurement = Trial(
-            self.engine, self.registry, self.atlas, table, at, self._built
-        ).measure()
+        measurement = measure_square(self.engine, self.registry, self.atlas, table, at, self._built)
         if (expected := table.grid.status(at)) != "unknown":
             measurement.expected = expected
         with self._mutex:

@@ -3,15 +3,17 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 
 from msgspec import structs
 from packaging.version import Version
 
 from rlharness.knowledge.atlas.advice import known_clashes
 from rlharness.knowledge.atlas.grid import Position
-from rlharness.knowledge.atlas.records import Measurement, Status, choose_python
+from rlharness.knowledge.atlas.records import Measurement, Status, choose_python, python_rank
 from rlharness.knowledge.atlas.scripts import probe_digest
 from rlharness.knowledge.atlas.store import Atlas
 from rlharness.knowledge.atlas.table import Table
@@ -32,12 +34,29 @@ from rlharness.search.repairs import Repairs
 
 MOST_MOVES = 4
 _MOST_ADDED = 12
+_MOST_PYTHONS = 2
 _NO_CPU_BUILD = "conda-forge has no build of its PyTorch for a CPU"
 _NOISE = re.compile(r" \(<env>/\S+\)|^\S+UnfilteredStackTrace: ")
 
 
+class _NoCpuBuild(Unresolvable):
+    pass
+
+
+def measure_square(
+    engine: Engine, registry: Registry, atlas: Atlas, table: Table, at: Position, built: Built
+) -> Measurement:
+    """On the first Python that has what it needs without CUDA."""
+    for_cpu = table.pythons(at) & table.rows[at[0]].cpu_pythons & table.columns[at[1]].cpu_pythons
+    for python in sorted(for_cpu, key=python_rank)[:_MOST_PYTHONS]:
+        with suppress(_NoCpuBuild):
+            return Trial(engine, registry, atlas, table, at, built, python).measure()
+    trial = Trial(engine, registry, atlas, table, at, built, choose_python(table.pythons(at)))
+    return trial.result("unknown", f"cannot be installed here: {_NO_CPU_BUILD}")
+
+
 class Trial:
-    """The runs that settle one square. Call `measure` once."""
+    """The runs that settle one square on one Python. Call `measure` once."""
 
     def __init__(
         self,
@@ -47,13 +66,13 @@ class Trial:
         table: Table,
         at: Position,
         built: Built,
+        python: str,
     ) -> None:
         self.engine, self.atlas, self.table, self.built = engine, atlas, table, built
         self.library, self.partner = table.library, table.partner
         self.row, self.column = table.rows[at[0]], table.columns[at[1]]
         self.pair = {self.library: self.row, self.partner: self.column}
-        for_cpu = table.pythons(at) & self.row.cpu_pythons & self.column.cpu_pythons
-        self.python, self.needs_cuda = choose_python(for_cpu or table.pythons(at)), not for_cpu
+        self.python = python
         self.undeclared: dict[str, list[str]] = {}
         self.entry = atlas.use(self.library, self.partner)
         self.runs, self.probe = 0, probe_digest(self.entry)
@@ -69,12 +88,12 @@ class Trial:
         self.moves = Moves(registry, self.locker, days, self._status)
 
     def measure(self) -> Measurement:
-        if self.needs_cuda:
-            return self._result("unknown", f"cannot be installed here: {_NO_CPU_BUILD}")
         try:
             return self._search(self._first_lock())
+        except _NoCpuBuild:
+            raise
         except BuildFailed as error:
-            return self._result("unknown", f"cannot be installed here: {error}")
+            return self.result("unknown", f"cannot be installed here: {error}")
 
     def _search(self, locked: Locked) -> Measurement:
         moves, last_error = 0, None
@@ -83,21 +102,21 @@ class Trial:
             error, found = attempt.error, attempt.blame
             locked = Locked(attempt.recipe, attempt.lock)
             if attempt.result.reason not in ("import", "crash"):  # a timeout proves nothing
-                return self._result("unknown", error)
+                return self.result("unknown", error)
             if found.absent:
                 if (extended := self._add_undeclared(attempt, locked)) is None:
-                    return self._result("unknown", error)
+                    return self.result("unknown", error)
                 locked = extended
                 continue
             if found.provider and not found.user:
-                return self._result("unknown", f"the probe does not suit this release: {error}")
+                return self.result("unknown", f"the probe does not suit this release: {error}")
             thirds = list(filter(self._is_third, found.suspects))
             if not thirds:
-                return self._result("fails", error)
+                return self.result("fails", error)
             if error == last_error and not found.provider:
                 return self._beyond_moves(attempt, locked, [])
             if moves == MOST_MOVES:
-                return self._result("unknown", error, thirds[0])
+                return self.result("unknown", error, thirds[0])
             if (moved := self.locker.first(locked, self.moves.propose(attempt))) is None:
                 return self._beyond_moves(attempt, locked, thirds)
             locked, moves, last_error = moved, moves + 1, error
@@ -107,11 +126,11 @@ class Trial:
         """No move has cured the error. `stuck` are the suspects that could not be moved at all."""
         found, error, through = attempt.blame, attempt.error, next(iter(stuck), None)
         if found.provider or self.partner in map(base_name, found.callers):
-            return self._result("fails" if len(stuck) < 2 else "unknown", error, through)
+            return self.result("fails" if len(stuck) < 2 else "unknown", error, through)
         # With nothing missing, and no trace of the partner, the library's company may be wrong.
         if self._passes_with_contemporary(locked):
-            return self._result("fails", error)
-        return self._result("unknown", error, through)
+            return self.result("fails", error)
+        return self.result("unknown", error, through)
 
     def _passes_with_contemporary(self, failed: Locked) -> bool:
         """Whether the error goes when only the partner is changed, to that of the row's own time.
@@ -144,10 +163,10 @@ class Trial:
         for rule in known_clashes(versions, self.python):
             if all(package_name(fix) in self.pair for fix in rule.fix):  # no third can cure it
                 through = next(filter(self._is_third, rule.packages), None)
-                return self._result("unknown", f"the probe passed, but {rule.explanation}", through)
-        return self._result("works")
+                return self.result("unknown", f"the probe passed, but {rule.explanation}", through)
+        return self.result("works")
 
-    def _result(
+    def result(
         self, status: Status, error: str | None = None, through: str | None = None
     ) -> Measurement:
         return Measurement(
@@ -189,7 +208,7 @@ class Trial:
             stack = recipe.stack("probe", self.engine.project)
             for_cpu = Probe(stack=stack, like=[lock], versions_only=True, cpu_builds=True)
             if has_pypis_build(lock := self.engine.lock(for_cpu)):
-                raise Unresolvable(_NO_CPU_BUILD)
+                raise _NoCpuBuild(_NO_CPU_BUILD)
         return installable(self.engine, recipe, lock, self.built)
 
     def _recipe(self, *names: str) -> Recipe:
@@ -236,11 +255,17 @@ class Trial:
             locked = self.locker.locked(recipe)
         except BuildFailed:  # PyPI may have deleted what there was on that day
             locked = self.locker.locked(AsOf(None).applied_to(recipe))
-        return self.moves.around_known_clashes(self.atlas.packages, locked)
+        locked = self.moves.around_known_clashes(self.atlas.packages, locked)
+        # Two third packages may clash too, as an old PyTorch does with a new NumPy.
+        among_thirds = replace(self.moves, known_status=partial(self._status, among=locked.lock))
+        return among_thirds.around_known_clashes(self.atlas.packages, locked)
 
-    def _status(self, name: str, version: Version) -> Status:
-        """What other tables know of a third package beside the two."""
-        pins = [(package, release.version) for package, release in self.pair.items()]
+    def _status(self, name: str, version: Version, among: Lock | None = None) -> Status:
+        """What other tables know of a third package beside the two, or beside a whole lock."""
+        locked = among.versions if among else {}
+        others = locked.keys() & set(self.atlas.neighbours.get(name, ()))
+        releases = {x: self.atlas.release(x, Version(locked[x])) for x in others} | self.pair
+        pins = [(package, release.version) for package, release in releases.items() if release]
         return self.atlas.status_beside(name, version, pins)
 
     def _add_undeclared(self, attempt: Attempt, locked: Locked) -> Locked | None:

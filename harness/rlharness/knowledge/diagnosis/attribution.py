@@ -15,7 +15,7 @@ from rlharness.packages.distributions import base_name
 _BUILT_FOR_ANOTHER_NUMPY = re.compile(
     r"_ARRAY_API not found|numpy\._?core\.\w+ failed to import|numpy\.\w+ size changed"
     r"|compiled against API version|compiled using NumPy 1|Numpy is not available"
-    r"|Unable to avoid copy while creating an array"
+    r"|Unable to avoid copy while creating an array|Could not infer dtype of numpy"
 )
 
 
