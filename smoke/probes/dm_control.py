@@ -1,8 +1,10 @@
 """Load, reset and step five tasks of the control suite, without rendering."""
 
 import os
+from importlib import metadata
 
-os.environ["MUJOCO_GL"] = "disable"
+if tuple(map(int, metadata.version("dm-control").split(".")[:3])) >= (1, 0, 4):  # it came then
+    os.environ["MUJOCO_GL"] = "disable"
 
 import numpy as np
 from dm_control import suite
