@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="utf-8"?>
-<testsuites name="rlharness" tests="132" failures="0" errors="0" time="20147.890">
+<testsuites name="rlharness" tests="158" failures="0" errors="0" time="21629.360">
   <testsuite name="3.7-jax0.3.25 (cpu)" tests="5" failures="0" errors="0" skipped="0" time="48.820">
     <testcase classname="3.7-jax0.3.25 (cpu)" name="plain_jax/apex [seed 0]" time="9.640">
       <system-out>pass
@@ -525,6 +525,28 @@ ValueError: `rllib/algorithms/apex_dqn/` has been deprecated. Use `rllib_contrib
 Repeat: rlharness smoke rllib/apex --stack 3.10-ray2.9.0 --device cpu --seed 0</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.10-sb3-1.8.0 (cpu)" tests="3" failures="0" errors="0" skipped="1" time="120.460">
+    <testcase classname="3.10-sb3-1.8.0 (cpu)" name="sb3/ppo_atari [seed 0]" time="20.180">
+      <system-out>updates only
+Repeat: rlharness smoke sb3/ppo_atari --stack 3.10-sb3-1.8.0 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-sb3-1.8.0 (cpu)" name="sb3/ppo_mujoco [seed 0]" time="49.720">
+      <system-out>pass
+Repeat: rlharness smoke sb3/ppo_mujoco --stack 3.10-sb3-1.8.0 --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.10-sb3-1.8.0 (cpu)" name="sb3/ppo_mujoco [seed 0, frozen control]" time="50.560">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 25.5 did not beat 100, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke sb3/ppo_mujoco --stack 3.10-sb3-1.8.0 --device cpu --seed 0 --control frozen</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.10-sb3-1.8.0 (cuda)" tests="1" failures="0" errors="0" skipped="1" time="259.300">
+    <testcase classname="3.10-sb3-1.8.0 (cuda)" name="sb3/ppo_atari [seed 0]" time="259.300">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in PyTorch; kernels for 7.5, 8.0, 9.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke sb3/ppo_atari --stack 3.10-sb3-1.8.0 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.11-flax0.10.2 (cpu)" tests="1" failures="0" errors="0" skipped="0" time="19.910">
     <testcase classname="3.11-flax0.10.2 (cpu)" name="flax_jax/qrdqn [seed 0]" time="19.910">
       <system-out>pass
@@ -780,6 +802,28 @@ Repeat: rlharness smoke sb3/qrdqn --stack 3.12-sb3-2.9.2 --device cpu --seed 0</
 Repeat: rlharness smoke sb3/qrdqn --stack 3.12-sb3-2.9.2 --device cuda --seed 0 --dry-run</system-out>
     </testcase>
   </testsuite>
+  <testsuite name="3.12-sb3-2.9.2-mujoco-atari (cpu)" tests="3" failures="0" errors="0" skipped="1" time="102.930">
+    <testcase classname="3.12-sb3-2.9.2-mujoco-atari (cpu)" name="sb3/ppo_atari [seed 0]" time="13.270">
+      <system-out>updates only
+Repeat: rlharness smoke sb3/ppo_atari --stack 3.12-sb3-2.9.2-mujoco-atari --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-sb3-2.9.2-mujoco-atari (cpu)" name="sb3/ppo_mujoco [seed 0]" time="38.070">
+      <system-out>pass
+Repeat: rlharness smoke sb3/ppo_mujoco --stack 3.12-sb3-2.9.2-mujoco-atari --device cpu --seed 0</system-out>
+    </testcase>
+    <testcase classname="3.12-sb3-2.9.2-mujoco-atari (cpu)" name="sb3/ppo_mujoco [seed 0, frozen control]" time="51.590">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 26.3 did not beat 100, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke sb3/ppo_mujoco --stack 3.12-sb3-2.9.2-mujoco-atari --device cpu --seed 0 --control frozen</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="3.12-sb3-2.9.2-mujoco-atari (cuda)" tests="1" failures="0" errors="0" skipped="1" time="170.890">
+    <testcase classname="3.12-sb3-2.9.2-mujoco-atari (cuda)" name="sb3/ppo_atari [seed 0]" time="170.890">
+      <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in PyTorch; kernels for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
+      <system-out>not run
+Repeat: rlharness smoke sb3/ppo_atari --stack 3.12-sb3-2.9.2-mujoco-atari --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
   <testsuite name="3.13-jax0.12.1 (cpu)" tests="6" failures="0" errors="0" skipped="0" time="107.270">
     <testcase classname="3.13-jax0.12.1 (cpu)" name="plain_jax/apex [seed 0]" time="11.430">
       <system-out>pass
@@ -811,6 +855,86 @@ Repeat: rlharness smoke plain_jax/qrdqn_pixels --stack 3.13-jax0.12.1 --device c
       <skipped type="not-run" message="not run: dry run passed, with no GPU: CUDA loads in JAX; _learn compiled for 7.5, 8.0, 9.0, 10.0, 12.0; passes on the CPU" />
       <system-out>not run
 Repeat: rlharness smoke plain_jax/mogmpo --stack 3.13-jax0.12.1 --device cuda --seed 0 --dry-run</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite name="external (cuda)" tests="18" failures="0" errors="0" skipped="6" time="827.890">
+    <testcase classname="external (cuda)" name="flax_jax/ppo_gymnax [seed 0]" time="55.810">
+      <system-out>pass
+Repeat: rlharness smoke flax_jax/ppo_gymnax --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="flax_jax/qrdqn [seed 0]" time="39.340">
+      <system-out>pass
+Repeat: rlharness smoke flax_jax/qrdqn --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="jax_torch/qrdqn_pixels [seed 0]" time="55.430">
+      <system-out>pass
+Repeat: rlharness smoke jax_torch/qrdqn_pixels --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/apex [seed 0]" time="45.040">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/apex --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/apex [seed 0, frozen control]" time="33.110">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 9.281 did not beat 150, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke plain_jax/apex --python PATH --device cuda --seed 0 --control frozen</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/d4pg [seed 0]" time="59.420">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/d4pg --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/d4pg [seed 0, frozen control]" time="40.680">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 1.358 did not beat 12, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke plain_jax/d4pg --python PATH --device cuda --seed 0 --control frozen</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/mogmpo [seed 0]" time="59.840">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/mogmpo --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/mogmpo [seed 0, frozen control]" time="40.900">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 1.151 did not beat 12, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke plain_jax/mogmpo --python PATH --device cuda --seed 0 --control frozen</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/qdagger [seed 0]" time="51.240">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qdagger --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/qdagger [seed 0, frozen control]" time="33.810">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 0 did not beat 0.75, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke plain_jax/qdagger --python PATH --device cuda --seed 0 --control frozen</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/qrdqn [seed 0]" time="44.670">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/qrdqn [seed 0, frozen control]" time="28.290">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 9.281 did not beat 150, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke plain_jax/qrdqn --python PATH --device cuda --seed 0 --control frozen</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="plain_jax/qrdqn_pixels [seed 0]" time="51.160">
+      <system-out>pass
+Repeat: rlharness smoke plain_jax/qrdqn_pixels --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="sb3/ppo_atari [seed 0]" time="42.060">
+      <system-out>updates only
+Repeat: rlharness smoke sb3/ppo_atari --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="sb3/ppo_mujoco [seed 0]" time="53.190">
+      <system-out>pass
+Repeat: rlharness smoke sb3/ppo_mujoco --python PATH --device cuda --seed 0</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="sb3/ppo_mujoco [seed 0, frozen control]" time="50.050">
+      <skipped type="control" message="control: the frozen control did not learn, as intended (no-learning: the return 26.3 did not beat 100, and the parameters did not change)" />
+      <system-out>control
+Repeat: rlharness smoke sb3/ppo_mujoco --python PATH --device cuda --seed 0 --control frozen</system-out>
+    </testcase>
+    <testcase classname="external (cuda)" name="sb3/qrdqn [seed 0]" time="43.850">
+      <system-out>pass
+Repeat: rlharness smoke sb3/qrdqn --python PATH --device cuda --seed 0</system-out>
     </testcase>
   </testsuite>
   <testsuite name="seed tables" tests="22" failures="0" errors="0" skipped="0" time="0.000">
