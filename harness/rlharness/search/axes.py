@@ -51,7 +51,9 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
     if not every:
         raise BadInput(f"The index has no release of {package}. Check its entry in libraries.toml.")
     if has_cuda := package in companions().cpu_builds:  # on PyPI, and a probe takes no CUDA
-        every = [release for release in every if _cpu_pythons(package, release, registry)]
+        built = [release for release in every if _cpu_pythons(package, release, registry)]
+        series = {release.version.release[:2] for release in built}
+        every = [x for x in every if x in built or x.version.release[:2] not in series]
     if entry.by == "minor":
         every = list({one.version.release[:2]: one for one in every}.values())
     earlier = [one for one in every if one.day and one.day < SINCE]

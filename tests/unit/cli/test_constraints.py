@@ -62,7 +62,8 @@ def test_it_says_when_it_knows_nothing():
 
 def test_brax_gets_a_jax_and_a_mujoco_with_which_it_trains():
     lines = run("constraints", "brax", "--python", "3.12").stdout.splitlines()
-    assert {"jax==0.9.2", "mujoco<4.1"} <= set(lines)
+    found = bounds(run("constraints", "brax", "--python", "3.12"))
+    assert "jax==0.9.2" in lines and "4.1.0" not in found["mujoco"]
     assert "was not built or run" in lines[0]
 
 
@@ -74,10 +75,22 @@ def test_a_clash_that_a_rule_proves_is_refused(pin, why):
     assert (done.exit_code, why in done.stderr) == (1, True)
 
 
-def test_a_clash_that_only_some_uses_meet_is_avoided_or_else_named():
-    assert bounds(run("constraints", "gym", "--python", "3.11")) == {"numpy": "<2"}
+@pytest.mark.parametrize("torch", ["2.2.0", "1.9.1"])  # with no measured square, and with no column
+def test_a_library_is_not_bounded_to_releases_that_refuse_the_pinned_torch(torch):
+    found = bounds(run("constraints", f"torch=={torch}", "stable-baselines3"))
+    assert "2.8.0" not in found["stable-baselines3"]  # it requires torch>=2.3
+
+
+def test_a_clash_that_only_some_uses_meet_is_named_if_the_pins_force_it():
+    done = run("constraints", "optax==0.1.4", "chex==0.1.6", "--python", "3.9")
+    assert (done.exit_code, "inject_hyperparams" in done.output) == (0, True)
+
+
+def test_gym_is_kept_from_numpy_2():
+    numpy = bounds(run("constraints", "gym", "--python", "3.11"))["numpy"]
+    assert ("1.26.4" in numpy, "2.0.0" in numpy) == (True, False)
     done = run("constraints", "gym", "numpy==2.0.0", "--python", "3.11")
-    assert (bounds(done), "numpy.bool8" in done.stderr) == ({}, True)
+    assert (done.exit_code, "bool8" in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(("ray", "unused"), [("2.1.0", "gymnasium"), ("2.10.0", "gym")])

@@ -82,7 +82,7 @@ class Survey:
             (table, at)
             for table in tables
             for at in table.grid.members(
-                table.grid.inferred["works"] | table.grid.inferred["fails"]
+                (table.grid.inferred["works"] | table.grid.inferred["fails"]) & table.grid.in_reach
             )
         ]
         random = Random(sum(len(table.measurements) for table in tables))

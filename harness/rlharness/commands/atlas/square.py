@@ -47,8 +47,7 @@ def measure_square(
     engine: Engine, registry: Registry, atlas: Atlas, table: Table, at: Position, built: Built
 ) -> Measurement:
     """On the first Python that has what it needs without CUDA."""
-    for_cpu = table.pythons(at) & table.rows[at[0]].cpu_pythons & table.columns[at[1]].cpu_pythons
-    for python in sorted(for_cpu, key=python_rank)[:_MOST_PYTHONS]:
+    for python in sorted(table.cpu_pythons(at), key=python_rank)[:_MOST_PYTHONS]:
         with suppress(_NoCpuBuild):
             return Trial(engine, registry, atlas, table, at, built, python).measure()
     trial = Trial(engine, registry, atlas, table, at, built, choose_python(table.pythons(at)))

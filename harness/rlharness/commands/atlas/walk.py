@@ -22,7 +22,8 @@ def next_on_edge(grid: Grid, contemporaries: Sequence[int]) -> Position | None:
 def next_audit(grid: Grid, agreed: Sequence[Status], seed: str) -> Position | None:
     """A random inferred square, until enough audits of each status have `agreed`."""
     for status in ("works", "fails"):
-        if agreed.count(status) < AUDITS and (squares := grid.members(grid.inferred[status])):
+        squares = grid.members(grid.inferred[status] & grid.in_reach)
+        if agreed.count(status) < AUDITS and squares:
             return Random(f"{seed} {len(grid.marks)}").choice(squares)
     return None
 

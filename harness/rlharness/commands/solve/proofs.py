@@ -46,9 +46,6 @@ def probes_for(atlas: Atlas, choice: Choice, lock: Lock, folder: Path) -> list[P
         smoke.name = name
         reached = [library, partner] if is_own or probe_names(entry, partner) else [library]
         proofs.append(Proof(smoke, [library, partner], dict.fromkeys(reached, probe_reach(entry))))
-        for script in map(Path, entry.solve_probes):
-            smoke = probe_smoke(script, script.stem, [partner], folder)
-            proofs.append(Proof(smoke, [library, partner], {}))
     probed = {name for proof in proofs for name in proof.proves}
     if others := [x for x in requested(choice.wishes, lock) if base_name(x) not in probed]:
         proofs.append(Proof(imports_smoke(others, folder), [], {}))

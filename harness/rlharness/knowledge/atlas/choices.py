@@ -121,6 +121,7 @@ class Chooser:
         names = [*hubs, *(name for hub in hubs for name in self.atlas.spokes[hub])]
         wanted = cache(lambda name: candidates(self.atlas, name, wishes.get(name, Wish(name))))
         outside = {x for x in {*names, *wishes} & {*self.atlas.neighbours} if wanted(x).stand_in}
+        pinned_outside = {x: pin for x in outside & {*wishes} if (pin := wishes[x].pin)}
 
         @cache
         def pool(name: str) -> list[AxisRelease] | None:
@@ -128,7 +129,7 @@ class Chooser:
             is_other_use = name not in names and not self._has_extras(name, wishes)  # plain Ray
             if is_other_use or (name in outside and not sure):
                 return None
-            releases = wanted(name).releases
+            releases = [x for x in wanted(name).releases if _admits(x, python, pinned_outside)]
             return [x for x in releases if python in (x.cpu_pythons if self.for_cpu else x.pythons)]
 
         pools = {x: found for x in names if (found := pool(x)) is not None}
@@ -221,6 +222,11 @@ def companion_bounds(
     if len(fit) > 1:
         return f"{pair.partner}>={fit[0]},<={fit[-1]}"
     return f"{pair.partner}=={fit[0]}" if fit else None
+
+
+def _admits(release: AxisRelease, python: str, pins: Mapping[str, str]) -> bool:
+    """Its own bounds must hold for the very releases, and not for those that stand in for them."""
+    return not any(python in pythons for pin in pins.items() for pythons in release.refusals(*pin))
 
 
 def _always_clash(pools: Mapping[str, list[AxisRelease] | None]) -> bool:

@@ -34,7 +34,7 @@ class Ray(NamedTuple):
 
 
 class Grid:
-    """An excluded square cannot be tried, so it is neither measured nor inferred."""
+    """An excluded square is neither measured nor inferred. One out of reach is only inferred."""
 
     def __init__(
         self,
@@ -42,9 +42,10 @@ class Grid:
         columns: int,
         marks: Mapping[Position, Mark],
         is_excluded: Callable[[Position], object] = lambda _: False,
+        is_out_of_reach: Callable[[Position], bool] = lambda _: False,
     ) -> None:
         self.rows, self.columns, self.marks = rows, columns, marks
-        self._is_excluded = is_excluded
+        self._is_excluded, self._is_out_of_reach = is_excluded, is_out_of_reach
         self._first_column = self.set_of((row, 0) for row in range(rows))
         self.measured = self.set_of(marks)
         working = self._marked("works")
@@ -87,6 +88,11 @@ class Grid:
         return self.set_of(filterfalse(self._is_excluded, every))
 
     @cached_property
+    def in_reach(self) -> int:
+        """The squares that can be tried."""
+        return self.set_of(filterfalse(self._is_out_of_reach, self.members(self.allowed)))
+
+    @cached_property
     def inferred(self) -> dict[Status, int]:
         """The unmeasured squares of each status. `unknown` are those not worth trying."""
         return {status: squares & self.allowed for status, squares in self._implied.items()}
@@ -108,7 +114,7 @@ class Grid:
     @cached_property
     def open(self) -> int:
         """The squares that can be tried, and of which nothing follows yet."""
-        return self.allowed & ~reduce(or_, self.inferred.values(), self.measured)
+        return self.in_reach & ~reduce(or_, self.inferred.values(), self.measured)
 
     def witness(self, square: Position) -> Position:
         """The measured square that best stands for an inferred one."""

@@ -51,7 +51,6 @@ class Library(Record, kw_only=True):
     against: list[Name] = []  # its partners: there is one table for each
     probe: str = ""  # a Python script, from the matrix's folder
     trains: bool = False  # the probe calls the library's own trainer
-    solve_probes: list[str] = []  # scripts too slow for a table, which `solve` also runs
     # By partner, a bound on either of the pair. Outside it the probe does not use them together.
     together: dict[Name, str] = {}
     by: Literal["release", "minor"] = "release"

@@ -64,7 +64,6 @@ class Atlas:
         self.wheels_only += listed.wheels_only
         for name, entry in listed.libraries.items():
             entry.probe = entry.probe and str(path.parents[1] / entry.probe)
-            entry.solve_probes = [str(path.parents[1] / one) for one in entry.solve_probes]
             entry.against = list(map(package_name, entry.against))
             entry.together = {package_name(x): bound for x, bound in entry.together.items()}
             entry.uses = {
@@ -122,7 +121,7 @@ class Atlas:
         entry = self.entry(library)
         if (use := entry.uses.get(partner)) is None:
             return entry
-        return replace(entry, probe=use.probe, trains=use.trains, needs=use.needs, solve_probes=[])
+        return replace(entry, probe=use.probe, trains=use.trains, needs=use.needs)
 
     def releases(self, package: str) -> list[AxisRelease]:
         """The package's rows or columns, oldest first."""

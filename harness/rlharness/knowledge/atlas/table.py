@@ -74,7 +74,7 @@ class Table:
     def grid(self) -> Grid:
         rows, columns = len(self.rows), len(self.columns)
         marks = {at: self._mark(at) for at in self.measurements}
-        return Grid(rows, columns, marks, self.exclusion)
+        return Grid(rows, columns, marks, self.exclusion, lambda at: not self.cpu_pythons(at))
 
     def _mark(self, at: Position) -> Mark:
         """Errors that differ only in the versions that they name are alike."""
@@ -91,6 +91,10 @@ class Table:
         return (row.pythons & column.pythons).difference(
             *row.refusals(self.partner, column.version), *column.refusals(self.library, row.version)
         )
+
+    def cpu_pythons(self, at: Position) -> frozenset[str]:
+        """Those of them on which a probe can have both releases without CUDA."""
+        return self.pythons(at) & self.rows[at[0]].cpu_pythons & self.columns[at[1]].cpu_pythons
 
     def _exclusion(self, at: Position) -> str | None:
         """Why these two releases are never tried, if so."""

@@ -27,6 +27,11 @@ class Wish:
     from_url: bool = False
     required: bool = False  # else it is only bounded, in case something brings it in
 
+    @property
+    def pin(self) -> str | None:
+        exact = (x.version for x in self.bounds if x.operator == "==" and "*" not in x.version)
+        return next(exact, None)
+
 
 class Candidates(NamedTuple):
     releases: list[AxisRelease]

@@ -52,14 +52,18 @@ def test_a_jax_has_a_column_only_on_the_pythons_that_have_its_jaxlib(atlas):
     assert found == {"0.3.23": {"3.7", "3.9"}, "0.4.13": {"3.10"}}
 
 
-def test_torch_has_a_column_where_it_can_be_measured_without_cuda(atlas, monkeypatch):
+def test_torch_is_tried_only_where_it_can_be_had_without_cuda(atlas, monkeypatch):
     every = ["3.10", "3.11", "3.12"]
     listed = registry({"torch": [release(x, "2024-01-01", *every) for x in ("2.1", "2.2")]})
     listed.conda.of = lambda *_: [release("2.1", "2024-02-01", "3.10", "3.11")]
     monkeypatch.setattr("rlharness.search.axes._can_be_had", lambda *asked: asked[2] != "3.10")
     extend_axis(atlas, "torch", listed)
-    (column,) = atlas.releases("torch")
-    assert (column.version, column.pythons, column.cpu_pythons) == ("2.1", set(every), {"3.11"})
+    columns = atlas.releases("torch")
+    found = [(x.version, x.pythons, x.cpu_pythons) for x in columns]
+    assert found == [("2.1", set(every), {"3.11"}), ("2.2", set(every), set())]
+    row = AxisRelease(version="1", day=columns[0].day, python=">=3.10")
+    grid = Table("lib", "torch", [row], columns, []).grid
+    assert (grid.members(grid.allowed), grid.members(grid.open)) == ([(0, 0), (0, 1)], [(0, 0)])
 
 
 def test_a_series_keeps_the_release_that_first_stood_for_it(atlas):
