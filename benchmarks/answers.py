@@ -20,7 +20,7 @@ from rlharness.model.progress import silent
 from rlharness.model.targets import CPU
 from rlharness.registries import conda
 from rlharness.system.files import bundled_folder
-from rlharness.system.mirrors import uv_settings, uv_variables, with_pypis_caching
+from rlharness.system.mirrors import uv_settings, uv_variables
 from rlharness.system.stored import read_lock
 
 STACK, LIBRARIES = "3.12-flax0.12.12", ["jax", "flax", "optax"]
@@ -98,7 +98,7 @@ def _timed(work: Callable[[], float]) -> tuple[float, float]:
 
 def _install(lock: Lock, pins: list[str], environment: Path) -> float:
     """uv finds its Python ready, and has our cache and our settings for the index."""
-    settings = with_pypis_caching(uv_settings()).items()
+    settings = uv_settings().items()
     config = environment.with_suffix(".toml")
     config.write_text("".join(f"{key} = {toml_value(value)}\n" for key, value in settings))
     variables = {"UV_CACHE_DIR": uv_variables()["UV_CACHE_DIR"], "UV_CONFIG_FILE": str(config)}

@@ -26,7 +26,7 @@ from rlharness.registries.sources import Places, Sources
 from rlharness.system import privacy
 from rlharness.system.cache import cache_folder, scratch_folder
 from rlharness.system.files import replace_file
-from rlharness.system.mirrors import uv_settings, uv_variables, with_pypis_caching
+from rlharness.system.mirrors import uv_settings, uv_variables
 
 # Finding uv reads these. In Python 3.11, a second thread can see them while they are half filled.
 sysconfig.get_config_vars()
@@ -92,9 +92,8 @@ class Uv:
         from uv import find_uv_bin
 
         # Given a file of settings, uv reads no other.
-        settings = uv_settings() | self.settings
-        settings = settings if self.sources.no_default_index else with_pypis_caching(settings)
-        text = "".join(f"{key} = {toml_value(value)}\n" for key, value in settings.items())
+        settings = (uv_settings() | self.settings).items()
+        text = "".join(f"{key} = {toml_value(value)}\n" for key, value in settings)
         replace_file(config := self.scratch / "settings.toml", text)
         command: list[str | Path] = [
             *(find_uv_bin(), *verbs, "--color=never", "--no-python-downloads"),

@@ -28,12 +28,6 @@ _ACCESS_VARIABLES = re.compile(
     r"|KEYRING_PROVIDER|CREDENTIALS_DIR)"
     r"|(UV|PIP)_(EXTRA_)?INDEX_URL|PIP_((CLIENT_)?CERT|PROXY|TRUSTED_HOST)"
 )
-# What PyPI itself says of its pages and files. Some proxies drop it, and uv then asks every time.
-_PYPI = {
-    "url": "https://pypi.org/simple",
-    "default": True,
-    "cache-control": {"api": "max-age=600", "files": "max-age=365000000, immutable"},
-}
 
 
 def bad_setting(place: object, problem: object) -> CannotRun:
@@ -93,16 +87,6 @@ def uv_settings() -> dict[str, Any]:
         except (AttributeError, KeyError, TypeError) as error:
             raise bad_setting(path, "a setting for an index has the wrong form") from error
     return merged
-
-
-def with_pypis_caching(settings: dict[str, Any]) -> dict[str, Any]:
-    """Unless another index takes PyPI's place: a mirror says itself how long its pages hold."""
-    indexes = settings.get("index", [])
-    has_default = any(index.get("default") for index in indexes)
-    in_variables = {"UV_DEFAULT_INDEX", "UV_INDEX_URL"} & index_variables().keys()
-    if has_default or in_variables or {"index-url", "no-index"} & settings.keys():
-        return settings
-    return settings | {"index": [*indexes, _PYPI]}
 
 
 def _portable(key: str, value: Any, folder: Path) -> Any:

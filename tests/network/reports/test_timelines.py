@@ -18,7 +18,7 @@ def test_two_versions_give_their_changes_and_one_that_was_not_run_gives_none(pag
     assert page.texts("#answer .notice") == ["jax 9.9 was not run, so nothing is said of it."]
     assert page.texts("#answer li strong") == [
         *("vector reset (AsyncVectorEnv)", "vector reset (SyncVectorEnv)"),
-        *("LunarLander-v2", "LunarLanderContinuous-v2"),
+        *("CarRacing-v2", "LunarLander-v2", "LunarLanderContinuous-v2"),
     ]
     assert page.texts("#lines h3") == ["gymnasium 0.26.1 to 1.4.0"]
     page.click(".bars .fails")

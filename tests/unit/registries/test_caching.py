@@ -6,25 +6,14 @@ import py_compile
 import pytest
 
 from rlharness.registries.conda.link import _date_sources_as_compiled
-from rlharness.system.mirrors import with_pypis_caching
+from rlharness.system.mirrors import uv_settings
 from support import write
 
 
-@pytest.mark.parametrize(
-    "settings",
-    [{"index-url": "http://m"}, {"index": [{"url": "http://m", "default": True}]}, {"no-index": 1}],
-)
-def test_a_mirror_keeps_its_place(settings):
-    assert with_pypis_caching(settings) == settings
-
-
-def test_pypi_comes_after_the_users_indexes(monkeypatch):
-    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL"):
-        monkeypatch.delenv(name, raising=False)
-    own, pypi = with_pypis_caching({"index": [{"url": "http://m"}]})["index"]
-    assert (own, pypi["cache-control"]["api"]) == ({"url": "http://m"}, "max-age=600")
-    monkeypatch.setenv("UV_INDEX_URL", "http://m")
-    assert with_pypis_caching({}) == {}
+def test_a_users_cache_control_reaches_uv(tmp_path, monkeypatch):
+    text = '[[index]]\nurl = "http://m"\ncache-control = { api = "max-age=600" }'
+    monkeypatch.setenv("UV_CONFIG_FILE", str(write(tmp_path / "uv.toml", text)))
+    assert uv_settings()["index"] == [{"url": "http://m", "cache-control": {"api": "max-age=600"}}]
 
 
 @pytest.mark.parametrize(
