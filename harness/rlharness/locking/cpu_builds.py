@@ -54,6 +54,12 @@ def nearest_builds(
     return found
 
 
+def exact_build(name: str, version: Version, python: str, conda: CondaForge) -> CpuBuild | None:
+    """For a measurement, in which another patch cannot stand in."""
+    build = (nearest_builds({name: str(version)}, python, conda) or {}).get(name)
+    return build if build and build.version == version else None
+
+
 def serves_a_gpu(name: str) -> bool:
     return companions().for_gpus.is_package(name)
 

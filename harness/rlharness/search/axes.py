@@ -1,7 +1,7 @@
 """Which releases get a row or a column, and the Python and companion that each is tried with."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date
 from operator import itemgetter
@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from rlharness.knowledge.atlas.records import PYTHONS, AxisRelease
 from rlharness.knowledge.atlas.store import Atlas
+from rlharness.locking.cpu_builds import exact_build
 from rlharness.model.errors import BadInput, Unresolvable
 from rlharness.model.package_lists import package_name
 from rlharness.model.progress import silent
@@ -44,6 +45,18 @@ def companion_of(
     return None
 
 
+def pairings_for(
+    pins: Mapping[str, Version], python: str, registry: Registry
+) -> dict[str, Pairing]:
+    """For each of these releases that has a companion on that Python."""
+    return {
+        name: pairing
+        for name, version in pins.items()
+        if (pair := companion_pair(name))
+        and (pairing := companion_of(pair, version, python, registry))
+    }
+
+
 def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
     """Add the package's new releases. A minor series keeps the release that first stood for it."""
     entry = atlas.entry(package)
@@ -73,10 +86,8 @@ def extend_axis(atlas: Atlas, package: str, registry: Registry) -> None:
 
 def _cpu_pythons(package: str, release: Release, registry: Registry) -> list[str]:
     """The Pythons for which conda-forge has this very release for a CPU."""
-    source = companions().cpu_builds[package]
-    builds = (x for pattern in source.builds for x in registry.conda.of(source.name, pattern))
-    same = [build for build in builds if build.version == release.version]
-    return [x for x in PYTHONS if x in release.wheels and any(x in y.wheels for y in same)]
+    on_pypi = (python for python in PYTHONS if python in release.wheels)
+    return [x for x in on_pypi if exact_build(package, release.version, x, registry.conda)]
 
 
 def _can_be_had(package: str, release: Release, python: str) -> bool:

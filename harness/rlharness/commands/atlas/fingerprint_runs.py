@@ -13,7 +13,7 @@ from packaging.version import Version
 from rlharness.knowledge.atlas.records import PYTHONS, choose_python
 from rlharness.knowledge.fingerprints.readings import MARK, Reading, parse_reading
 from rlharness.knowledge.fingerprints.records import Era, Fingerprint
-from rlharness.locking.cpu_builds import nearest_builds
+from rlharness.locking.cpu_builds import exact_build
 from rlharness.model.errors import BadInput, BuildFailed
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
@@ -22,11 +22,11 @@ from rlharness.packages.companions import companion_pair, companions
 from rlharness.packages.registry import Registry
 from rlharness.packages.releases import Release, version_of
 from rlharness.registries.wheels import declared_requirements
-from rlharness.search.axes import SINCE, companion_of
+from rlharness.search.axes import SINCE, pairings_for
 from rlharness.search.engine import Engine, Probe
 from rlharness.search.locks import Built, Locked, Locker, installable
 from rlharness.search.moves import TIME_TO_ADAPT
-from rlharness.search.recipe import Pairing, Recipe
+from rlharness.search.recipe import Recipe
 
 
 @dataclass
@@ -157,26 +157,15 @@ class Runner:
         if self.entry.package in companions().cpu_builds:
             return [python for python in pythons if self._cpu_builds(pin, python)]
         if pair and pair.implies_partner:
-            return [python for python in pythons if self._pairings(pin, python)]
+            return [python for python in pythons if pairings_for(pin, python, self.registry)]
         return pythons
-
-    def _pairings(self, pins: Mapping[str, Version], python: str) -> dict[str, Pairing]:
-        return {
-            name: pairing
-            for name, version in pins.items()
-            if (pair := companion_pair(name))
-            and (pairing := companion_of(pair, version, python, self.registry))
-        }
 
     def _cpu_builds(self, pins: Mapping[str, Version], python: str) -> dict[str, str]:
         """conda-forge's specs for these very versions, where PyPI has them only with CUDA."""
         return {
             name: build.spec
             for name, version in pins.items()
-            for build in (
-                nearest_builds({name: str(version)}, python, self.registry.conda) or {}
-            ).values()
-            if build.version == version
+            if (build := exact_build(name, version, python, self.registry.conda))
         }
 
     def _requirements(self, era: Era | None) -> list[str]:
@@ -199,7 +188,7 @@ class Runner:
             python=python,
             given=given,
             fixed=[entry.package],
-            pairings=self._pairings(pins, python),
+            pairings=pairings_for(pins, python, self.registry),
             as_of=era.as_of if era else max(until, entry.as_of or date.min),
             admitted={entry.package: day + TIME_TO_ADAPT, **dict.fromkeys(entry.in_step, day)},
         )

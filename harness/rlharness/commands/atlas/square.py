@@ -22,10 +22,9 @@ from rlharness.model.errors import BuildFailed, Unresolvable
 from rlharness.model.locks import Lock
 from rlharness.model.package_lists import package_name
 from rlharness.model.stacks import Packages
-from rlharness.packages.companions import companion_pair
 from rlharness.packages.distributions import base_name
 from rlharness.packages.registry import Registry
-from rlharness.search.axes import companion_of
+from rlharness.search.axes import pairings_for
 from rlharness.search.engine import Engine, Probe, probe_smoke
 from rlharness.search.locks import Built, Locked, Locker, installable
 from rlharness.search.moves import A_WHILE, TIME_TO_ADAPT, Moves
@@ -75,12 +74,8 @@ class Trial:
         self.undeclared: dict[str, list[str]] = {}
         self.entry = atlas.use(self.library, self.partner)
         self.runs, self.probe = 0, probe_digest(self.entry)
-        self.pairings = {
-            name: pairing
-            for name, release in self.pair.items()
-            if (pair := companion_pair(name))
-            and (pairing := companion_of(pair, Version(release.version), self.python, registry))
-        }
+        pins = {name: Version(release.version) for name, release in self.pair.items()}
+        self.pairings = pairings_for(pins, python, registry)
         self.recipe = self._recipe(self.partner, self.library)  # of the last attempt
         self.locker, self.repairs = Locker.on(engine, "probe", registry), Repairs(registry)
         days = [self.column.day, self.row.day, self.column.day + A_WHILE]
